@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.charts import Axis, Chart, Labels, Layer, Points, columns, strokes
+from ..core.charts import Axis, Chart, Labels, Layer, Points, columns
 from ..core.wording import percent, shortened
 from ..methods.correspondence import Correspondence
 
@@ -27,11 +27,10 @@ def symmetric_map(
     x, flat = coordinates[:, 0], len(axes) == 1
     y = np.argsort(np.argsort(x)) + 1.0 if flat else coordinates[:, 1]
     weight = np.r_[found.rows.mass, found.columns.mass] * (coordinates**2).sum(axis=1)
-    named, n = np.argsort(-weight, kind="stable")[:_MOST_NAMED], len(found.rows.mass)
-    low, high, zero = np.array([x.min(), y.min()]), np.array([x.max(), y.max()]), np.zeros(2)
-    upright, level = np.array([0, 1]), np.array([0 if flat else 1, 0])
+    n = len(found.rows.mass)
+    on_larger_side = (np.arange(len(x)) < n) == (2 * n > len(x))
+    named = np.lexsort([-weight, on_larger_side])[:_MOST_NAMED]
     layers: list[Layer] = [
-        strokes(low[0] * level, low[1] * upright + zero, high[0] * level, high[1] * upright, "context"),
         Points(x[:n], y[:n], name=names[0], tips=levels[:n]),
         Points(x[n:], y[n:], name=names[1], tips=levels[n:], role="fit"),
         Labels(x[named], y[named], text=[shortened(levels[i], 28) for i in named]),
@@ -49,7 +48,7 @@ def inertia_bars(inertias: np.ndarray, axes: Sequence[int]) -> Chart:
         columns(at[shown], heights[shown], name="on the map"),
         columns(at[~shown], heights[~shown], "context"),
     ]
-    ticks = {position: f"{position:.0f}" for position in at[:: -(-len(at) // 12)]}
+    ticks = {position: f"{position:.0f}" for position in at[:: -(-len(at) // 9)]}
     return Chart(
         "Inertias",
         Axis("Axis", (0.4, len(at) + 0.6), ticks),

@@ -33,6 +33,7 @@ def colour_groups(table: pd.DataFrame, name: Hashable, nominal: Any, rows: np.nd
     shown = np.sort(commonest)
     position = np.full(len(levels) + 1, -1)
     position[shown] = np.arange(len(shown))
-    others = np.count_nonzero(counts) - len(shown)
+    others = int(np.count_nonzero(counts)) - len(shown)
     rest = [counted(others, "other")] * bool(others) + ["no value"] * bool((codes < 0).any())
-    return Groups(position[codes], [level_text(levels[i]) for i in shown], not column.levels, ", ".join(rest))
+    names, ordered = [level_text(levels[i]) for i in shown], not column.levels and len(levels) > 2
+    return Groups(position[codes], names, ordered, ", ".join(rest), str(name))

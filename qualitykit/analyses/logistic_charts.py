@@ -36,18 +36,28 @@ def roc_chart(curves: Mapping[str, Roc], areas: Mapping[str, tuple[float, float]
     return Chart("ROC curve", x, y, layers)
 
 
-# %% ../../nbs/analyses/logistic_charts.ipynb #c0c1ea83
+# %% ../../nbs/analyses/logistic_charts.ipynb #7bf58bae
 _MOST_TERMS = 16
+
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def _odds_text(log_odds: float) -> str:
+    if abs(power := round(log_odds / np.log(10))) > 2:
+        return f"10{str(power).translate(_RAISED)}"
+    return f"1/{number(np.exp(-log_odds), 2)}" if log_odds < 0 else number(np.exp(log_odds), 2)
 
 
 def _odds_axis(low: float, high: float) -> Axis:
     low, high = min(low, -0.1), max(high, 0.1)
-    bases = [1.1, 1.25, 1.5, 2, 3, 5, 10, *10.0 ** np.array([2, 3, 5, 10, 20])]
-    step = np.log(next((base for base in bases if (high - low) / np.log(base) < 5), bases[-1]))
+    bases = [1.1, 1.2, 1.5, 2, 3, *10.0 ** np.array([1, 2, 3, 5, 10, 20])]
+    step = np.log(next((base for base in bases if (high - low) / np.log(base) < 4.5), bases[-1]))
     at = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
-    ticks = {float(x): f"1/{number(np.exp(-x), 2)}" if x < 0 else number(np.exp(x), 2) for x in at}
     margin = 0.04 * (high - low)
-    return Axis("Odds ratio, per SD or level", (low - margin, high + margin), ticks)
+    return Axis(
+        "Odds ratio, per SD or level", (low - margin, high + margin), {float(x): _odds_text(x) for x in at}
+    )
 
 
 @stage
@@ -60,7 +70,9 @@ def odds_chart(model: RiskModel) -> Chart:
     rows = named_rows(names)
     layers = [
         Line(np.zeros(2), np.array(rows.limits), role="limit"),
-        strokes(low, at, high, at, name="95% interval"),
+        strokes(
+            low, at, high, at, name="95% interval" if model.trusted else "rough interval: see the findings"
+        ),
         Points(middle, at, tips=names),
     ]
     title = "Odds ratios" + (f": {len(shown)} clearest of {len(coded):,}" if len(coded) > len(shown) else "")

@@ -78,7 +78,7 @@ def _term_findings(model: RiskModel) -> list[str]:
     order = np.argsort(p, kind="stable")
     clear = order[np.minimum.accumulate(p[order] * np.arange(len(p), 0, -1) < 0.05)]
     effects = listed([_effect(model, position) for position in clear], 4, quote=False)
-    doubts = [f"there are {supply}, where ten rows per term are needed"] * (model.rarer < 10 * len(p))
+    doubts = [f"there are {supply}, where ten rows per term are needed"] * model.overloaded
     doubts += [
         f"the errors of neighbouring rows are alike (correlation {model.drift:.2f}), as under drift"
     ] * bool(model.drift)
@@ -138,4 +138,6 @@ def model_findings(model: RiskModel) -> tuple[str, list[str]]:
         f"Left out {counted(len(aliased), 'term')} that earlier terms already determine: {listed(aliased)}."
     ]
     others = [*_term_findings(model), *_separation_findings(model), basis, *redundant * bool(aliased)]
-    return _headline(model), [*others, *sample.findings]
+    caveats = [" It has too many terms for its failures."] * model.overloaded
+    caveats += [" There is separation, so estimates are Firth's."] * bool(model.separation)
+    return _headline(model) + "".join(caveats), [*others, *sample.findings]

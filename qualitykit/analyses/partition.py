@@ -73,26 +73,26 @@ def _rival_display(model: TreeModel, node: int) -> Table:
     splits, here = _rival_splits(model, node, most=12), model.grower.nodes[node]
     variables = [model.rules.variables[split.column] for split in splits]
     rules = [
-        f"{shortened(v.name, 20)} {condition(v, s, True, 14)}" for v, s in zip(variables, splits, strict=True)
+        f"{shortened(v.name, 16)} {condition(v, s, True, 12)}" for v, s in zip(variables, splits, strict=True)
     ]
     shares = np.array([split.gain / here.ss for split in splits])
     frame = pd.DataFrame(shares[:, None], pd.Index(rules, dtype=object), pd.Index(["explains"], dtype=object))
-    return Table(f"Rival splits of node {node} ({counted(here.n, 'row')})", frame, ("explains",))
+    return Table(f"Rival splits at node #{node}", frame, ("explains",))
 
 
-def _term_table(model: TreeModel, splits: pd.DataFrame) -> pd.DataFrame:
+def _term_table(model: TreeModel) -> pd.DataFrame:
     names = pd.Index(model.data.sample.design.names, name="variable", tupleize_cols=False)
-    used = (
-        splits.groupby("variable", sort=False)["share"]
-        .agg(splits="size", share="sum")
-        .reindex(names, fill_value=0)
+    columns = np.array(
+        [split.column for node in model.kept if (split := model.grower.nodes[node].split)], dtype=int
     )
+    shares = [model.rules.share(node) for node in model.kept]
     alone = model.grower.search([np.arange(len(model.data.y))]).gains[0] / model.grower.nodes[1].ss
-    return (
-        used.astype({"share": float})
-        .assign(share_alone=alone)
-        .sort_values(["share", "share_alone"], ascending=False)
-    )
+    figures = {
+        "splits": np.bincount(columns, None, len(names)),
+        "share": np.bincount(columns, shares, len(names)) * 1.0,
+    }
+    order = np.lexsort([-alone.round(12), -figures["share"].round(12)])
+    return pd.DataFrame({**figures, "share_alone": alone}, names).iloc[order]
 
 
 # %% ../../nbs/analyses/partition.ipynb #a2798c37
@@ -137,7 +137,7 @@ def _findings(model: TreeModel) -> list[str]:
 
 def _share_chart(model: TreeModel) -> Chart:
     largest = sorted(model.kept, key=model.rules.share, reverse=True)[:16]
-    names = [f"{node}: {' '.join(model.rules.step(2 * node, 14))}" for node in largest]
+    names = [f"#{node} {' '.join(model.rules.step(2 * node, 14))}" for node in largest]
     title = "Variation explained per split" + (": none was kept" if not largest else "")
     return share_bars(
         title, "Share of the variation", names, np.array([model.rules.share(node) for node in largest])
@@ -165,7 +165,7 @@ class PartitionResult(Result):
 
     def rivals(self, node: int = 1) -> pd.DataFrame:
         "The best split of each input at `node`, best first. `gain` is its sum of squares on the rows that have it."
-        splits = _rival_splits(self.model, node, most=len(self.model.rules.variables))
+        splits = _rival_splits(self.model, int(node), most=len(self.model.rules.variables))
         frame = pd.DataFrame(_split_columns(self.model, splits) | {"gain": [split.gain for split in splits]})
         return frame.assign(share=frame["gain"] / self.model.grower.nodes[node].ss).set_index("variable")
 
@@ -177,7 +177,7 @@ class PartitionResult(Result):
 
     @cached_property
     def terms(self) -> pd.DataFrame:
-        return _term_table(self.model, self.splits)
+        return _term_table(self.model)
 
     @cached_property
     def rows(self) -> pd.DataFrame:

@@ -283,7 +283,7 @@ def _charts(model: PcaModel, axes: tuple[int, ...], groups: Groups | None) -> Ma
     return OnDemand(
         scree=lambda: pca_charts.scree(eigenvalues, model.k, chance_eigenvalue(*fit.x.shape)),
         scores=scores,
-        loadings=lambda: pca_charts.loading_plot(components.loadings, fit.names, eigenvalues, axes),
+        loadings=lambda: pca_charts.loading_bars(components.loadings, fit.names, axes),
         variables=lambda: pca_charts.variable_bars(model.explained, fit.names),
         t2=lambda: distance(0, "T²", "a usual pattern, taken far"),
         q=lambda: distance(1, "Q", "a pattern that the components do not hold"),

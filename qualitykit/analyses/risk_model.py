@@ -87,6 +87,15 @@ class RiskModel:
     def drift(self) -> float:
         return neighbour_correlation((self.y - self.probability)[: self.sample.n_train])
 
+    @property
+    def overloaded(self) -> bool:
+        return self.rarer < 10 * len(self.terms)
+
+    @property
+    def trusted(self) -> bool:
+        "Whether intervals can be taken at their word."
+        return not (self.overloaded or self.drift or self.separation)
+
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         return _coefficient_table(self)
@@ -177,12 +186,12 @@ def fit_risk(
     kept = np.r_[True, independent_columns(everything[: sample.n_train, 1:])]
     everything = everything if kept.all() else np.asfortranarray(everything[:, kept])
     x, y = everything[: sample.n_train], target.values[sample.rows[: sample.n_train]]
-    fit, separation, ratio_p = maximum_likelihood(x, y), None, None
-    if isinstance(fit, Separation):
-        fit, separation = firth(x, y), fit
-        if x.shape[1] - 1 <= _rarer(y):
-            estimated = [term for term, keep in zip(sample.design.terms, kept[1:], strict=True) if keep]
-            ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
+    found = maximum_likelihood(x, y)
+    fit, separation = (found, None) if isinstance(found, Fit) else (firth(x, y), found)
+    ratio_p = None
+    if separation and x.shape[1] - 1 <= _rarer(y):
+        estimated = [term for term, keep in zip(sample.design.terms, kept[1:], strict=True) if keep]
+        ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
     return RiskModel(
         sample, target, kept, fit, separation, ratio_p, special.expit(everything @ fit.coefficients)
     )

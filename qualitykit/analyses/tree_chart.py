@@ -7,17 +7,18 @@ __all__ = ["tree_chart"]
 
 # %% ../../nbs/analyses/tree_chart.ipynb #ac611119
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from ..core.charts import Axis, Boxes, Chart, Labels, Layer, Line
-from ..core.wording import shortened
+from ..core.lettering import fitted, text_width
 from .tree_rules import Rules
 
-# %% ../../nbs/analyses/tree_chart.ipynb #8ca8ddec
-_WIDTH, _ROOT_WIDTH, _GAP = 196, 92, 16
+# %% ../../nbs/analyses/tree_chart.ipynb #ffe08183
+_WIDTH, _ROOT_WIDTH, _GAP = 184, 98, 16
 _HEIGHT, _LINE = 40, 46
-_CHARACTERS = 29
+_LINES_IN_VIEW = 8
 
 
 def _lines(splitting: Collection[int]) -> dict[int, float]:
@@ -25,7 +26,8 @@ def _lines(splitting: Collection[int]) -> dict[int, float]:
     leaves = iter(range(len(splitting) + 1))
 
     def place(node: int) -> float:
-        lines[node] = (place(2 * node) + place(2 * node + 1)) / 2 if node in splitting else next(leaves)
+        children = [place(2 * node), place(2 * node + 1)] if node in splitting else [next(leaves)]
+        lines[node] = sum(children) / len(children) if len(splitting) < _LINES_IN_VIEW else children[0]
         return lines[node]
 
     place(1)
@@ -33,11 +35,23 @@ def _lines(splitting: Collection[int]) -> dict[int, float]:
 
 
 def _rule_text(rules: Rules, node: int) -> str:
+    room = _WIDTH - 10
+    for characters in (26, 20, 14, 10):
+        name, condition = rules.step(node, characters)
+        if text_width(f"{name} {condition}") <= room:
+            break
+    condition = fitted(condition, room - min(text_width(name), 60) - 4)
+    return f"{fitted(name, room - text_width(condition) - 4)} {condition}"
+
+
+def _node_text(rules: Rules, node: int) -> tuple[str, str]:
+    size, outcome = rules.nodes[node].n, rules.outcome(node)
     if node == 1:
-        return "all rows"
-    name, short = rules.step(node, width=_CHARACTERS - 12)
-    name = shortened(name, max(_CHARACTERS - 1 - len(short), 8))
-    return shortened(f"{name} {rules.step(node, width=_CHARACTERS - 1 - len(name))[1]}", _CHARACTERS)
+        return f"{size:,} rows", fitted(outcome, _ROOT_WIDTH - 8)
+    full = f"#{node} · {size:,} rows · {outcome}"
+    return _rule_text(rules, node), full if text_width(full) <= _WIDTH - 8 else fitted(
+        f"{size:,} · {outcome}", _WIDTH - 8
+    )
 
 
 # %% ../../nbs/analyses/tree_chart.ipynb #35225458
@@ -55,9 +69,9 @@ def tree_chart(rules: Rules, grown: Collection[int], kept: Collection[int], sele
     means = np.array([rules.nodes[node].mean for node in lines])
     shade = (means - means[real].min()) / (np.ptp(means[real]) or 1)
 
-    def boxes(which: np.ndarray, **look: object) -> Boxes:
+    def boxes(which: np.ndarray, **look: Any) -> Boxes:
         corners = {"x2": right[which], "y2": y[which] + _HEIGHT / 2, "ids": numbers[which].tolist(), **look}
-        return Boxes(left[which], y[which] - _HEIGHT / 2, **corners)  # type: ignore[arg-type]
+        return Boxes(left[which], y[which] - _HEIGHT / 2, **corners)
 
     child = numbers > 1
     parent_y = np.array([-_LINE * lines[node // 2] for node in numbers[child]])
@@ -66,9 +80,7 @@ def tree_chart(rules: Rules, grown: Collection[int], kept: Collection[int], sele
     elbows_y = np.stack([parent_y, parent_y, y[child], y[child], lift], axis=1)
     at = list(lines).index(selected)
     outline_x, outline_y = np.array([left[at], right[at]]), y[at] + np.array([-_HEIGHT, _HEIGHT]) / 2
-    sizes = [f"{rules.outcome(node)} of {rules.nodes[node].n:,}" for node in lines]
-    texts = [_rule_text(rules, node) for node in lines]
-    texts[-1], sizes[-1] = f"{rules.nodes[1].n:,} rows", rules.outcome(1)
+    texts, sizes = zip(*(_node_text(rules, node) for node in lines), strict=True)
     layers: list[Layer] = [
         Line(elbows_x.ravel(), elbows_y.ravel(), role="context"),
         boxes(real, shade=shade[real], name="darker is higher"),

@@ -32,7 +32,13 @@ def condition(variable: Variable, split: Split, left: bool, width: int | None = 
     if width is None or len(", ".join(levels)) + 2 <= width:
         return f"= {', '.join(levels)}"
     fit = int(np.searchsorted(np.cumsum([len(level) + 2 for level in levels]), width - 4, side="right"))
-    return f"= {', '.join(levels[:fit])} +{len(levels) - fit}" if fit else f"= {len(levels)} of its levels"
+    return (
+        f"= {', '.join(levels[:fit])} +{len(levels) - fit}"
+        if fit
+        else f"= {levels[0]}"
+        if len(levels) == 1
+        else f"in {len(levels)} levels"
+    )
 
 
 # %% ../../nbs/analyses/tree_rules.ipynb #e9286133
@@ -55,7 +61,7 @@ class Rules:
     def path(self, node: int, width: int | None = None) -> str:
         "The conditions from the root down to `node`, less those that a later one implies."
         steps = [self.step(node >> shift, width) for shift in range(node.bit_length() - 2, -1, -1)]
-        tightest = {(name, text[0]): f"{name} {text}" for name, text in steps}
+        tightest = {(name, text[0] in "<", text[0] in "≥"): f"{name} {text}" for name, text in steps}
         return " and ".join(tightest.values()) or "all rows"
 
     def outcome(self, node: int) -> str:

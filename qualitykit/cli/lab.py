@@ -9,12 +9,12 @@ __all__ = ["launch"]
 import json
 import os
 import secrets
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
+from ipykernel.kernelspec import get_kernel_dict
 from jupyterlab.labapp import LabApp
 
 from ..core.errors import check_count
@@ -73,11 +73,13 @@ def _server_config(
             "root_dir": str(folder),
             "allow_root": True,
             "open_browser": open_browser,
-            "log_level": "WARN",
+            "log_level": "ERROR",
             "tornado_settings": {"page_config_data": {"qualitykitAutorun": notebook}},
         },
         "IdentityProvider": {"token": token},
+        "MappingKernelManager": {"transport_encryption": "auto"},
         "LabApp": {
+            "log_level": "WARN",
             "open_browser": open_browser,
             "default_url": f"/lab/tree/{quote(notebook)}",
             "app_settings_dir": str(scratch),
@@ -92,13 +94,10 @@ def _server_config(
 
 # %% ../../nbs/cli/lab.ipynb #411a46a3
 def _write_support_files(scratch: Path, config: dict[str, Any]) -> None:
-    kernel = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     files = {
         "config.json": json.dumps(config),
         "overrides.json": json.dumps({"@jupyterlab/apputils-extension:notification": {"fetchNews": "false"}}),
-        "kernels/python3/kernel.json": json.dumps(
-            {"argv": kernel, "display_name": "Python 3", "language": "python"}
-        ),
+        "kernels/python3/kernel.json": json.dumps(get_kernel_dict()),
         "extensions/qualitykit-autorun/package.json": json.dumps(_EXTENSION),
         "extensions/qualitykit-autorun/static/remoteEntry.js": _AUTORUN,
     }

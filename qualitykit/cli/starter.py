@@ -24,7 +24,13 @@ def starter_code(file: Path | None) -> str:
 
 
 def _notebook(code: str) -> dict[str, Any]:
-    cell = {"cell_type": "code", "id": "workbench", "source": code, "execution_count": None, "outputs": []}
+    cell: dict[str, Any] = {
+        "cell_type": "code",
+        "id": "workbench",
+        "source": code,
+        "execution_count": None,
+        "outputs": [],
+    }
     return {
         "cells": [{**cell, "metadata": {"jupyter": {"source_hidden": True}}}],
         "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},

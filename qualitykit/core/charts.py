@@ -40,6 +40,7 @@ class Groups:
     names: Sequence[str]
     ordered: bool = False
     rest: str = ""
+    label: str = ""
 
 
 @dataclass(frozen=True, eq=False)

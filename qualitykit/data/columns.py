@@ -79,7 +79,7 @@ def level_codes(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
 # %% ../../nbs/data/columns.ipynb #0b60bec1
 def is_constant(low: float, high: float) -> bool:
     "Whether a range is no wider than rounding."
-    return high - low <= 8 * np.finfo(float).eps * max(abs(low), abs(high))
+    return bool(high - low <= 8 * np.finfo(float).eps * max(abs(low), abs(high)))
 
 
 # %% ../../nbs/data/columns.ipynb #cf918ab4
@@ -142,13 +142,13 @@ def _number_column(series: pd.Series) -> Column:
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if not (np.isfinite(low) and np.isfinite(high)):
         finite = np.isfinite(values)
-        gaps, infinite = len(values) - np.count_nonzero(finite), int(np.isinf(values).sum())
+        gaps, infinite = len(values) - int(np.count_nonzero(finite)), int(np.isinf(values).sum())
         values = np.where(finite, values, np.nan) if infinite else values
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     role: Role = "empty" if gaps == len(values) else "constant" if is_constant(low, high) else "number"
     if role == "number" and _numbers_identify(series, values, high - low):
         role = "identifier"
-    return Column(series.name, role, values, (), int(gaps), infinite)
+    return Column(series.name, role, values, (), gaps, infinite)
 
 
 def _nominal_column(series: pd.Series, declared: bool) -> Column:

@@ -159,7 +159,7 @@ def cross(
     notes, remarks = RowNotes(len(table)), list(table.attrs.get("notes", []))
     sides = [_level_codes(columns[name], bins.get(name), missing, notes, remarks) for name in names]
     weights = _weights(table, counts, notes)[notes.used]
-    variables, codes, empty = [], [], {}
+    variables, codes, empty = [], [], dict[str, str]()
     for name, (values, levels) in zip(names, sides, strict=True):
         totals = np.bincount(values[notes.used].astype(np.intp), weights, len(levels))
         variable = _counted_variable(name, levels, totals, lump)

@@ -85,7 +85,7 @@ class Gaps:
 def set_aside_table(notes: RowNotes, *others: tuple[str, Mapping[Any, str]]) -> pd.DataFrame:
     "Unused rows, then each `(kind, {name: reason})` of other unused things."
     entries: list[Sequence[Any]] = [
-        ("rows", counted(n, "row"), reason) for reason, n in notes.left_out.items()
+        ("rows", counted(n, "row"), reason, n) for reason, n in notes.left_out.items()
     ]
-    entries += [(kind, name, reason) for kind, reasons in others for name, reason in reasons.items()]
-    return pd.DataFrame(entries, columns=["kind", "name", "reason"])
+    entries += [(kind, name, reason, 1) for kind, reasons in others for name, reason in reasons.items()]
+    return pd.DataFrame(entries, columns=["kind", "name", "reason", "count"])

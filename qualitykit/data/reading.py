@@ -24,11 +24,9 @@ def _load(path: Path) -> pd.DataFrame:
         return pd.read_parquet(path)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
         return pd.read_excel(path, engine="calamine", keep_default_na=False, na_values=[""])
-    table = pd.read_csv(
-        path, keep_default_na=False, na_values=[""], low_memory=False, float_precision="round_trip"
-    )
-    for name, text in table.select_dtypes("str").items():
-        if as_times(text) is not None:
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+    for name, text in table.items():
+        if text.dtype == "str" and as_times(text) is not None:
             table[name] = pd.to_datetime(text, format="ISO8601")
     return table
 

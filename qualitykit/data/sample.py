@@ -147,7 +147,7 @@ def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray) -> lis
             f"Counted {counted(sum(infinite.values()), 'infinite value')} in {listed(infinite)} as gaps."
         )
     if gaps.any():
-        where = f"{counted(gaps.sum(), 'gap')} in {counted(np.count_nonzero(gaps), 'row')}"
+        where = f"{counted(gaps.sum(), 'gap')} in {counted((gaps > 0).sum(), 'row')}"
         how = f"Filled {where} with the training rows' median or commonest level."
         remarks.append(
             how if design.gaps == "fill" else f"Kept {where}: no row was dropped or filled for them."

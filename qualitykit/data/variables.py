@@ -69,7 +69,9 @@ def lumped(levels: Sequence[Any], counts: np.ndarray, lump: float) -> tuple[tupl
     name, taken = "other", {level_text(level).casefold() for level in levels}
     while name in taken:
         name += " (rare)"
-    return (*common, name), codes | {level_text(levels[i]): len(common) for i in np.flatnonzero(rare)}
+    return (*common, name), codes | {
+        level_text(levels[i]): len(common) for i in np.flatnonzero(rare).tolist()
+    }
 
 
 # %% ../../nbs/data/variables.ipynb #6d32798f

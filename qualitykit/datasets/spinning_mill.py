@@ -13,7 +13,9 @@ __all__ = [
     "ring_spinning",
 ]
 
-# %% ../../nbs/datasets/spinning_mill.ipynb #32cf4902
+# %% ../../nbs/datasets/spinning_mill.ipynb #76ad1233
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
@@ -42,7 +44,7 @@ _COLORS = {
     "ecru": 14, "gray": 7, "gray marl": 5, "brown": 4, "navy blue": 15, "marango": 4, "blue": 5, "black": 24, "other": 18,
 }  # fmt: skip
 _LOT_EDGES = np.array([6, 100, 500, 1000, 2500, 5800])
-_LOT_CLASSES = {0: 30, 1: 47, 2: 14, 3: 5, 4: 0.3}
+_LOT_CLASSES = {0: 30, 1: 47, 2: 14, 3: 4.5, 4: 0.22}
 _SPECIALISTS = [16, 20, 22, 24]
 _HABITS: list[tuple[list[int], list[object], float]] = [
     ([*range(1, 16)], ["WO", "50/50 WO-PES"], 1.0),
@@ -51,12 +53,12 @@ _HABITS: list[tuple[list[int], list[object], float]] = [
     ([*range(1, 11)], ["ecru"], 1.3),
     ([*range(11, 16)], ["marango"], 1.3),
     ([*range(17, 24)], ["navy blue", "brown"], 0.7),
-    ([*range(1, 11)], [3], 1.1),
+    ([*range(1, 11)], [3], 0.8),
     ([*range(11, 16)], [0], 0.15),
     ([*range(17, 24)], [0], 0.5),
-    ([16, *range(31, 38)], [1, 2], 0.35),
-    ([16, *range(31, 38)], [3], 1.15),
-    ([16, *range(31, 38)], [4], 2.9),
+    ([16, *range(31, 38)], [1, 2], 0.45),
+    ([16, *range(31, 38)], [3], 1.3),
+    ([16, *range(31, 38)], [4], 3.3),
 ]
 
 
@@ -130,7 +132,7 @@ def planted_factors(runs: pd.DataFrame) -> pd.DataFrame:
         }
     )
     pairs = zip(runs["machine_type"], runs["composition"], strict=True)
-    flags = {
+    flags: dict[str, Any] = {
         "1": 1.0,
         "MF": runs["machine"].isin(FAULTY_MACHINES),
         "Comp": np.array([composition in HARD_COMPOSITIONS[kind] for kind, composition in pairs]),
@@ -164,7 +166,7 @@ def ring_spinning(seed: int = 0) -> pd.DataFrame:
     low, high = _LOT_EDGES[size_class], _LOT_EDGES[size_class + 1]
     within = rng.random(len(runs))
     runs["lot_size"] = np.ceil(
-        np.where(size_class == 0, low + within * (high - low), low * (high / low) ** within**1.2)
+        np.where(size_class == 0, low + within * (high - low), low * (high / low) ** within**1.4)
     )
     runs = runs.assign(**_settings(runs["machine_type"], rng))
     strain = planted_log_odds(runs) + rng.logistic(size=len(runs))

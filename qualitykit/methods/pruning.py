@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .splits import TIE
 from .trees import Node, splitting_within
 
 # %% ../../nbs/methods/pruning.ipynb #3c192a2d
@@ -19,7 +20,8 @@ PRICES = np.r_[np.geomspace(1.001, 1e-6, 121), 0]
 
 def _prune(nodes: dict[int, Node], depth: int) -> tuple[dict[int, np.ndarray], np.ndarray]:
     "For each price: whether each node is worth splitting, and the tree's held-out loss."
-    prices, worth, below = PRICES * nodes[1].ss, {}, {}
+    prices, worth = PRICES * nodes[1].ss, {}
+    below: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     for number in reversed(splitting_within(nodes, depth)):
         node, children = nodes[number], (nodes[2 * number], nodes[2 * number + 1])
         (left_cost, left_loss), (right_cost, right_loss) = (
@@ -45,7 +47,7 @@ def prune(nodes: dict[int, Node], folds: Sequence[dict[int, Node]], depth: int) 
     losses = np.array([_prune(fold, depth)[1] for fold in folds])
     excess = losses - losses[:, [losses.sum(axis=0).argmin()]]
     mean, error = excess.mean(axis=0), excess.std(axis=0, ddof=1) / np.sqrt(len(folds))
-    choice = int(np.argmax(mean <= error)) if mean[0] > 2 * error[0] else 0
+    choice = int(np.argmax(mean <= error * TIE)) if mean[0] > 2 * error[0] * TIE else 0
     worth, splitting = _prune(nodes, depth)[0], dict[int, None]()
     for number in splitting_within(nodes, depth):
         if worth[number][choice] and (number == 1 or number // 2 in splitting):

@@ -9,6 +9,7 @@ __all__ = ["STYLE", "element", "sentences", "table_html", "page"]
 import html
 from base64 import b64encode
 from collections.abc import Iterable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -50,12 +51,14 @@ def table_html(table: Table, most: int = 1000) -> str:
         else table.frame.iloc[:most, :40]
     )
     indexed, names = not isinstance(frame.index, pd.RangeIndex), frame.columns.tolist()
+    cells = frame.to_numpy(dtype=object).tolist()
+    kinds = ["qk-text" * isinstance(value, str) for value in (cells[0] if cells else names)]
     head = element("th", frame.index.name or "", "qk-text") * indexed + "".join(
-        element("th", name) for name in names
+        map(partial(element, "th"), names, kinds)
     )
     body = "".join(
         f"<tr>{element('th', label, 'qk-text') * indexed}{''.join(map(_cell, row, names, [table] * len(row)))}</tr>"
-        for label, row in zip(frame.index.tolist(), frame.to_numpy(dtype=object).tolist(), strict=True)
+        for label, row in zip(frame.index.tolist(), cells, strict=True)
     )
     cut = (
         ""
@@ -75,6 +78,7 @@ table.qk-table { border-collapse: collapse; font-size: 12px; line-height: 1.3; m
 table.qk-table td, table.qk-table th { padding: 3px 7px; text-align: right; border-bottom: 1px solid #8884; }
 table.qk-table tbody th { font-weight: normal; }
 table.qk-table .qk-text { text-align: left; }
+table.qk-table td.qk-text { min-width: 7em; vertical-align: top; }
 .qk-code { font-family: var(--jp-code-font-family, monospace); font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; }
 """
 

@@ -21,8 +21,9 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from ..core.charts import Boxes, Chart, Labels, Layer, Line, Points
-from .labels import place
-from .layout import FONT_SIZE, Frame, lay_out, legend
+from ..core.lettering import FONT_SIZE
+from .labels import placed_layers
+from .layout import Frame, lay_out, legend
 from .palette import GREY, box_opacity, colour, group_colours, marker
 from .thinning import MOST_POINTS, cloud, thinned
 
@@ -38,6 +39,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
 }
+_STROKES: dict[str, Any] = {"solid": "-", "dashed": "--"}
 _MARKERS = {"circle": "o", "diamond": "D", "triangle-up": "^", "square": "s"}
 
 
@@ -62,22 +64,15 @@ def _draw(axes: Axes, layer: Layer, frame: Frame) -> None:
             PolyCollection(list(np.stack(layer.corners(), axis=2)), facecolors=faces, edgecolors=tint)
         )
     elif isinstance(layer, Labels):
-        placed = place(layer, frame)
-        side = {"start": "left", "end": "right"}.get(placed.anchor, "center")
-        for x, y, text in zip(placed.x, placed.y, placed.text, strict=True):
+        side = {"start": "left", "end": "right"}.get(layer.anchor, "center")
+        for x, y, text in zip(layer.x, layer.y, layer.text, strict=True):
             axes.text(x, y, text, color=tint, ha=side, va="center", zorder=4)
 
 
 # %% ../../nbs/output/static.ipynb #b979db4e
 def _add_legend(figure: Figure, entries: list[tuple[str, str, str]], per_line: int, top: float) -> None:
     handles = [
-        Line2D(
-            [],
-            [],
-            color=tint,
-            marker=_MARKERS.get(shape, ""),
-            linestyle={"solid": "-", "dashed": "--"}.get(shape, ""),
-        )
+        Line2D([], [], color=tint, marker=_MARKERS.get(shape, ""), linestyle=_STROKES.get(shape, ""))
         for _, tint, shape in entries
     ]
     spacing: Any = {
@@ -108,7 +103,7 @@ def _figure(chart: Chart, width: int, height: int) -> Figure:
         frame.height / total,
     )
     axes = figure.add_axes(area, frameon=not any(chart.room))
-    for layer in chart.layers:
+    for layer in placed_layers(chart, frame):
         _draw(axes, layer, frame)
     axes.set_xticks(list(frame.x_ticks), list(frame.x_ticks.values()))
     axes.set_yticks(list(frame.y_ticks), list(frame.y_ticks.values()))

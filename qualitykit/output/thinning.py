@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ["MOST_POINTS", "cloud", "thinned"]
 
-# %% ../../nbs/output/thinning.ipynb #16a43389
+# %% ../../nbs/output/thinning.ipynb #d0470be9
 from io import BytesIO
+from itertools import product
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -15,15 +16,16 @@ from ..core.charts import Line, Points
 from .layout import Frame
 from .palette import colour, group_colours
 
-# %% ../../nbs/output/thinning.ipynb #3d9695b8
+# %% ../../nbs/output/thinning.ipynb #22e8c107
 MOST_POINTS = 600
-_OPACITIES = (130, 175, 215, 255)
+_DOT = sorted(product(range(-2, 3), repeat=2), key=lambda offset: offset[0] ** 2 + offset[1] ** 2)
+_OPACITIES = (165, 200, 230, 255)
 
 
 def _pixels(points: Points, frame: Frame) -> np.ndarray:
     width, height = frame.width, frame.height
-    column = (frame.across(points.x) * width).clip(1, width - 2).astype(np.intp)
-    row = ((1 - frame.up(points.y)) * height).clip(1, height - 2).astype(np.intp)
+    column = (frame.across(points.x) * width).clip(2, width - 3).astype(np.intp)
+    row = ((1 - frame.up(points.y)) * height).clip(2, height - 3).astype(np.intp)
     cell = row * width + column
     group = np.zeros(width * height, dtype=np.uint8)
     if points.groups:
@@ -33,8 +35,8 @@ def _pixels(points: Points, frame: Frame) -> np.ndarray:
     depth = np.log(counts[hit]) / np.log(max(counts[hit].max(), 4))
     index = 1 + group[hit] * len(_OPACITIES) + (depth * (len(_OPACITIES) - 1) + 0.5).astype(np.uint8)
     pixels = np.zeros(width * height, dtype=np.uint8)
-    for offset in (-width - 1, -width + 1, width - 1, width + 1, -width, width, -1, 1, 0):
-        pixels[hit + offset] = index
+    for right, down in _DOT[: 21 if len(cell) < 4000 else 9][::-1]:
+        pixels[hit + down * width + right] = index
     return pixels.reshape(height, width)
 
 

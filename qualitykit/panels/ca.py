@@ -14,8 +14,8 @@ import ipywidgets as widgets
 
 from ..core.calls import Call
 from ..data.columns import describe, level_text, name_list
-from .column_controls import Offer
-from .controls import Axes, Control, Slider, set_choices
+from .column_controls import Offer, lump_slider
+from .controls import Axes, Control, set_choices
 from .pages import Slot
 from .panel import Panel
 
@@ -90,11 +90,7 @@ def panel(call: Call) -> Panel:
     controls = [
         Variable("Rows", "rows", offer),
         Variable("Columns", "columns", offer),
-        Slider(
-            "Lump levels rarer than",
-            "lump",
-            widgets.FloatSlider(0, max=0.1, step=0.005, readout_format=".1%"),
-        ),
+        lump_slider(),
         Axes(lambda result: len(result.association.found.inertias)),
     ]
     return Panel(call, controls, _PAGES)

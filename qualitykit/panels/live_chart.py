@@ -15,7 +15,9 @@ import ipywidgets as widgets
 import numpy as np
 
 from ..core.charts import Axis, Chart
-from ..output.layout import FONT_SIZE, lay_out, legend
+from ..core.lettering import FONT_SIZE
+from ..output.labels import placed_layers
+from ..output.layout import lay_out, legend
 from ..output.page import element
 from .marks import INK, SPAN, Traits, as_marks, new_mark
 
@@ -78,7 +80,11 @@ class LiveChart(widgets.VBox):
     def __init__(self, width: int, height: int, on_click: Callable[[int], None] = lambda _: None) -> None:
         self._size, self._on_click = (width, height - _HEADING_HEIGHT), on_click
         self._scales = {name: bq.LinearScale(min=0, max=SPAN, allow_padding=False) for name in "xy"}
-        look = {"tick_style": {"font-size": FONT_SIZE}, "grid_color": "#88888826", "visible": False}
+        look = {
+            "tick_style": {"font-size": FONT_SIZE, "fill": INK},
+            "grid_color": "#88888826",
+            "visible": False,
+        }
         self._x = bq.Axis(scale=self._scales["x"], label_offset="36px", **look)
         self._y = bq.Axis(scale=self._scales["y"], side="left", **look)
         self._tooltip = bq.Tooltip(fields=["name"], show_labels=False)
@@ -105,7 +111,9 @@ class LiveChart(widgets.VBox):
             | {"label_offset": f"{frame.margins['left'] - 16}px"},
         )
         shown, counts = [], Counter[str]()
-        for kind, traits in (mark for layer in chart.layers for mark in as_marks(layer, frame)):
+        for kind, traits in (
+            mark for layer in placed_layers(chart, frame) for mark in as_marks(layer, frame)
+        ):
             mark = self._mark(kind, counts[kind])
             send(mark.image if kind == "cloud" else mark, traits)
             counts[kind] += 1

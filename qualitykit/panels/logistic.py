@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ["panel"]
 
-# %% ../../nbs/panels/logistic.ipynb #a3815923
-import ipywidgets as widgets
-
+# %% ../../nbs/panels/logistic.ipynb #2c74b192
 from ..core.calls import Call
 from .column_controls import Offer, TargetControl
-from .controls import Slider
+from .controls import Dial, Slider
 from .pages import Slot
 from .panel import Panel
 
@@ -24,13 +22,11 @@ _PAGES = {
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.logistic`."
     offer = Offer(call)
-    cutoff = widgets.FloatSlider(0.5, max=1, step=0.005, readout_format=".3f")
     controls = [
         TargetControl(offer, pass_fail=True),
-        Slider("Cut-off", "cutoff", cutoff, "corner", lambda result: (result.cutoff, 1)),
-        Slider(
-            "Latest rows held out", "test", widgets.FloatSlider(0, max=0.5, step=0.05, readout_format=".0%")
-        ),
+        Slider("Cut-off", "cutoff", Dial(0, 1, 0.01), "corner", lambda result: (result.cutoff, 1)),
+        Slider("Latest rows held out (%)", "test", Dial(0, 0.5, 0.05, unit=0.01)),
+        *offer.lumping(),
         *offer.time_order(),
         offer.picker("Inputs", "inputs"),
     ]

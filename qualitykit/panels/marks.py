@@ -13,8 +13,8 @@ import ipywidgets as widgets
 import numpy as np
 
 from ..core.charts import Boxes, Labels, Layer, Line, Points
-from ..output.labels import place
-from ..output.layout import FONT_SIZE, Frame
+from ..core.lettering import FONT_SIZE
+from ..output.layout import Frame
 from ..output.palette import box_opacity, colour, group_colours, marker
 from ..output.thinning import MOST_POINTS, cloud, thinned
 
@@ -53,7 +53,7 @@ def _line(layer: Line, frame: Frame) -> Traits:
 
 
 def _boxes(layer: Boxes, frame: Frame) -> Traits:
-    tint = [colour(layer.role, INK)]
+    tint = [colour(layer.role, INK)] * len(layer.x)
     opacities = (
         [1.0] * len(layer.x)
         if layer.shade is None
@@ -67,10 +67,9 @@ def _boxes(layer: Boxes, frame: Frame) -> Traits:
 
 
 def _labels(layer: Labels, frame: Frame) -> Traits:
-    placed = place(layer, frame)
-    return _positions(placed.x, placed.y, frame) | {
-        "text": np.array(placed.text, dtype=str),
-        "align": placed.anchor,
+    return _positions(layer.x, layer.y, frame) | {
+        "text": np.array(layer.text, dtype=str),
+        "align": layer.anchor,
     }
 
 

@@ -8,12 +8,14 @@ __all__ = ["Slot", "content", "Page"]
 # %% ../../nbs/panels/pages.ipynb #ab00640b
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import ipywidgets as widgets
+import pandas as pd
 
 from ..core.charts import Chart
 from ..core.results import Result, Table
+from ..core.wording import counted
 from ..output.page import element, sentences, table_html
 from .live_chart import LiveChart
 from .style import PAGE_HEIGHT, PAGE_WIDTH
@@ -40,14 +42,27 @@ def content(result: Result, name: str) -> Chart | str:
             + element("div", "Python", "qk-title")
             + element("div", result.code, "qk-code")
         )
-    return table_html(
-        Table("Rows and columns set aside", result.set_aside) if name == "set_aside" else result.tables[name]
-    )
+    return table_html(_by_reason(result.set_aside) if name == "set_aside" else result.tables[name])
+
+
+def _by_reason(set_aside: pd.DataFrame) -> Table:
+    groups = set_aside.groupby(["kind", "reason"], sort=False)
+    entries = [
+        (
+            counted(group["count"].sum(), kind.removesuffix("s")),
+            reason,
+            "" if kind == "rows" else ", ".join(map(str, group["name"])),
+        )
+        for (kind, reason), group in cast(Any, groups)
+    ]
+    return Table("Set aside", pd.DataFrame(entries, columns=["what", "why", "which"]))
 
 
 # %% ../../nbs/panels/pages.ipynb #5d0a1d6c
 class Page(widgets.Box):
     "Some slots side by side. `request` is how a click asks for other options."
+
+    children: Sequence[Any]
 
     def __init__(self, slots: Sequence[Slot], request: Callable[..., None]) -> None:
         self.slots, self._request = slots, request

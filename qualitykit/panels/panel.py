@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ["Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #c2322024
+# %% ../../nbs/panels/panel.ipynb #d64f9fa7
 import traceback
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -36,15 +37,15 @@ def _explain(error: Exception) -> str:
 
 
 def _footer(result: Result) -> str:
-    kinds = result.set_aside["kind"].tolist()
-    reasons = dict.fromkeys(result.set_aside["reason"].tolist())
+    kinds = Counter(result.set_aside["kind"].tolist())
     if not kinds:
         return element("span", "Nothing was set aside.")
-    parts = [
-        "some rows" if kind == "rows" else counted(kinds.count(kind), kind) for kind in dict.fromkeys(kinds)
-    ]
-    why = shortened("; ".join(reasons), 105)
-    return element("span", f"Set aside {listed(parts, quote=False)} ({why}). The last page lists them.")
+    rows = sum(result.set_aside["count"].tolist()[: kinds.pop("rows", 0)])
+    parts = listed([counted(n, kind) for kind, n in {"row": rows, **kinds}.items() if n], quote=False)
+    reasons = list(dict.fromkeys(result.set_aside["reason"].tolist()))
+    return element(
+        "span", f"Set aside {parts}: {shortened(listed(reasons, 3, quote=False), 85)}. See “Set aside”."
+    )
 
 
 # %% ../../nbs/panels/panel.ipynb #c4f8da52

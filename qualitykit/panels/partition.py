@@ -5,18 +5,16 @@
 # %% auto #0
 __all__ = ["panel"]
 
-# %% ../../nbs/panels/partition.ipynb #a66b303d
-import ipywidgets as widgets
-
+# %% ../../nbs/panels/partition.ipynb #346bdeae
 from ..core.calls import Call
 from .column_controls import Offer, TargetControl
-from .controls import Slider, Switch
+from .controls import Dial, Slider, Switch
 from .pages import Slot
 from .panel import Panel
 
 # %% ../../nbs/panels/partition.ipynb #9b7af1c1
 _PAGES = {
-    "Tree": [Slot("tree", 0.755, click="node"), Slot("rivals", 0.245)],
+    "Tree": [Slot("tree", 0.752, click="node"), Slot("rivals", 0.248)],
     "Splits and leaves": [Slot("shares", 0.5), Slot("leaves", 0.5)],
 }
 
@@ -24,12 +22,12 @@ _PAGES = {
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.partition`."
     offer = Offer(call)
-    leaf = widgets.IntSlider(1, min=1, max=max(len(call.table) // 10, 10))
     controls = [
         TargetControl(offer, pass_fail=False),
-        Slider("Depth", "max_depth", widgets.IntSlider(1, min=1, max=6)),
-        Slider("Smallest leaf", "min_leaf", leaf),
+        Slider("Depth", "max_depth", Dial(1, 6)),
+        Slider("Smallest leaf", "min_leaf", Dial(1, max(len(call.table) // 10, 10))),
         Switch("Prune on held-out rows", "prune"),
+        *offer.lumping(),
         *offer.time_order(),
         offer.picker("Inputs", "inputs"),
     ]

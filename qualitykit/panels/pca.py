@@ -12,7 +12,7 @@ from ..analyses.pca import PcaResult, many_levels
 from ..core.calls import Call
 from ..core.wording import percent
 from .column_controls import Offer
-from .controls import Axes, Choice, Slider
+from .controls import Axes, Choice, Dial, Slider
 from .pages import Slot
 from .panel import Panel
 
@@ -33,10 +33,13 @@ def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.pca`."
     offer = Offer(call)
     alphas = sorted({0.1, 0.05, 0.025, 0.01, 0.005, 0.001, 0.0001, call["alpha"]}, reverse=True)
-    count = widgets.IntSlider(1, min=1, max=2)
     controls = [
         Slider(
-            "Components", "components", count, "auto", lambda result: (result.model.k, min(_rank(result), 50))
+            "Components",
+            "components",
+            Dial(1, 2),
+            "auto",
+            lambda result: (result.model.k, min(_rank(result), 50)),
         ),
         Choice(
             "Confidence", "alpha", {alpha: percent(1 - alpha) for alpha in alphas}, widgets.SelectionSlider

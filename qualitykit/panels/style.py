@@ -10,8 +10,8 @@ import ipywidgets as widgets
 
 from ..output.page import STYLE
 
-# %% ../../nbs/panels/style.ipynb #ded68ddf
-PAGE_WIDTH, PAGE_HEIGHT = 980, 420
+# %% ../../nbs/panels/style.ipynb #c5d17902
+PAGE_WIDTH, PAGE_HEIGHT = 940, 420
 
 _PANEL = f"""
 .qk-panel {{ gap: 14px; overflow: visible; color: var(--jp-ui-font-color1); }}
@@ -25,12 +25,12 @@ _PANEL = f"""
 .qk-pages .widget-toggle-button.mod-active {{ background: #0072B2; color: white; box-shadow: none; }}
 .qk-bar {{ flex: none; gap: 10px; align-items: center; justify-content: space-between; height: 28px; overflow: visible; }}
 .qk-bar > .widget-hbox {{ gap: 8px; align-items: center; overflow: visible; }}
-.qk-page {{ height: {PAGE_HEIGHT}px; flex: none; flex-wrap: wrap; column-gap: 10px; overflow: hidden auto; }}
+.qk-page {{ height: {PAGE_HEIGHT}px; flex: 1 1 0; min-width: 0; flex-wrap: wrap; column-gap: 10px; overflow: hidden auto; }}
 .qk-stale .qk-page, .qk-stale .qk-footer {{ opacity: 0.2; pointer-events: none; }}
 .qk-failed .qk-page, .qk-failed .qk-footer {{ visibility: hidden; }}
 .qk-sheet {{ max-height: {PAGE_HEIGHT}px; overflow: auto; font-size: 14px; }}
 .qk-sheet thead th {{ position: sticky; top: 0; background: var(--jp-layout-color1); }}
-.qk-footer {{ font-size: 12px; color: var(--jp-ui-font-color2); flex: none; }}
+.qk-footer {{ font-size: 12px; flex: none; }}
 """
 
 _CHARTS = """
@@ -39,7 +39,7 @@ _CHARTS = """
 .qk-legend { display: flex; flex-wrap: wrap; column-gap: 10px; font-size: 12px; line-height: 17px; }
 .qk-window { flex: 1 1 0; min-height: 0; overflow: auto; }
 .qk-window .bqplot { overflow: hidden; }
-.qk-chart .axislabel { font-size: 12px; }
+.qk-chart .bqplot > svg .axis text.axislabel { font-size: 13px; }
 .qk-chart .object_grp text { pointer-events: none; }
 .qk-chart .object_grp { cursor: pointer; }
 """
@@ -53,10 +53,13 @@ _CONTROLS = f"""
 .qk-control select, .qk-control input {{ min-width: 0; }}
 .qk-control .widget-readout {{ min-width: 52px; }}
 .qk-control .widget-button {{ width: auto; flex: none; padding: 0 8px; height: 24px; line-height: 24px; }}
+.qk-control .qk-dial > .widget-text {{ flex: 0 0 72px; }}
+.qk-control .widget-checkbox {{ align-items: center; }}
+.qk-control .widget-checkbox label {{ display: flex; align-items: center; height: 100%; }}
 .qk-heading {{ justify-content: space-between; align-items: center; }}
 .qk-control .qk-heading > .widget-inline-hbox, .qk-heading > .widget-label {{ width: auto; height: 20px; line-height: 20px; }}
 .qk-label {{ font-weight: 600; font-size: 12px; }}
-.qk-picker {{ flex: 1 1 0; min-height: 150px; }}
+.qk-picker {{ flex: 1 1 0; min-height: 120px; }}
 .qk-list {{ flex: 1 1 0; overflow: hidden auto; border: 1px solid var(--jp-border-color2); padding: 2px 4px; }}
 .qk-list .widget-checkbox {{ flex: none; height: 20px; line-height: 20px; }}
 """

@@ -82,7 +82,7 @@ class Workbench(widgets.Tab):
         self.observe(lambda _: self._build(), "selected_index")
         self._build()
 
-    def open(self, analysis: str) -> Panel:
+    def show(self, analysis: str) -> Panel:
         "Show the panel of the analysis with this name, such as 'pca', and return it."
         self.selected_index = [call.analysis.__name__ for call in self._calls.values()].index(analysis)
         return self.panels[self.titles[self.selected_index]]

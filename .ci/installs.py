@@ -1,0 +1,30 @@
+"""Installs the committed project as users do, and opens its workbench from another folder."""
+
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+from lab_driver import browser, lab, open_tab  # noqa: E402
+
+with TemporaryDirectory() as scratch:
+    subprocess.run(
+        [sys.executable, "-m", "build", "--outdir", scratch, ROOT], check=True, capture_output=True
+    )
+    venv.create(Path(scratch, "venv"), with_pip=True)
+    programs = Path(scratch, "venv", "bin")
+    for source in (next(Path(scratch).glob("*.whl")), f"git+{ROOT.as_uri()}"):
+        subprocess.run([programs / "pip", "install", "--quiet", "--only-binary=:all:", source], check=True)
+        assert not (programs / "nbdev-export").exists()
+        with (
+            TemporaryDirectory() as folder,
+            lab(folder, command=programs / "qualitykit") as address,
+            browser(address) as page,
+        ):
+            for title in ("PCA", "Associations", "logistic", "partition"):
+                open_tab(page, title)
+        subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "qualitykit"], check=True)
+        print(f"Four panels ran from {Path(str(source)).name}")

@@ -1,0 +1,105 @@
+"""Stated error rates against real ones, on simulated data in which nothing is wrong.
+
+python benchmarks/error_rates.py
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import signal, special, stats
+
+import qualitykit as qk
+
+rng = np.random.default_rng(2024)
+
+
+def noise(n, p, kind):
+    if kind.startswith("autocorrelated"):
+        memory = float(kind.split()[1])
+        return signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(n + 300, p)), axis=0)[
+            300:
+        ]
+    if kind == "random walk":
+        return rng.normal(size=(n, p)).cumsum(axis=0)
+    return rng.lognormal(0, 0.8, (n, p)) if kind == "skewed" else rng.normal(size=(n, p))
+
+
+def pca_rates(n, p, kind, limits):
+    mixing = rng.normal(size=(4, p))
+
+    def process(n):
+        table = pd.DataFrame(noise(n, 4, kind) @ mixing + noise(n, p, kind))
+        return table.mask(rng.random((n, p)) < 0.1) if kind == "10% gaps" else table
+
+    result = qk.pca(process(n), components=4, limits=limits)
+    return [
+        rows[name].mean()
+        for rows in (result.score(process(2000)), result.rows)
+        for name in ("t2_high", "q_high")
+    ]
+
+
+def ca_claims(n, kind):
+    cuts = [-2, -1.5, 0, 1.5, 2]
+    x = noise(n, 2, kind)
+    table = pd.DataFrame(np.searchsorted(cuts, stats.zscore(x)), columns=["a", "b"])
+    result = qk.ca(table, "a", "b")
+    return result.summary["p"] < 0.05, "No association" not in result.findings[
+        0
+    ] and "do not rely" not in repr(result)
+
+
+def logistic_claims(n, p, kind):
+    table = pd.DataFrame(noise(n, p + 1, kind))
+    result = qk.logistic(table, p, above=table[p].median(), test=0)
+    return (result.terms["p"][1:] < 0.05 / p).any(), "these stand out" in repr(result)
+
+
+def auc_covered(n, failure_rate):
+    failed = rng.random(n) < failure_rate
+    summary = qk.logistic(pd.DataFrame({"x": rng.normal(size=n) + failed, "y": failed}), "y").summary
+    return summary["auc_lower"] < special.ndtr(np.sqrt(0.5)) < summary["auc_upper"]
+
+
+def tree_claims(n, p, kind):
+    result = qk.partition(pd.DataFrame(noise(n, p + 1, kind)), p)
+    return len(result.splits) > 0, len(result.splits) > 0 and "target drifts" not in repr(result)
+
+
+def table(title, header, trial, settings, runs):
+    print(f"\n{title} ({runs} runs each)\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for setting in settings:
+        rates = np.atleast_1d(np.mean([trial(*setting) for _ in range(runs)], axis=0))
+        print("| " + " | ".join([*map(str, setting), *(f"{rate:.1%}" for rate in rates)]) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    shapes = [(100, 86, "normal"), (500, 20, "normal"), (500, 20, "skewed"), (500, 20, "10% gaps")]
+    shapes += [(500, 20, "autocorrelated 0.9"), (5000, 20, "skewed")]
+    header = ["Rows", "Tags", "Data", "Limits", "New T²", "New Q", "Fitted T²", "Fitted Q"]
+    table(
+        "PCA at 1%",
+        header,
+        pca_rates,
+        [(*shape, limits) for shape in shapes for limits in ("auto", "textbook")],
+        200,
+    )
+    kinds = ["normal", "autocorrelated 0.5", "autocorrelated 0.9", "random walk"]
+    header = ["Rows", "Data", "`p` < 0.05", "Claimed without a warning"]
+    table("CA at 5%", header, ca_claims, [(60, "normal"), *((500, kind) for kind in kinds)], 1000)
+    header = ["Rows", "Inputs", "Data", "Any `p` < 0.05 / inputs", "Claimed without a warning"]
+    table("Logistic at 5%", header, logistic_claims, [(500, 10, kind) for kind in ["skewed", *kinds]], 1000)
+    table(
+        "The 95% interval of the AUC",
+        ["Rows", "Failure rate", "Covered"],
+        auc_covered,
+        [(500, 0.4), (1500, 0.05)],
+        1000,
+    )
+    header = ["Rows", "Inputs", "Data", "A split survives", "Without a warning"]
+    table(
+        "Pruning",
+        header,
+        tree_claims,
+        [(126, 600, "normal"), *((500, 20, kind) for kind in ["skewed", *kinds])],
+        400,
+    )

@@ -1,0 +1,51 @@
+"""One small plant, and how to call each analysis on it. The contract test needs a case for every analysis."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+import qualitykit as qk
+
+
+def plant(n=400, seed=0):
+    rng = np.random.default_rng(seed)
+    machine = rng.choice(["M1", "M2", "M3", "M4"], n)
+    speed = rng.normal(9000, 400, n) + 300 * (machine == "M4")
+    temp = 70 + 0.002 * (speed - 9000) + rng.normal(size=n)
+    iron = 20 + 6 * (speed > 9100) + 5 * (machine == "M2") + 2 * (temp - 70) + rng.normal(0, 3, n)
+    columns = {
+        "lot": [f"L{i:04d}" for i in range(n)],
+        "made": pd.date_range("2024-01-01", periods=n, freq="7h"),
+        "machine": machine,
+        "shift": rng.choice(["early", "late"], n),
+        "speed": speed,
+        "temp": temp,
+        "flow": rng.gamma(4, 1, n),
+        "iron": iron,
+    }
+    return pd.DataFrame(columns, index=[f"run {i}" for i in range(n)])
+
+
+@dataclass
+class Case:
+    name: str
+    options: dict
+    answer: str  # the column of `rows` that holds each row's verdict or prediction
+    nominal_input: str = "machine"
+    cheap: list = field(default_factory=list)  # changes that must refit nothing
+
+    def run(self, table, **changes):
+        return getattr(qk, self.name)(table, **self.options | changes)
+
+    @property
+    def picks_columns(self):
+        return self.name != "ca"
+
+
+CASES = [
+    Case("pca", {}, "q", "shift", [{"components": 3}, {"alpha": 0.05}, {"axes": (2, 3)}, {"color": "shift"}]),
+    Case("ca", {"rows": "machine", "columns": "speed"}, "row_level", cheap=[{"axes": (2, 3)}]),
+    Case("logistic", {"target": "iron", "above": 26}, "probability", cheap=[{"cutoff": 0.2}]),
+    Case("partition", {"target": "iron"}, "predicted", cheap=[{"max_depth": 1}, {"node": 2}]),
+]

@@ -1,0 +1,122 @@
+"""`qualitykit lab` in a real browser, on a projector-sized screen."""
+
+import json
+import re
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import pytest
+from cases import plant
+from conftest import unavailable
+from lab_driver import CHROMIUM, PATIENCE, browser, drawn, lab, open_tab, settled
+from playwright.sync_api import expect
+
+# Text that overlaps other text, or reaches outside its chart or the notebook's window.
+MISPLACED = """panel => {
+  const faults = [], window = panel.closest('.jp-NotebookPanel').getBoundingClientRect();
+  const outside = (a, b) => a.left < b.left - 1 || a.right > b.right + 1 || a.top < b.top - 1 || a.bottom > b.bottom + 1;
+  if (outside(panel.getBoundingClientRect(), window)) faults.push('the panel does not fit');
+  for (const box of panel.querySelectorAll('.qk-page, .qk-window, .qk-controls'))
+    if (box.scrollHeight > box.clientHeight + 2 || box.scrollWidth > box.clientWidth + 2) faults.push(box.className);
+  for (const chart of panel.querySelectorAll('.qk-window')) {
+    const texts = [...chart.querySelectorAll('text')].filter(t => t.textContent && t.checkVisibility({visibilityProperty: true}))
+      .map(t => [t.textContent, t.getBoundingClientRect()]).filter(([, r]) => r.width);
+    texts.forEach(([text, a], i) => {
+      if (outside(a, chart.getBoundingClientRect())) faults.push(`${text} is cut off`);
+      for (const [other, b] of texts.slice(0, i))
+        if (Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4)
+          faults.push(`${text} covers ${other}`);
+    });
+  }
+  return faults;
+}"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def chromium():
+    if not CHROMIUM:
+        unavailable("no Chromium or Chrome on the PATH")
+
+
+def eventually(page, check):
+    for _ in range(PATIENCE // 100):
+        if check():
+            return True
+        page.wait_for_timeout(100)
+    return False
+
+
+def slide(page, panel, option, pixels):
+    handle = panel.locator(f".qk-{option} .noUi-handle").bounding_box()
+    x, y = handle["x"] + handle["width"] / 2, handle["y"] + handle["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + pixels, y, steps=6)
+
+
+def assert_fits(page, panel):
+    for _ in range(30):
+        page.wait_for_timeout(100)
+        if not (faults := panel.evaluate(MISPLACED)):
+            break
+    assert faults == []
+
+
+def test_a_control_in_each_panel_changes_the_marks(tmp_path):
+    (tmp_path / "workbench.ipynb").write_text("the user's own")
+    with lab(tmp_path) as address, browser(address) as page:
+        assert re.match(r"http://127\.0\.0\.1:\d+/.*token=\w{48}", address)
+        with pytest.raises(HTTPError, match="403"):
+            urlopen(address.split("/lab/")[0] + "/api/contents")
+        for title, option in {
+            "PCA": "components",
+            "Associations": "lump",
+            "logistic": "cutoff",
+            "partition": "max_depth",
+        }.items():
+            panel = open_tab(page, title)
+            assert_fits(page, panel)
+            before = drawn(panel)
+            slide(page, panel, option, 60 if option in ("components", "lump") else -30)
+            assert eventually(
+                page, lambda panel=panel, before=before: drawn(panel) != before
+            )  # the button is still down
+            page.mouse.up()
+        expect(panel.locator(".qk-chart text", has_text="#8 ")).to_have_count(0)
+        assert_fits(page, panel)
+        node = panel.locator(".qk-chart text", has_text="#3 ").bounding_box()
+        page.mouse.click(node["x"] + 20, node["y"] + 5)
+        expect(panel).to_contain_text("Rival splits at node #3", timeout=PATIENCE)
+        panel.get_by_role("button", name="Findings and code").click()
+        expect(panel).to_contain_text(
+            "qk.partition(table, 'breaks', max_depth=2, above=25, node=3)", timeout=PATIENCE
+        )
+        assert page.faults == [] and all(
+            url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in page.requested
+        )
+    assert (tmp_path / "workbench.ipynb").read_text() == "the user's own"
+    assert "ring_spinning" in json.dumps(json.loads((tmp_path / "workbench-2.ipynb").read_text()))
+
+
+@pytest.mark.parametrize("file", ["cylinder_bands.csv", "secom.csv.gz"])
+def test_real_files_open_on_four_panels_that_fit(shared, tmp_path, file):
+    with lab(tmp_path, shared / "data" / file) as address, browser(address) as page:
+        for title in ("PCA", "Associations", "logistic", "partition"):
+            assert_fits(page, open_tab(page, title))
+        settled(page).get_by_role("button", name="Set aside").click()
+        expect(settled(page).locator("tr", has_text="time stamp")).to_contain_text(
+            "timestamp", timeout=PATIENCE
+        )
+        assert page.faults == []
+
+
+def test_names_from_the_file_stay_text(tmp_path):
+    markup = "<img src=x onerror=alert(1)>"
+    table = plant().rename(columns={"speed": markup, "temp": "$a$ per $b$"})
+    table.to_csv(tmp_path / "it's 100% #1.csv", index=False)
+    with lab(tmp_path, "it's 100% #1.csv") as address, browser(address) as page:
+        panel = open_tab(page, "PCA")
+        expect(panel.locator(".qk-list")).to_contain_text(markup)
+        expect(panel.locator(".qk-headline")).to_contain_text("$a$ per $b$")
+        page.wait_for_timeout(1500)  # mathematics is set late
+        assert panel.locator("img, mjx-container").count() == 0

@@ -1,0 +1,208 @@
+"""Panels driven through their widgets, without a browser."""
+
+import gc
+from threading import Event
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import CASES, plant
+from ipywidgets import Checkbox, Dropdown, FloatText, IntSlider, IntText, SelectionSlider, Text, ToggleButtons
+from ipywidgets.widgets.widget import _instances
+from pandas.testing import assert_series_equal
+
+import qualitykit as qk
+from qualitykit.core.progress import report
+
+every = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+ANALYSES = [case.name for case in CASES]
+
+
+def descendants(widget):
+    if widget.layout.display != "none":
+        yield widget
+        for child in getattr(widget, "children", ()):
+            yield from descendants(child)
+
+
+def marks(panel):
+    figures = [widget for widget in descendants(panel.wait()) if hasattr(widget, "marks")]
+    return [
+        np.asarray(mark.x).tobytes() + np.asarray(mark.y).tobytes()
+        for figure in figures
+        for mark in figure.marks
+    ]
+
+
+def move_at_random(widget, rng):
+    if isinstance(widget, Dropdown | SelectionSlider | ToggleButtons):
+        widget.index = int(rng.integers(len(widget.options))) if widget.options else None
+    elif isinstance(widget, IntSlider):
+        widget.value = rng.integers(widget.min, widget.max + 1)
+    elif isinstance(widget, Checkbox):
+        widget.value = not widget.value
+    else:
+        widget.value = rng.choice(
+            ["", "1, 70, 9000", "e", "3 2"] if isinstance(widget, Text) else [-1, 0, 1, 2, 25]
+        ).item()
+
+
+@every
+def test_two_hundred_changes_leak_no_widgets(case):
+    panel = case.run(plant(3000)).panel()
+    original = {option: panel.call[option] for change in case.cheap for option in change}
+
+    def cycle(changes):
+        for i in range(changes):
+            panel.change(**[*case.cheap, original][i % (len(case.cheap) + 1)])
+            assert panel.wait().result
+        gc.collect()
+        return len(_instances)
+
+    assert cycle(10) == cycle(200)
+
+
+@every
+def test_an_error_is_plain_and_hides_the_old_result(case):
+    panel = case.run(plant()).panel()
+    before = marks(panel)
+    panel.change(nominal=["<gone>"])
+    assert panel.wait().result is None and "qk-failed" in panel.screen._dom_classes
+    assert (
+        "no column &#x27;&lt;gone&gt;" in panel.screen.headline.value
+        and "Traceback" not in panel.screen.headline.value
+    )
+    panel.change(nominal=None)
+    assert marks(panel) == before and panel.screen.state == "current"
+
+
+def test_a_fault_in_qualitykit_is_shown_too(monkeypatch):
+    panel = qk.pca(plant()).panel().wait()
+    monkeypatch.setattr("qualitykit.analyses.pca.find_components", lambda x: 1 / 0)
+    panel.change(columns=["speed", "temp"])
+    assert panel.wait().result is None and "ZeroDivisionError" in panel.screen.headline.value
+
+
+@pytest.fixture
+def stalled(monkeypatch):
+    """A PCA panel whose next decomposition reports progress until it is released."""
+    from qualitykit.analyses.pca import find_components
+
+    panel, release = qk.pca(plant()).panel().wait(), Event()
+
+    def slow(x):
+        while not release.wait(0.005):
+            report("Turning the handle", 0.4)
+        return find_components(x)
+
+    monkeypatch.setattr("qualitykit.analyses.pca.find_components", slow)
+    panel.change(columns=["speed", "temp", "flow"])
+    yield panel, release
+    release.set()
+
+
+def test_slow_work_shows_progress_and_can_be_cancelled_and_rerun(stalled):
+    panel, release = stalled
+    assert panel.screen.state == "working" and panel.result is None
+    panel.screen.button.click()
+    assert panel.wait().screen.state == "cancelled" and panel.screen.button.description == "Run"
+    release.set()
+    panel.screen.button.click()
+    assert panel.wait().result.summary["variables"] == 3
+
+
+def test_the_latest_value_wins(stalled):
+    panel, _ = stalled
+    panel.change(columns=None, components=2)
+    panel.controls["Components"].dial.slider.value = 4
+    assert panel.wait().result.code == "qk.pca(table, components=4)"
+
+
+def test_controls_follow_the_call_without_changing_it():
+    panel = qk.logistic(plant(), "iron", above=26.123, cutoff=0.3337).panel().wait()
+    assert (
+        panel.controls["Target"].limit.box.value == 26.123
+        and panel.controls["Cut-off"].dial.box.value == 0.3337
+    )
+    panel.controls["Cut-off"].automatic.value = True
+    assert panel.wait().result.code == "qk.logistic(table, 'iron', above=26.123)"
+    assert panel.controls["Cut-off"].dial.box.value == pytest.approx(panel.result.cutoff, abs=1e-4)
+
+
+def test_a_new_target_leaves_the_inputs_and_gets_a_failure_limit():
+    panel = qk.logistic(plant(), "iron", ["speed", "temp"], above=26).panel()
+    panel.controls["Target"].target.value = "temp"
+    assert panel.wait().call["inputs"] == ["speed"] and 0.15 < panel.result.rows["event"].mean() < 0.35
+
+
+def test_the_picker_searches_and_pages_through_600_columns():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 600))).add_prefix("Tag ")
+    panel = qk.pca(table).panel()
+    picker = panel.controls["Variables"]
+    picker.forward.click()
+    picker.boxes[0].value = False
+    assert set(table) - set(panel.wait().result.terms.index) == {"Tag 40"}
+    picker.none.click()
+    picker.search.value = "tag 59"
+    picker.all.click()
+    assert (
+        list(panel.wait().result.terms.index) == [name for name in table if "59" in name]
+        and len(picker.boxes) == 40
+    )
+
+
+def test_clicking_a_node_shows_its_rivals():
+    panel = qk.partition(plant(), "iron").panel().wait()
+    tree, rivals = panel.pages["Tree"].children
+    targets = tree.figure.marks[-1]
+    targets._handle_custom_msgs(
+        None, {"event": "element_click", "data": {"index": list(targets.names).index("3")}}
+    )
+    assert panel.wait().result.node == 3 and "node #3" in rivals.value
+
+
+AWKWARD = {
+    "ordinary": plant(120),
+    "three rows": plant(3),
+    "one column": plant(50)[["iron"]],
+    "gaps": plant(60)
+    .assign(temp=np.nan)
+    .pipe(lambda table: table.mask(np.random.default_rng(0).random(table.shape) < 0.3)),
+    "names": plant(60).set_axis(["批", 1, "1", 2.5, "<b>", "", "$x$", 0], axis=1).set_axis([7] * 60),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize("analysis", ANALYSES)
+def test_any_setting_gives_its_result_or_a_plain_message(kind, analysis):
+    table, rng = AWKWARD[kind], np.random.default_rng(0)
+    panel = qk.workbench(table).show(analysis)
+    kinds = Dropdown, SelectionSlider, ToggleButtons, IntSlider, Checkbox, Text, IntText, FloatText
+    for _ in range(30):
+        widgets = [widget for widget in descendants(panel.wait()) if isinstance(widget, kinds)]
+        move_at_random(widgets[rng.integers(len(widgets))], rng)
+        assert "fault in qualitykit" not in panel.wait().screen.headline.value, panel.call.code
+        if panel.result:
+            assert_series_equal(
+                eval(panel.result.code, {"qk": qk, "table": table}).summary, panel.result.summary
+            )
+
+
+@pytest.mark.parametrize(
+    ("file", "set_aside"),
+    [
+        (
+            "cylinder_bands.csv",
+            {"timestamp": "time stamp", "cylinder_number": "identifier", "job_number": "identifier"},
+        ),
+        ("secom.csv.gz", {"timestamp": "time stamp", "s006": "constant", "s073": "mostly empty"}),
+    ],
+)
+def test_real_files_give_four_working_panels(shared, file, set_aside):
+    bench = qk.workbench(shared / "data" / file)
+    for analysis in ANALYSES:
+        panel = bench.show(analysis)
+        assert marks(panel) and panel.result, panel.screen.headline.value
+        if analysis != "ca":
+            assert set_aside.items() <= dict(panel.result.set_aside[["name", "reason"]].to_numpy()).items()
+            assert "Set aside" in panel.screen.footer.value

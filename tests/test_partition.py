@@ -1,0 +1,141 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import qualitykit as qk
+
+FILES = {name: f"{name}.csv" for name in ("concrete", "solder", "chem_proc_yield")}
+FILES |= dict.fromkeys(("bands_anova", "bands_gini"), "cylinder_bands.csv")
+
+
+def node_number(path):
+    return int("1" + path.replace("L", "0").replace("R", "1"), 2)
+
+
+def assert_rivals(rivals, expected):
+    assert_allclose(rivals["gain"][: len(expected)], [split["ss_reduction"] for split in expected], rtol=1e-6)
+    for split in expected:
+        assert_split(rivals.loc[split["x"]], split)
+
+
+def assert_split(found, expected):
+    if "threshold" in expected:
+        assert found["threshold"] == pytest.approx(expected["threshold"], rel=1e-6)
+    else:
+        assert list(found["levels"]) == expected["left"]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_agrees_with_rpart(name, reference, prepared):
+    expected = reference("partition")[name]
+    table = prepared(FILES[name])[[expected["y"], *expected["x"]]].dropna()
+    result = qk.partition(table, expected["y"], expected["x"], expected["max_depth"], 20, 7, prune=False)
+    nodes = pd.concat([result.splits, result.leaves])
+    assert len(nodes) == len(expected["nodes"]) and result.splits.index[0] == 1
+    for node in expected["nodes"]:
+        tied = name.startswith("bands") and node["path"].startswith("RL")
+        found = nodes.loc[node_number(node["path"])]
+        if not tied or node["path"] == "RL":
+            mean = node["mean"] if "mean" in node else node["counts"][0] / node["n"]
+            assert_allclose(
+                [found["n"], found["mean"], found["ss"]],
+                [node["n"], mean, node.get("ss", found["ss"])],
+                rtol=1e-6,
+            )
+        if "x" in node and not tied:
+            assert found["variable"] == node["x"]
+            assert_split(found, node)
+    if "r2" in expected:
+        assert_allclose([result.summary["r2"], result.splits["share"].sum()], expected["r2"], rtol=1e-6)
+        assert_rivals(result.rivals(), expected["root_splits"])
+
+
+def test_signals_with_gaps_are_ranked_as_rpart_ranks_them(reference, prepared):
+    result = qk.partition(prepared("secom.csv.gz").drop(columns="label"), "fail", prune=False)
+    assert_rivals(result.rivals(), reference("partition")["secom_root_splits"])
+    assert result.rows["used"].all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_agrees_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame(rng.normal(size=(1500, 5)).round(1 + seed % 3))
+    y = x[0] * x[1] + x[2].abs() + rng.normal(size=1500)
+    limits = {"max_depth": 4, "min_samples_split": 50, "min_samples_leaf": 15}
+    ours = qk.partition(x.assign(y=y), "y", None, *limits.values(), prune=False)
+    assert_allclose(ours.rows["predicted"], DecisionTreeRegressor(**limits).fit(x, y).predict(x))
+    ours = qk.partition(x.assign(y=y), "y", None, *limits.values(), prune=False, above=1)
+    assert_allclose(
+        ours.rows["predicted"], DecisionTreeClassifier(**limits).fit(x, y > 1).predict_proba(x)[:, 1]
+    )
+
+
+def best_by_brute_force(x, y, min_leaf):
+    x, y = x.dropna().to_numpy(), y[x.notna()].to_numpy()
+    values = sorted(set(x))
+    subsets = [values[:i] for i in range(1, len(values))]
+    if isinstance(values[0], str):
+        subsets = [subset for size in range(1, len(values)) for subset in combinations(values, size)]
+    sides = [
+        side for subset in subsets if min_leaf <= (side := np.isin(x, subset)).sum() <= len(x) - min_leaf
+    ]
+    return max(
+        (len(y) * y.var() - sum(len(part) * part.var() for part in (y[s], y[~s])) for s in sides), default=0
+    )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_rival_is_the_best_that_brute_force_finds(seed):
+    rng = np.random.default_rng(seed)
+    n, min_leaf = 70, int(rng.integers(1, 25))
+    table = pd.DataFrame(
+        {
+            "tied": rng.integers(0, 6, n) * 1.0,
+            "level": rng.choice(list("ABCDEFG"), n, p=rng.dirichlet([2] * 7)),
+        }
+    )
+    table = table.mask(rng.random(table.shape) < 0.1).assign(y=rng.standard_t(2, n))
+    result = qk.partition(table, "y", max_depth=1, min_split=2, min_leaf=min_leaf, prune=False)
+    for node, rows in [(1, table), *table.groupby(result.rows["leaf"])]:
+        for name in ("tied", "level"):
+            expected = best_by_brute_force(rows[name], rows["y"], min_leaf) if rows[name].count() else 0
+            assert result.rivals(node)["gain"].get(name, 0) == pytest.approx(expected, abs=1e-8)
+
+
+def test_printed_rules_select_the_rows_of_their_leaves():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": 1e6 + rng.normal(0, 0.01, 600), "b": rng.normal(0, 1e-7, 600)})
+    table["y"] = np.sin(200 * (table["a"] - 1e6)) + 1e7 * table["b"]
+    result = qk.partition(table, "y", max_depth=4, prune=False)
+    for leaf, rule in result.leaves["rule"].items():
+        assert table.eval(rule.replace("≥", ">=").replace(",", "")).equals(
+            result.rows["leaf"].eq(leaf).astype(bool)
+        )
+
+
+def test_pruning_keeps_real_splits_and_drops_noise():
+    kept = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.normal(size=(200, 30))).assign(y=rng.normal(size=200))
+        kept.append(len(qk.partition(table, "y").splits))
+        assert (
+            qk.partition(table.assign(y=table["y"] + 2 * (table[4] > 0)), "y").splits["variable"].iloc[0] == 4
+        )
+    assert np.count_nonzero(kept) <= 1
+
+
+def test_moving_the_depth_gives_the_tree_of_a_fresh_call(mill):
+    call = qk.partition(mill, "breaks", max_depth=2).call
+    for depth in (5, 1, 3):
+        moved, fresh = call.but(max_depth=depth).run(), qk.partition(mill, "breaks", max_depth=depth)
+        assert moved.splits.equals(fresh.splits) and moved.summary.equals(fresh.summary)
+
+
+def test_a_target_is_never_filled():
+    table = pd.DataFrame({"x": np.arange(40.0), "y": [*np.arange(30.0), *[np.nan] * 10]})
+    assert qk.partition(table, "y", missing="fill").rows["used"].tolist() == [True] * 30 + [False] * 10
