@@ -35,7 +35,7 @@ def pca(n, p):
 
     peers = {
         "scikit-learn": with_scikit_learn,
-        "prince": lambda: prince.PCA(5).fit(table).row_coordinates(table),
+        "prince": lambda: prince.PCA(n_components=5).fit(table).row_coordinates(table),
     }
     return lambda: qk.pca(table, components=5).rows, peers
 
@@ -46,7 +46,7 @@ def ca(n, levels):
 
     def with_prince():
         counts = pd.crosstab(table["a"], table["b"])
-        return prince.CA(2).fit(counts).row_coordinates(counts)
+        return prince.CA(n_components=2).fit(counts).row_coordinates(counts)
 
     return lambda: qk.ca(table, "a", "b").row_coordinates, {"prince": with_prince}
 

@@ -546,6 +546,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'qualitykit.data.times._first': ('data/times.html#_first', 'qualitykit/data/times.py'),
                                        'qualitykit.data.times._parsed': ('data/times.html#_parsed', 'qualitykit/data/times.py'),
                                        'qualitykit.data.times.as_times': ('data/times.html#as_times', 'qualitykit/data/times.py'),
+                                       'qualitykit.data.times.could_be_time': ('data/times.html#could_be_time', 'qualitykit/data/times.py'),
                                        'qualitykit.data.times.date_text': ('data/times.html#date_text', 'qualitykit/data/times.py')},
             'qualitykit.data.variables': { 'qualitykit.data.variables.Variable': ( 'data/variables.html#variable',
                                                                                    'qualitykit/data/variables.py'),

@@ -109,7 +109,7 @@ class PcaModel:
 
     def judge(self, x: np.ndarray, limits: tuple[Limit, Limit]) -> dict[str, np.ndarray]:
         "Each row's distances, whether they pass `limits`, and its scores."
-        t2, q = self.fit.components.distances(x, self.k)
+        t2, q = self.distances if x is self.fit.x else self.fit.components.distances(x, self.k)
         scores = self.fit.components.scores(x, range(self.k))
         verdicts = {"t2": t2, "q": q, "t2_high": t2 > limits[0].value, "q_high": q > limits[1].value}
         return verdicts | {f"PC{i + 1}": scores[:, i] for i in range(self.k)}

@@ -24,7 +24,7 @@ from threadpoolctl import ThreadpoolController
 _Item = TypeVar("_Item")
 _Piece = TypeVar("_Piece")
 _BLOCK_CELLS = 2**17
-_THREADED_CELLS = 2**21
+_THREADED_CELLS = 2**20
 
 
 def row_blocks(n_rows: int, width: int) -> list[slice]:

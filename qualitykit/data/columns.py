@@ -79,7 +79,7 @@ def level_codes(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
 # %% ../../nbs/data/columns.ipynb #0b60bec1
 def is_constant(low: float, high: float) -> bool:
     "Whether a range is no wider than rounding."
-    return bool(high - low <= 8 * np.finfo(float).eps * max(abs(low), abs(high)))
+    return bool(high - low <= 2e-15 * max(abs(low), abs(high)))
 
 
 # %% ../../nbs/data/columns.ipynb #cf918ab4
@@ -111,7 +111,7 @@ def _named_like_an_identifier(name: Hashable) -> bool:
 
 def _numbers_identify(series: pd.Series, values: np.ndarray, span: float) -> bool:
     if (
-        types.is_integer_dtype(series)
+        series.dtype.kind in "iu"
         and len(values) > _FEW_LEVELS
         and span == len(values) - 1
         and series.is_unique
@@ -127,14 +127,18 @@ def _numbers_identify(series: pd.Series, values: np.ndarray, span: float) -> boo
 def holds_numbers(series: pd.Series) -> bool:
     "Whether a column holds quantities, whatever type it is stored in."
     kinds = ("integer", "floating", "mixed-integer-float", "decimal", "timedelta64")
-    return types.infer_dtype(series) in kinds
+    return series.dtype.kind in "iuf" or types.infer_dtype(series) in kinds
 
 
 def as_floats(series: pd.Series) -> np.ndarray:
     "A column of quantities as floats."
-    if types.is_timedelta64_dtype(series):
+    if series.dtype.kind == "m":
         series = series.dt.total_seconds()
-    return series.to_numpy(dtype=float, na_value=np.nan)
+    return (
+        np.asarray(series.values, float)
+        if series.dtype.kind in "iuf"
+        else series.to_numpy(float, na_value=np.nan)
+    )
 
 
 def _number_column(series: pd.Series) -> Column:

@@ -68,10 +68,9 @@ class Gaps:
     def described(self) -> list[tuple[np.ndarray, str]]:
         "Groups of row positions, each with its gaps in words."
         rows = np.flatnonzero(self.count)
-        kinds = pd.DataFrame({"first": self._first[rows], "count": self.count[rows]}).groupby(
-            ["first", "count"]
-        )
-        groups = [rows[members] for members in kinds.indices.values()]
+        kinds = self._first[rows] * (len(self.names) + 1) + self.count[rows]
+        order = np.argsort(kinds, kind="stable")
+        groups = np.split(rows[order], np.flatnonzero(np.diff(kinds[order])) + 1) if len(rows) else []
         return [(group, self._words(group[0])) for group in groups]
 
     def _words(self, row: int) -> str:

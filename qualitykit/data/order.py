@@ -16,7 +16,7 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.wording import counted, listed
 from .columns import as_floats, find, holds_numbers
-from .times import as_times
+from .times import as_times, could_be_time
 
 
 # %% ../../nbs/data/order.ipynb #52df0a4d
@@ -67,7 +67,8 @@ def time_order(table: pd.DataFrame, time: Hashable = None) -> Order:
     "The order of the rows in time."
     if time is not None:
         return _named_order(table, time)
-    candidates = {f"'{name}'": series for name, series in table.items()}
+    first_row = zip(table.columns.tolist(), table.iloc[0].tolist(), strict=True)
+    candidates = {f"'{name}'": table[name] for name, value in first_row if could_be_time(value)}
     if isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
         candidates["the time index"] = table.index.to_series()
     clocks = {name: times for name, series in candidates.items() if (times := as_times(series)) is not None}

@@ -87,7 +87,10 @@ def learn_variable(column: Column, training: np.ndarray, lump: float = 0) -> Var
         return Variable(column.name, commonest, levels=levels, codes=codes) if len(levels) > 1 else None
     if is_constant(present.min(), present.max()):
         return None
-    return Variable(column.name, _median(present), float(present.mean()), float(present.std(ddof=1)))
+    center = float(present.sum() / len(present))
+    deviations = present - center
+    spread = float(np.sqrt(np.einsum("i,i", deviations, deviations) / (len(present) - 1)))
+    return Variable(column.name, _median(present), center, spread)
 
 
 def _median(values: np.ndarray) -> float:

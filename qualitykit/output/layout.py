@@ -76,10 +76,15 @@ def _widened(limits: tuple[float, float], span: float) -> tuple[float, float]:
 
 # %% ../../nbs/output/layout.ipynb #5fcb4d3e
 def lay_out(chart: Chart, width: int, height: int) -> Frame:
-    "The frame of `chart` in a picture of this size. A chart that asks for `room` gets just that."
+    "The frame of `chart` in a picture of this size. A chart that asks for `room` keeps its scale."
     x, y = _limits(chart, "x"), _limits(chart, "y")
     if any(chart.room):
-        return Frame(x, y, *chart.room, dict.fromkeys(("top", "right", "bottom", "left"), 0), {}, {})
+        width, height = max(width, chart.room[0]), max(height, chart.room[1])
+        x, y = (
+            (x[0], x[0] + (x[1] - x[0]) * width / chart.room[0]),
+            _widened(y, (y[1] - y[0]) * height / chart.room[1]),
+        )
+        return Frame(x, y, width, height, dict.fromkeys(("top", "right", "bottom", "left"), 0), {}, {})
     names = {at: fitted(text, 0.5 * width) for at, text in ticks_for(chart.y, *y, height // 55).items()}
     left = int(
         14 + 20 * bool(chart.y.label) + max([26 * (not chart.y.hidden), *map(text_width, names.values())])

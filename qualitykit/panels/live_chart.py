@@ -118,7 +118,7 @@ class LiveChart(widgets.VBox):
             send(mark.image if kind == "cloud" else mark, traits)
             counts[kind] += 1
             shown.append((kind == "targets", mark))
-        width, height = (f"{size}px" if size else "100%" for size in chart.room)
+        width, height = (f"{size}px" if any(chart.room) else "100%" for size in (frame.width, frame.height))
         send(self.figure.layout, {"width": width, "height": height, "min_width": width, "min_height": height})
         shape = frame.width / frame.height
         aspect = {

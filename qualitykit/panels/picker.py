@@ -14,6 +14,7 @@ import ipywidgets as widgets
 
 from ..core.calls import Call
 from ..data.columns import name_list
+from ..output.page import element
 from .controls import Control, quietly
 
 # %% ../../nbs/panels/picker.ipynb #5d19fd79
@@ -40,7 +41,12 @@ class Picker(Control):
         self.all, self.none = (
             _button(text, partial(self._set_matches, text == "All")) for text in ("All", "None")
         )
-        shared = {"indent": False, "layout": widgets.Layout(), "style": widgets.Checkbox().style}
+        shared = {
+            "indent": False,
+            "description_allow_html": True,
+            "layout": widgets.Layout(),
+            "style": widgets.Checkbox().style,
+        }
         self.boxes = [widgets.Checkbox(**shared) for _ in offered[:_PAGE]]
         self._list, self._count, self._place = (
             widgets.VBox().add_class("qk-list"),
@@ -98,9 +104,13 @@ class Picker(Control):
         page = self._matches[self._start : self._start + _PAGE]
         with quietly():
             for box, name in zip(self.boxes, page, strict=False):
-                if (box.description, box.value) != (str(name), name in self._chosen):
+                if (box.tooltip, box.value) != (str(name), name in self._chosen):
                     with box.hold_sync():
-                        box.description, box.tooltip, box.value = str(name), str(name), name in self._chosen
+                        box.description, box.tooltip, box.value = (
+                            element("span", name),
+                            str(name),
+                            name in self._chosen,
+                        )
         self._list.children = self.boxes[: len(page)]
         self._count.value = f"{len(self._chosen):,} of {len(names):,}"
         self._place.value = f"{self._start + 1:,} to {self._start + len(page):,} of {len(self._matches):,}"
