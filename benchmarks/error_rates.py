@@ -18,6 +18,8 @@ def noise(n, p, kind):
         return signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(n + 300, p)), axis=0)[
             300:
         ]
+    if kind == "two machines in turn":
+        return np.stack([noise(n // 2, p, "autocorrelated 0.9") for _ in "AB"], axis=1).reshape(n, p)
     if kind == "random walk":
         return rng.normal(size=(n, p)).cumsum(axis=0)
     return rng.lognormal(0, 0.8, (n, p)) if kind == "skewed" else rng.normal(size=(n, p))
@@ -43,15 +45,18 @@ def ca_claims(n, kind):
     x = noise(n, 2, kind)
     table = pd.DataFrame(np.searchsorted(cuts, stats.zscore(x)), columns=["a", "b"])
     result = qk.ca(table, "a", "b")
-    return result.summary["p"] < 0.05, "No association" not in result.findings[
-        0
-    ] and "do not rely" not in repr(result)
+    return result.summary[["p", "p_drift"]] < 0.05
 
 
 def logistic_claims(n, p, kind):
     table = pd.DataFrame(noise(n, p + 1, kind))
     result = qk.logistic(table, p, above=table[p].median(), test=0)
-    return (result.terms["p"][1:] < 0.05 / p).any(), "these stand out" in repr(result)
+    claims = (result.terms[["p", "p_drift"]][1:] < 0.05 / p).any()
+    try:
+        predicts = "model predicts" in qk.logistic(table, p, above=table[p].median()).findings[0]
+    except qk.InputError:  # the training rows had one outcome
+        predicts = False
+    return [*claims, predicts]
 
 
 def auc_covered(n, failure_rate):
@@ -83,10 +88,10 @@ if __name__ == "__main__":
         [(*shape, limits) for shape in shapes for limits in ("auto", "textbook")],
         200,
     )
-    kinds = ["normal", "autocorrelated 0.5", "autocorrelated 0.9", "random walk"]
-    header = ["Rows", "Data", "`p` < 0.05", "Claimed without a warning"]
+    kinds = ["normal", "autocorrelated 0.5", "autocorrelated 0.9", "two machines in turn", "random walk"]
+    header = ["Rows", "Data", "`p` < 0.05", "`p_drift` < 0.05"]
     table("CA at 5%", header, ca_claims, [(60, "normal"), *((500, kind) for kind in kinds)], 1000)
-    header = ["Rows", "Inputs", "Data", "Any `p` < 0.05 / inputs", "Claimed without a warning"]
+    header = ["Rows", "Inputs", "Data", "Any `p`", "Any `p_drift`", "“Predicts” (2.5%)"]
     table("Logistic at 5%", header, logistic_claims, [(500, 10, kind) for kind in ["skewed", *kinds]], 1000)
     table(
         "The 95% interval of the AUC",

@@ -87,9 +87,10 @@ def test_a_control_in_each_panel_changes_the_marks(tmp_path):
         node = panel.locator(".qk-chart text", has_text="#3 ").bounding_box()
         page.mouse.click(node["x"] + 20, node["y"] + 5)
         expect(panel).to_contain_text("Rival splits at node #3", timeout=PATIENCE)
+        panel.get_by_role("checkbox", name="Prune").click()
         panel.get_by_role("button", name="Findings and code").click()
         expect(panel).to_contain_text(
-            "qk.partition(table, 'breaks', max_depth=2, above=25, node=3)", timeout=PATIENCE
+            "qk.partition(table, 'breaks', max_depth=2, prune=False, above=25, node=3)", timeout=PATIENCE
         )
         assert page.faults == [] and all(
             url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in page.requested
@@ -116,7 +117,30 @@ def test_names_from_the_file_stay_text(tmp_path):
     table.to_csv(tmp_path / "it's 100% #1.csv", index=False)
     with lab(tmp_path, "it's 100% #1.csv") as address, browser(address) as page:
         panel = open_tab(page, "PCA")
+        page.reload()
+        panel = open_tab(page, "PCA")
         expect(panel.locator(".qk-list")).to_contain_text(markup)
         expect(panel.locator(".qk-headline")).to_contain_text("$a$ per $b$")
         page.wait_for_timeout(1500)  # mathematics is set late
         assert panel.locator("img, mjx-container").count() == 0
+
+
+def test_the_data_tab_takes_a_large_upload_and_a_role(tmp_path):
+    plant(120_000).assign(press=[821, 824, 827] * 40_000).to_csv(
+        tmp_path / "upload.csv", index=False, sep=";", decimal=","
+    )
+    assert (tmp_path / "upload.csv").stat().st_size > 11 * 2**20
+    with lab(tmp_path) as address, browser(address) as page:
+        page.locator(".qk-workbench .lm-TabBar-tab", has_text="Data").click()
+        panel = settled(page)
+        assert_fits(page, panel)
+        with page.expect_file_chooser() as chooser:
+            panel.locator(".widget-upload").click()
+        chooser.value.set_files(tmp_path / "upload.csv")
+        expect(panel).to_contain_text("120,000 rows and 9 columns", timeout=PATIENCE)
+        expect(panel.locator(".qk-spark")).to_have_count(9)
+        panel.locator(".qk-column", has_text="press").locator("select").select_option("nominal")
+        expect(settled(page).locator(".qk-footer")).to_contain_text(
+            "roles={'press': 'nominal'}", timeout=PATIENCE
+        )
+        expect(open_tab(page, "Associations")).to_contain_text("'machine' and 'press'")

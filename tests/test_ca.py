@@ -99,4 +99,6 @@ def test_perfect_independence_gives_a_flat_map():
 def test_campaigns_are_not_taken_for_independent_rows():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({name: np.repeat(rng.choice(list("ABC"), 30), 20) for name in ("press", "paper")})
-    assert "do not rely on it" in repr(qk.ca(table, "press", "paper"))
+    summary = qk.ca(table, "press", "paper").summary
+    assert summary["p"] < 1e-6 and summary["p_drift"] > 0.05
+    assert qk.ca(table.assign(paper=table["press"]), "press", "paper").summary["p_drift"] < 0.001

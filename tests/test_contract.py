@@ -205,6 +205,7 @@ def test_scores_match_by_name_and_alone_or_in_company(case):
     assert_frame_equal(result.score(new[new.columns[::-1]]), together)
     assert_frame_equal(result.score(new.iloc[[17]]), together.iloc[[17]])
     assert_series_equal(result.score(plant())[case.answer], result.rows[case.answer])
+    assert_frame_equal(result.score(new.head(0)), together.head(0))
     with pytest.raises(qk.InputError, match="lack 'speed'"):
         result.score(new.drop(columns="speed"))
 

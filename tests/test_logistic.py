@@ -192,9 +192,39 @@ def test_training_figures_never_stand_in_for_held_out_ones():
     assert np.isnan(result.summary["auc"]) and "all had one outcome" in result.findings[0]
 
 
-def test_p_values_are_doubted_under_drift_and_withheld_when_terms_outnumber_failures():
-    rng = np.random.default_rng(1)
+def test_p_values_allow_for_drift_and_withheld_when_terms_outnumber_failures():
+    rng = np.random.default_rng(2)
     walks = pd.DataFrame(rng.normal(size=(600, 3)).cumsum(axis=0), columns=["a", "b", "y"])
-    assert "cannot be relied on" in repr(qk.logistic(walks, "y", above=walks["y"].median(), test=0))
+    result = qk.logistic(walks, "y", above=walks["y"].median(), test=0)
+    assert result.terms["p"][1:].min() < 1e-3 and "for drift (see p_drift), none stands out" in repr(result)
     wide = pd.DataFrame(rng.normal(size=(100, 30))).assign(y=np.arange(100) % 10 == 0)
     assert qk.logistic(wide, "y").terms["p"].isna().all()
+
+
+def test_machines_nested_in_lines_keep_their_reference():
+    rng = np.random.default_rng(0)
+    machine = rng.choice(list("ABCD"), 3000)
+    table = pd.DataFrame({"line": np.where(machine < "C", "one", "two"), "machine": machine})
+    result = qk.logistic(table.assign(y=rng.random(3000) < np.where(machine == "D", 0.6, 0.2)), "y")
+    assert result.terms["odds_ratio"][1:].round().to_dict() == pytest.approx(
+        {"machine[B]": 1, "machine[C]": 1, "machine[D]": 6}, rel=0.2
+    )
+    assert result.set_aside["name"].tolist() == ["line[two]"]
+
+
+def test_a_limit_on_float32_readings_is_strict():
+    table = generated(300).assign(y=np.float32([0.1, 0.2, 0.3] * 100))
+    assert qk.logistic(table, "y", above=0.2).rows["event"].sum() == 100
+
+
+def test_large_separated_models_get_nearly_the_exact_p_values(monkeypatch):
+    table = generated(300).assign(y=lambda table: table["y"] | (table["m"] == "C"))
+    exact = qk.logistic(table, "y").terms["p"]
+    monkeypatch.setattr("qualitykit.methods.firth._MOST_EXACT_WORK", 0)
+    assert_allclose(np.log(qk.logistic(table, "y").terms["p"]), np.log(exact), rtol=0.05, atol=0.01)
+
+
+def test_gaps_that_give_the_answer_away_are_named(shared):
+    assert "gaps may give the answer away" in repr(
+        qk.logistic(shared / "data" / "cylinder_bands.csv", "band_type", ["ink_pct", "wax"])
+    )

@@ -33,7 +33,7 @@ def test_a_missing_file_is_refused_before_anything_starts(tmp_path, monkeypatch,
 def test_a_starter_that_the_user_has_edited_is_left_alone(tmp_path):
     first = write_starter(tmp_path, Path("runs.csv"))
     assert write_starter(tmp_path, Path("runs.csv")) == first != write_starter(tmp_path, Path("old/runs.csv"))
-    edited = first.read_text().replace("qk.workbench(table)", "my_own_work()")
+    edited = first.read_text().replace("qk.workbench", "my_own_work()")
     first.write_text(edited)
     assert write_starter(tmp_path, Path("runs.csv")) != first and first.read_text() == edited
 

@@ -139,11 +139,11 @@ def test_the_picker_searches_and_pages_through_600_columns():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 600))).add_prefix("Tag ")
     panel = qk.pca(table).panel()
     picker = panel.controls["Variables"]
-    picker.forward.click()
+    picker.pager.forward.click()
     picker.boxes[0].value = False
     assert set(table) - set(panel.wait().result.terms.index) == {"Tag 40"}
     picker.none.click()
-    picker.search.value = "tag 59"
+    picker.pager.search.value = "tag 59"
     picker.all.click()
     assert (
         list(panel.wait().result.terms.index) == [name for name in table if "59" in name]

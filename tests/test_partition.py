@@ -139,3 +139,24 @@ def test_moving_the_depth_gives_the_tree_of_a_fresh_call(mill):
 def test_a_target_is_never_filled():
     table = pd.DataFrame({"x": np.arange(40.0), "y": [*np.arange(30.0), *[np.nan] * 10]})
     assert qk.partition(table, "y", missing="fill").rows["used"].tolist() == [True] * 30 + [False] * 10
+
+
+def test_a_strong_cause_that_was_present_for_a_while_survives_pruning(shared):
+    rng = np.random.default_rng(0)
+    new = (np.arange(2000) >= 900) & (np.arange(2000) < 1200)
+    table = pd.DataFrame(
+        {"new": new, "x": rng.normal(size=2000), "failed": rng.random(2000) < np.where(new, 0.9, 0.02)}
+    )
+    assert qk.partition(table, "failed").splits["variable"].tolist() == ["new"]
+    assert len(qk.partition(shared / "data" / "solder.csv", "skips").splits) > 1
+
+
+def test_a_sweep_and_a_shared_id_are_inputs():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"temp": np.arange(180, 580), "Machine ID": rng.integers(1, 38, 400), "row": np.arange(400)}
+    )
+    result = qk.partition(table.assign(y=rng.normal(size=400) + 3 * (table["Machine ID"] % 2)), "y")
+    assert result.set_aside["name"].tolist() == ["row"] and set(result.splits["levels"][1]) == set(
+        map(str, range(1, 38, 2))
+    )

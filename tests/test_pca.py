@@ -144,3 +144,9 @@ def test_a_limit_beyond_the_data_holds_on_average():
 def test_scores_take_their_colour_from_any_column(mill, color):
     groups = qk.pca(mill, color=color).charts["scores"].layers[0].groups
     assert 2 <= len(groups.names) <= 7 and len(groups.codes) == len(mill) and groups.label == color
+
+
+def test_scattered_gross_errors_are_not_taken_for_a_heavy_tail():
+    table = correlated(np.random.default_rng(8), 1000, 20)
+    table.iloc[::25, 7] += 25
+    assert qk.pca(table, components=4).rows["q_high"][::25].all()

@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..core.calls import stage
 from ..core.charts import Chart
-from ..core.errors import check_axes
+from ..core.errors import check_axes, check_count
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import listed, number, p_value, percent
 from ..data.columns import level_text
 from ..data.crossing import Crossing, cross
 from ..methods.correspondence import Correspondence, Side, correspond, is_thin, simulated_p
-from ..methods.drift import neighbour_correlation
+from ..methods.drift import inflation, unexplained_memory
 from .ca_charts import inertia_bars, symmetric_map
 from .entry import analysis
 
@@ -43,12 +44,20 @@ class Association:
         return simulated_p(self.found, self.seed) if whole and is_thin(self.found.expected) else None
 
     @cached_property
-    def in_runs(self) -> bool:
-        "Whether both variables stay put from one row to the next, as they do in campaigns."
-        sides = zip((self.found.rows, self.found.columns), self.crossing.in_time_order(), strict=True)
-        return not self.crossing.weighted and all(
-            neighbour_correlation(s.coordinates[codes, 0]) for s, codes in sides
-        )
+    def p(self) -> float:
+        "The p-value for independent rows."
+        return self.simulated[0] if self.simulated else self.found.p
+
+    @cached_property
+    def p_drift(self) -> float:
+        "The p-value allowing for both variables coming in runs, as they do in campaigns."
+        rows, columns = self.crossing.in_time_order()
+        across, down = self.found.columns.coordinates[columns, 0], self.found.rows.coordinates[rows, 0]
+        unexplained = across - (np.bincount(rows, across) / np.bincount(rows))[rows]
+        factor = 1 if self.crossing.weighted else inflation(unexplained_memory(across, unexplained), down)
+        # The factor is an estimate, so F stands in for χ².
+        corrected = special.fdtrc(self.found.df, len(rows) / factor, self.found.chi2 / factor / self.found.df)
+        return max(self.p, float(corrected)) if factor > 1.1 else self.p
 
     @cached_property
     def level_names(self) -> list[str]:
@@ -80,29 +89,30 @@ def _commonest_pairs(association: Association) -> str:
 
 def _test_findings(association: Association) -> list[str]:
     found, names = association.found, listed(association.crossing.names)
-    p, draws = association.simulated or (found.p, 0)
-    v = found.cramers_v
-    test = f"χ² = {number(found.chi2)} on {found.df:,} degrees of freedom, {p_value(p)}"
-    strength = "weakly" if v < 0.2 else "moderately" if v < 0.4 else "strongly"
-    if p >= 0.05:
+    p, v, drifts = association.p, found.cramers_v, association.p_drift > association.p
+    test = f"χ² = {number(found.chi2)} on {found.df:,} degrees of freedom, {p_value(association.p_drift)}"
+    test += " allowing for runs" * drifts
+    if association.p_drift < 0.05:
+        strength = "weakly" if v < 0.2 else "moderately" if v < 0.4 else "strongly"
         findings = [
-            f"No association between {names} stands out from chance ({test}). The map may show only noise."
-        ]
-    else:
-        verb = "seem" if association.in_runs else "are"
-        findings = [
-            f"{names} {verb} {strength} associated (Cramér's V = {v:.2f}; {test}).",
+            f"{names} are {strength} associated (Cramér's V = {v:.2f}; {test}).",
             _commonest_pairs(association),
         ]
-    if draws:
-        thin = percent(float((found.expected < 5).mean()))
+    elif p < 0.05:
+        findings = [
+            f"{names} go together (Cramér's V = {v:.2f}), but no more than runs could by chance ({test})."
+        ]
+    else:
+        findings = [f"No association between {names} stands out from chance ({test})."]
+    if association.simulated:
+        thin, draws = percent(float((found.expected < 5).mean())), association.simulated[1]
         findings.append(
-            f"{thin} of the cells expect fewer than 5, so that p-value comes from {draws:,} random tables."
+            f"{thin} of the cells expect fewer than 5, so χ² was judged against {draws:,} random tables."
         )
-    if association.in_runs:
+    if drifts:
+        order = association.crossing.order.source
         findings.append(
-            f"Both variables come in runs, in the order of {association.crossing.order.source}. "
-            "Rows are then not independent, and the p-value is too small: do not rely on it."
+            f"Both variables come in runs in the order of {order}. If rows were independent, {p_value(p)}."
         )
     return findings
 
@@ -177,6 +187,7 @@ class CaResult(Result):
             "p": found.p,
             "p_simulated": simulated[0] if simulated else np.nan,
         }
+        test["p_drift"] = self.association.p_drift
         return pd.Series(
             {"n": found.counts.sum(), **test, "inertia": found.inertias.sum(), "cramers_v": found.cramers_v}
         )
@@ -193,7 +204,12 @@ class CaResult(Result):
     def findings(self) -> list[str]:
         inertias, (headline, *others) = self.association.found.inertias, self.association.findings
         shown = percent(inertias[list(self.axes)].sum() / inertias.sum()) if inertias.any() else "all"
-        return [f"{headline} The map shows {shown} of the inertia.", *others]
+        about_the_map = (
+            f"The map shows {shown} of the inertia."
+            if self.association.p_drift < 0.05
+            else "The map may be noise."
+        )
+        return [f"{headline} {about_the_map}", *others]
 
     @property
     def set_aside(self) -> pd.DataFrame:
@@ -201,7 +217,7 @@ class CaResult(Result):
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        found, names = self.association.found, [str(name) for name in self.association.crossing.names]
+        found, names = self.association.found, self.association.crossing.labels
         return OnDemand(
             map=lambda: symmetric_map(found, names, self.association.level_names, self.axes),
             inertias=lambda: inertia_bars(found.inertias, self.axes),
@@ -243,5 +259,6 @@ def ca(
     `counts` names a column that says how many cases each row stands for. `bins` gives a numeric variable its edges
     or its number of bins, by name. `lump` merges the levels that have less than that share of the cases.
     """
+    check_count("seed", seed, 0)
     association = _associate(table, seed, (rows, columns), counts, bins, lump, nominal, missing, time)
     return CaResult(association, check_axes(axes, len(association.found.inertias)))

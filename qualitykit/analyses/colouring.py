@@ -36,4 +36,4 @@ def colour_groups(table: pd.DataFrame, name: Hashable, nominal: Any, rows: np.nd
     others = int(np.count_nonzero(counts)) - len(shown)
     rest = [counted(others, "other")] * bool(others) + ["no value"] * bool((codes < 0).any())
     names, ordered = [level_text(levels[i]) for i in shown], not column.levels and len(levels) > 2
-    return Groups(position[codes], names, ordered, ", ".join(rest), str(name))
+    return Groups(position[codes], names, ordered, ", ".join(rest), column.label)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..core.calls import Call, literal, plain
 from ..core.results import Result
-from ..data.reading import Source, read
+from ..reading.table import Source, read
 
 # %% ../../nbs/analyses/entry.ipynb #f54358f1
 _Options = ParamSpec("_Options")

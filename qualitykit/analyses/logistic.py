@@ -21,7 +21,7 @@ from ..core.errors import InputError
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import number
 from ..data.notes import set_aside_table
-from ..data.reading import Source, read
+from ..reading.table import Source, read_for
 from .entry import analysis
 from .logistic_charts import odds_chart, roc_chart
 from .logistic_findings import auc_interval, cutoff_finding, model_findings
@@ -42,7 +42,7 @@ def _summary(model: RiskModel, cutoff: float) -> pd.Series:
         "null_deviance": 2 * n * (special.entr(y.mean()) + special.entr(1 - y.mean())),
         "auc": auc,
         "auc_se": se,
-        **dict(zip(("auc_lower", "auc_upper"), auc_interval(auc, se), strict=True)),
+        **dict(zip(("auc_lower", "auc_upper"), auc_interval(model, judged)[:2], strict=True)),
         "auc_training": model.areas["training"][0],
         "cutoff": cutoff,
         "sensitivity": counts[0, 0] / counts[0].sum(),
@@ -97,7 +97,7 @@ class LogisticResult(Result):
     def set_aside(self) -> pd.DataFrame:
         sample, kept = self.model.sample, self.model.kept[1:]
         aliased = {
-            t.name: "earlier terms determine it"
+            t.name: "other terms determine it"
             for t, keep in zip(sample.design.terms, kept, strict=True)
             if not keep
         }
@@ -115,7 +115,8 @@ class LogisticResult(Result):
         return OnDemand(
             confusion=lambda: Table(f"Rows at cut-off {number(self.cutoff)}", self.confusion),
             terms=lambda: Table(
-                "Coefficients in original units, and coded per standard deviation", self.terms
+                "Coefficients in original units (products are of centred variables), and coded per SD",
+                self.terms,
             ),
         )
 
@@ -126,7 +127,8 @@ class LogisticResult(Result):
             risk = self.model.predict(values)
             return {**risk, "flagged": risk["probability"] >= self.cutoff}
 
-        return self.model.sample.design.score(read(new), predict)
+        design = self.model.sample.design
+        return design.score(read_for(design, new), predict)
 
 
 # %% ../../nbs/analyses/logistic.ipynb #1cfbd706

@@ -62,8 +62,8 @@ def _odds_axis(low: float, high: float) -> Axis:
 
 @stage
 def odds_chart(model: RiskModel) -> Chart:
-    "The clearest terms, with 95% intervals."
-    coded, margin = model.fit.coefficients[1:], Z95 * np.sqrt(np.diag(model.fit.covariance))[1:]
+    "The clearest terms, with 95% intervals that allow for drift."
+    coded, margin = model.fit.coefficients[1:], Z95 * np.sqrt(np.diag(model.fit.covariance) * model.drift)[1:]
     shown = np.argsort(-np.abs(coded / margin), kind="stable")[:_MOST_TERMS]
     names, at = [str(model.terms[i].name) for i in shown], -np.arange(len(shown), dtype=float)
     low, middle, high = (np.clip(coded[shown] + side * margin[shown], -100, 100) for side in (-1, 0, 1))

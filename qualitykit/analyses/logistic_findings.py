@@ -12,16 +12,30 @@ from scipy import special
 from ..core.calls import stage
 from ..core.wording import counted, listed, number, percent
 from ..data.columns import level_text
+from ..methods.drift import inflation, memory
 from .risk_model import Z95, RiskModel
 
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #a6c8958b
-def auc_interval(auc: float, se: float) -> tuple[float, float]:
-    "A 95% interval for an AUC. There is none when the ranking is perfect, or rests on one row."
-    if not (0 < auc < 1 and se > 0):
-        return np.nan, np.nan
-    low, high = special.expit(special.logit(auc) + np.array([-Z95, Z95]) * se / (auc * (1 - auc)))
-    return float(low), float(high)
+# %% ../../nbs/analyses/logistic_findings.ipynb #9621003e
+@stage
+def auc_interval(model: RiskModel, rows: str) -> tuple[float, float, float]:
+    "A 95% interval for the AUC of these `rows`, and how many of them make one independent fact."
+    auc, se = model.areas.get(rows, (np.nan, np.nan))
+    n = model.sample.n_train if rows == "training" else len(model.y) - model.sample.n_train
+    factor = inflation(memory(model.y), special.logit(model.probability.clip(1e-6, 1 - 1e-6)))
+    if not (0 < auc < 1 and se > 0) or n / factor < 10:
+        return np.nan, np.nan, factor
+    margin = (
+        (special.stdtrit(n / factor / 2, 0.975) if factor > 1 else Z95)
+        * se
+        * np.sqrt(factor)
+        / (auc * (1 - auc))
+    )
+    return (
+        float(special.expit(special.logit(auc) - margin)),
+        float(special.expit(special.logit(auc) + margin)),
+        factor,
+    )
 
 
 def _headline(model: RiskModel) -> str:
@@ -34,15 +48,20 @@ def _headline(model: RiskModel) -> str:
             else "No rows were held out"
         )
         return f"For {event}, the AUC is {training} on the training rows. {why}, so expect less on new rows."
-    auc, se = model.areas["held out"]
-    low, high = auc_interval(auc, se)
+    auc, (low, high, factor) = model.areas["held out"][0], auc_interval(model, "held out")
+    enough = model.curves["held out"].confusion(0)[:, 0].min() >= 4 * factor
     grade = "well" if auc >= 0.8 else "fairly well" if auc >= 0.7 else "weakly"
     verdict = (
         f"predicts {event} {grade}"
-        if low > 0.5 or auc == 1
+        if low > 0.5 or (auc == 1 and enough)
         else f"is not shown to predict {event} better than a coin"
     )
-    interval = "" if np.isnan(low) else f"95% interval {low:.2f} to {high:.2f}; "
+    interval = (
+        ""
+        if np.isnan(low)
+        else f"95% interval {low:.2f} to {high:.2f}{', allowing for drift' * (factor > 1.2)}; "
+    )
+    interval = interval or "too much drift for an interval; " * (factor > 1.2)
     return f"The model {verdict}: AUC {auc:.2f} on the latest {counted(n_test, 'row')} ({interval}{training} in training)."
 
 
@@ -63,13 +82,18 @@ def _effect(model: RiskModel, position: int) -> str:
     variable = model.sample.design.variables[term.factors[0].position]
     if len(term.factors) > 1:
         return f"{times} per standardised unit)"
+    own_terms = sum(
+        [factor.position for factor in other.factors] == [term.factors[0].position] for other in model.terms
+    )
+    if variable.levels and own_terms < len(variable.levels) - 1:
+        return f"{times}, tangled with a term that was left out)"
     if variable.levels:
         return f"{times} against {variable.name}[{level_text(variable.levels[0])}])"
-    return f"{times} per rise of {number(term.scale, 2)})"
+    return f"{times} per rise of {f'{number(term.scale, 2)} {variable.unit}'.rstrip()})"
 
 
 def _term_findings(model: RiskModel) -> list[str]:
-    p, count = model.coefficients["p"].to_numpy()[1:], counted(len(model.terms), "term")
+    p, count = model.coefficients["p_drift"].to_numpy()[1:], counted(len(model.terms), "term")
     supply = f"{count} for {counted(model.rarer, 'training row')} with the rarer outcome"
     if np.isnan(p).any():
         return [
@@ -78,15 +102,14 @@ def _term_findings(model: RiskModel) -> list[str]:
     order = np.argsort(p, kind="stable")
     clear = order[np.minimum.accumulate(p[order] * np.arange(len(p), 0, -1) < 0.05)]
     effects = listed([_effect(model, position) for position in clear], 4, quote=False)
-    doubts = [f"there are {supply}, where ten rows per term are needed"] * model.overloaded
-    doubts += [
-        f"the errors of neighbouring rows are alike (correlation {model.drift:.2f}), as under drift"
-    ] * bool(model.drift)
-    if doubts:
+    if model.overloaded:
         leads = f" The leads to check are {effects}." if effects else ""
-        return [f"The p-values and intervals cannot be relied on: {'; and '.join(doubts)}.{leads}"]
+        return [
+            f"The p-values and intervals cannot be relied on: there are {supply}, and each needs ten.{leads}"
+        ]
+    allowed = f"the {count} tested" + " and for drift (see p_drift)" * bool(model.drift.max() > 1.2)
     return [
-        f"Allowing for the {count} tested, {f'these stand out: {effects}' if effects else 'none stands out from chance'}."
+        f"Allowing for {allowed}, {f'these stand out: {effects}' if effects else 'none stands out from chance'}."
     ]
 
 
@@ -135,7 +158,7 @@ def model_findings(model: RiskModel) -> tuple[str, list[str]]:
     basis = f"The model was fitted to {split}, of which {model.y[:n].sum():,.0f} have {model.target.event}."
     aliased = [term.name for term, kept in zip(sample.design.terms, model.kept[1:], strict=True) if not kept]
     redundant = [
-        f"Left out {counted(len(aliased), 'term')} that earlier terms already determine: {listed(aliased)}."
+        f"Left out {counted(len(aliased), 'term')} that others already determine, and so include: {listed(aliased)}."
     ]
     others = [*_term_findings(model), *_separation_findings(model), basis, *redundant * bool(aliased)]
     caveats = [" It has too many terms for its failures."] * model.overloaded

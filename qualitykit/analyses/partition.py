@@ -18,11 +18,10 @@ from ..core.charts import Chart, share_bars
 from ..core.errors import InputError, check_count
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed, percent, shortened
-from ..data.reading import Source, read
-from ..methods.drift import neighbour_correlation
 from ..methods.trees import Split, route
+from ..reading.table import Source, read_for
 from .entry import analysis
-from .tree_chart import tree_chart
+from .tree_chart import whole_tree
 from .tree_model import TreeModel, grow_tree, sort_inputs
 from .tree_rules import condition, side_levels
 
@@ -103,7 +102,8 @@ def _headline(model: TreeModel) -> str:
         return f"No split of {what} is possible within the limits on depth and leaf size."
     if not model.kept:
         best = f"{' '.join(rules.step(2, 30))}, explains {percent(rules.share(1))}"
-        return f"No split of {what} held up on held-out rows. The best candidate, {best}, and may be chance."
+        doubt = "that may be chance, or true of one period only"
+        return f"No split of {what} held up on held-out rows. The best candidate, {best}: {doubt}."
     names = dict.fromkeys(
         rules.step(2 * node)[0] for node in sorted(model.kept, key=rules.share, reverse=True)
     )
@@ -127,11 +127,8 @@ def _findings(model: TreeModel) -> list[str]:
         findings.append(
             f"Pruning kept {kept}, judged on stretches held out in the order of {sample.order.source}."
         )
-    if model.kept and (drift := neighbour_correlation(model.data.y)):
-        findings.append(
-            f"The target drifts (neighbouring rows correlate at {drift:.2f}), "
-            "so an input may split it only because it drifted at the same time."
-        )
+    if model.kept and model.data.drifts:
+        findings[0] += " The target drifts, so an input may split it only by drifting at the same time."
     return [*findings, *sample.findings]
 
 
@@ -195,8 +192,7 @@ class PartitionResult(Result):
     def charts(self) -> Mapping[str, Chart]:
         model = self.model
         return OnDemand(
-            tree=lambda: tree_chart(model.rules, model.grown, set(model.kept), self.node),
-            shares=lambda: _share_chart(model),
+            tree=lambda: whole_tree(model.rules, model.grown, model.kept), shares=lambda: _share_chart(model)
         )
 
     @cached_property
@@ -209,7 +205,8 @@ class PartitionResult(Result):
 
     def score(self, new: Source) -> pd.DataFrame:
         "The leaf of each new row, and that leaf's mean or failure rate."
-        return self.model.data.sample.design.score(read(new), self.model.predict)
+        design = self.model.data.sample.design
+        return design.score(read_for(design, new), self.model.predict)
 
 
 # %% ../../nbs/analyses/partition.ipynb #383e5459

@@ -27,12 +27,12 @@ from ..core.charts import Chart, Groups
 from ..core.errors import InputError, check_axes, check_choice, check_count, check_share
 from ..core.progress import report
 from ..core.results import OnDemand, Result, Table
-from ..core.wording import counted, listed, number, percent
+from ..core.wording import counted, listed, number, percent, with_unit
 from ..data.columns import Column, level_text
 from ..data.order import time_blocks
-from ..data.reading import Source, read
 from ..data.sample import Sample, prepare
 from ..methods.limits import Limit, checked_limit, counted_limit, q_fitted, t2_fitted, t2_new
+from ..reading.table import Source, read_for
 from . import pca_charts
 from .colouring import colour_groups
 from .entry import analysis
@@ -51,7 +51,10 @@ class Decomposition:
     def names(self) -> list[str]:
         "What to call each variable on a chart. A nominal shows the level that counts as 1."
         variables = self.sample.design.variables
-        return [f"{v.name} = {level_text(v.levels[1])}" if v.levels else str(v.name) for v in variables]
+        return [
+            f"{v.name} = {level_text(v.levels[1])}" if v.levels else with_unit(v.name, v.unit)
+            for v in variables
+        ]
 
 
 def many_levels(column: Column) -> str:
@@ -152,7 +155,7 @@ def _limit_findings(model: PcaModel) -> list[str]:
     for name, values, limit, textbook in zip(
         ("T²", "Q"), model.distances, model.fitted_limits, model.textbook_limits, strict=True
     ):
-        beyond = f"{name}: {(values > limit.value).sum():,} of {counted(n, 'row')} passed the {percent(1 - model.alpha)} limit"
+        beyond = f"{name}: {(values > limit.value).sum():,} of {counted(n, 'row')} are beyond the {percent(1 - model.alpha)} limit"
         usual = f"a stable, normal process would give about {number(n * model.alpha, 2)}"
         if np.isnan(limit.value):
             findings.append(f"{name} has no limit, because the components leave nothing over.")
@@ -160,10 +163,14 @@ def _limit_findings(model: PcaModel) -> list[str]:
             findings.append(f"{beyond}, in bunches; {usual}. The process was not stable.")
         elif limit is textbook:
             findings.append(f"{beyond}; {usual}.")
+        elif limit.outliers:
+            findings.append(
+                f"{beyond}, and {limit.outliers:,} of those form a group apart from the other rows."
+            )
         else:
             wrong = (values > textbook.value).sum()
             findings.append(
-                f"{beyond}. It is counted from the rows, which are not normal: {wrong:,} pass the textbook's."
+                f"{beyond}. It is counted from the rows, which are not normal: {wrong:,} are beyond the textbook's."
             )
     new_rows = (
         "need time=, as the time columns disagree"
@@ -239,7 +246,8 @@ class PcaResult(Result):
         "T², Q and scores of new rows. `t2_high` and `q_high` each flag a share `alpha` of rows like the history."
         design = self.model.fit.sample.design
         return design.score(
-            read(new), lambda values: self.model.judge(design.matrix(values), self.model.new_limits)
+            read_for(design, new),
+            lambda values: self.model.judge(design.matrix(values), self.model.new_limits),
         )
 
 
@@ -270,8 +278,8 @@ def _charts(model: PcaModel, axes: tuple[int, ...], groups: Groups | None) -> Ma
     components, eigenvalues, n = fit.components, fit.components.eigenvalues, len(fit.x)
 
     def distance(which: int, name: str, meaning: str) -> Chart:
-        limit = model.fitted_limits[which].value
-        return pca_charts.distance_chart(name, meaning, model.distances[which], limit, alpha, fit.sample)
+        limits = model.fitted_limits[which].value, model.textbook_limits[which].value
+        return pca_charts.distance_chart(name, meaning, model.distances[which], *limits, alpha, fit.sample)
 
     def scores() -> Chart:
         plotted = components.scores(fit.x, axes)

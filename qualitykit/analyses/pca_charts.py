@@ -123,12 +123,15 @@ def row_axis(sample: Sample) -> Axis:
     if not sample.order.dated:
         return Axis("Row", (0, n + 1))
     span = sample.times[-1] - sample.times[0]
-    ticks = {i + 1.0: date_text(sample.times[i], span) for i in (np.linspace(0.08, 0.92, 5) * n).astype(int)}
+    ticks = {
+        i + 1.0: date_text(sample.times[i], span, sample.order.zone)
+        for i in (np.linspace(0.08, 0.92, 5) * n).astype(int)
+    }
     return Axis(f"Rows in order of {sample.order.source}", (0, n + 1), ticks)
 
 
 def distance_chart(
-    name: str, meaning: str, values: np.ndarray, limit: float, alpha: float, sample: Sample
+    name: str, meaning: str, values: np.ndarray, limit: float, textbook: float, alpha: float, sample: Sample
 ) -> Chart:
     "One distance per row, with its limit and the rows beyond it."
     at, high = np.arange(1.0, len(values) + 1), values > limit
@@ -137,5 +140,9 @@ def distance_chart(
         Points(at[high], values[high], rows=sample.rows[high], role="alarm", name=f"{high.sum():,} beyond"),
         Line(at[[0, -1]], np.full(2, limit), role="limit", name=f"{percent(1 - alpha)} limit"),
     ]
-    top = 1.05 * np.nanmax([values.max(), limit, 1e-9])
+    if abs(textbook - limit) > 0:
+        layers.append(
+            Line(at[[0, -1]], np.full(2, textbook), role="context", name="limit if the rows were normal")
+        )
+    top = 1.05 * np.nanmax([values.max(), limit, textbook, 1e-9])
     return Chart(f"{name}: {meaning}", row_axis(sample), Axis(name, (0, top)), layers)

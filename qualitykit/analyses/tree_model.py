@@ -20,6 +20,7 @@ from ..core.progress import report, steps
 from ..data.order import time_blocks
 from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
+from ..methods.drift import inflation, memory
 from ..methods.pruning import prune
 from ..methods.trees import Grower, Inputs, route, splitting_within
 from .tree_rules import Rules
@@ -34,6 +35,10 @@ class Sorted:
     target: Target
     y: np.ndarray
     inputs: Inputs
+
+    @cached_property
+    def drifts(self) -> bool:
+        return inflation(memory(self.y), self.y) > 1.1
 
 
 @stage
@@ -107,7 +112,9 @@ def grow_tree(data: Sorted, depth: int, min_split: int, min_leaf: int, pruned: b
         grower.grow(depth)
     tree, *folds = (grower.nodes for grower in growers)
     grown = splitting_within(tree, depth)
+    unpruned = TreeModel(data, growers[0], grown, grown, np.nan)
     if not pruned:
-        return TreeModel(data, growers[0], grown, grown, np.nan)
-    outcome = prune(tree, folds, depth)
+        return unpruned
+    errors = data.y - unpruned.predict(data.sample.values)["predicted"]
+    outcome = prune(tree, folds, depth, inflation(memory(errors), data.y))
     return TreeModel(data, growers[0], grown, outcome.splitting, outcome.held_out_r2)

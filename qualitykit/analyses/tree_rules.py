@@ -27,7 +27,7 @@ def side_levels(variable: Variable, split: Split, left: bool) -> list[str]:
 def condition(variable: Variable, split: Split, left: bool, width: int | None = None) -> str:
     "What a side of a split asks of its variable, such as '< 3.5' or '= A, B'. `width` limits a list's characters."
     if split.sides is None:
-        return f"{'<' if left else '≥'} {exact(round_between(split.below, split.above))}"
+        return f"{'<' if left else '≥'} {exact(round_between(split.below, split.above))} {variable.unit}".rstrip()
     levels = side_levels(variable, split, left)
     if width is None or len(", ".join(levels)) + 2 <= width:
         return f"= {', '.join(levels)}"
@@ -41,7 +41,10 @@ def condition(variable: Variable, split: Split, left: bool, width: int | None = 
     )
 
 
-# %% ../../nbs/analyses/tree_rules.ipynb #e9286133
+# %% ../../nbs/analyses/tree_rules.ipynb #efc76c0b
+_OR_GAP = " or gap"
+
+
 @dataclass(frozen=True, eq=False)
 class Rules:
     "The nodes of a tree, with what is needed to describe them."
@@ -55,14 +58,25 @@ class Rules:
         parent, left = self.nodes[node // 2], node % 2 == 0
         assert parent.split is not None
         variable = self.variables[parent.split.column]
-        gaps = " or gap" if parent.gaps and parent.gaps_left == left else ""
+        gaps = _OR_GAP if parent.gaps and parent.gaps_left == left else ""
         return str(variable.name), condition(variable, parent.split, left, width and width - len(gaps)) + gaps
 
     def path(self, node: int, width: int | None = None) -> str:
         "The conditions from the root down to `node`, less those that a later one implies."
-        steps = [self.step(node >> shift, width) for shift in range(node.bit_length() - 2, -1, -1)]
-        tightest = {(name, text[0] in "<", text[0] in "≥"): f"{name} {text}" for name, text in steps}
-        return " and ".join(tightest.values()) or "all rows"
+        tightest: dict[str, dict[str, str]] = {}
+        with_gaps: dict[str, bool] = {}
+        for name, text in (self.step(node >> shift, width) for shift in range(node.bit_length() - 2, -1, -1)):
+            tightest.setdefault(name, {})[text[0] if text[0] in "<≥" else "="] = (
+                f"{name} {text.removesuffix(_OR_GAP)}"
+            )
+            with_gaps[name] = text.endswith(_OR_GAP)
+        parts = {name: " and ".join(bounds.values()) for name, bounds in tightest.items()}
+        return (
+            " and ".join(
+                f"({text}, or no {name})" if with_gaps[name] else text for name, text in parts.items()
+            )
+            or "all rows"
+        )
 
     def outcome(self, node: int) -> str:
         "A node's failure rate, or its mean with the digits that it takes to tell nodes apart."

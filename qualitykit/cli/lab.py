@@ -17,8 +17,7 @@ from urllib.parse import quote
 from ipykernel.kernelspec import get_kernel_dict
 from jupyterlab.labapp import LabApp
 
-from ..core.errors import check_count
-from ..data.reading import read
+from ..core.errors import InputError, check_count
 from .starter import write_starter
 
 # %% ../../nbs/cli/lab.ipynb #a8d671fd
@@ -39,7 +38,8 @@ _AUTORUN = """
     await Promise.all([notebook.context.ready, notebook.sessionContext.ready]);
     app.shell.collapseLeft();
     const kernel = notebook.sessionContext.session?.kernel;
-    if (!kernel || localStorage.getItem("qualitykit-kernel") === kernel.id) return;
+    const showing = notebook.content.model.cells.get(0).outputs?.length;
+    if (!kernel || (showing && localStorage.getItem("qualitykit-kernel") === kernel.id)) return;
     localStorage.setItem("qualitykit-kernel", kernel.id);
     app.shell.activateById(notebook.id);
     notebook.content.activeCellIndex = 0;
@@ -61,8 +61,10 @@ _AUTORUN = """
 })();
 """
 
+# %% ../../nbs/cli/lab.ipynb #3ac60302
+_LARGEST_UPLOAD = 2**30  # a larger message is dropped without a word, and the default is 10 MB
 
-# %% ../../nbs/cli/lab.ipynb #fbb39d10
+
 def _server_config(
     folder: Path, notebook: str, scratch: Path, port: int, token: str, open_browser: bool
 ) -> dict[str, Any]:
@@ -74,7 +76,10 @@ def _server_config(
             "allow_root": True,
             "open_browser": open_browser,
             "log_level": "ERROR",
-            "tornado_settings": {"page_config_data": {"qualitykitAutorun": notebook}},
+            "tornado_settings": {
+                "websocket_max_message_size": _LARGEST_UPLOAD,
+                "page_config_data": {"qualitykitAutorun": notebook},
+            },
         },
         "IdentityProvider": {"token": token},
         "MappingKernelManager": {"transport_encryption": "auto"},
@@ -110,8 +115,8 @@ def _write_support_files(scratch: Path, config: dict[str, Any]) -> None:
 def launch(file: Path | None, port: int, open_browser: bool) -> None:
     "Serve JupyterLab from the current folder, on a workbench for `file`, until it is stopped."
     check_count("The port", port, 0, 65535)
-    if file:
-        read(file)
+    if file and not file.is_file():
+        raise InputError(f"There is no file '{file}'.")
     folder, token = Path.cwd(), secrets.token_hex(24)
     notebook = write_starter(folder, file).name
     with TemporaryDirectory(prefix="qualitykit-") as scratch:

@@ -20,7 +20,7 @@ def starter_code(file: Path | None) -> str:
     "The code that opens the workbench on `file`, or on the example."
     if file is None:
         return 'import qualitykit as qk\n\ntable = qk.datasets.ring_spinning()\nqk.workbench(table, "breaks", above=25)'
-    return f"import qualitykit as qk\n\ntable = qk.read({str(file)!r})\nqk.workbench(table)"
+    return f"import qualitykit as qk\n\nqk.workbench({str(file)!r})"
 
 
 def _notebook(code: str) -> dict[str, Any]:

@@ -8,21 +8,21 @@ __all__ = ["plain", "literal", "stage", "Call"]
 # %% ../../nbs/core/calls.ipynb #5436e205
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-import pandas as pd
 
 
 # %% ../../nbs/core/calls.ipynb #19a571f4
 def plain(value: Any) -> Any:
     "A copy of `value` made of Python's own numbers, strings, lists, tuples and dicts."
-    if isinstance(value, np.generic):
-        return value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist())
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, tuple):
@@ -86,7 +86,7 @@ class Call:
     "An analysis with its table and options. `source` is how the code spells the table."
 
     analysis: Callable[..., Any]
-    table: pd.DataFrame = field(repr=False)
+    table: Any = field(repr=False)
     options: Mapping[str, Any]
     source: str = "table"
     kept: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -98,22 +98,33 @@ class Call:
         "This call with other options. The two share their costly stages."
         return replace(self, options={**self.options, **plain(changes)})
 
-    def run(self) -> Any:
-        "The result, which remembers this call."
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        "Let the enclosed stages use this call's kept answers."
         token = _kept.set(self.kept)
         try:
-            result = inspect.unwrap(self.analysis)(self.table, **self.options)
+            yield
         finally:
             _kept.reset(token)
+
+    def run(self) -> Any:
+        "The result, which remembers this call."
+        with self.keeping():
+            result = inspect.unwrap(self.analysis)(self.table, **self.options)
         result.call = self
         return result
 
     @property
-    def code(self) -> str:
-        arguments = [self.source]
+    def arguments(self) -> list[str]:
+        "The code for each option that is not at its default."
+        spelled = []
         for option, default in _defaults(self.analysis).items():
             if default is inspect.Parameter.empty:
-                arguments.append(literal(self[option]))
+                spelled.append(literal(self[option]))
             elif not _same(self[option], default):
-                arguments.append(f"{option}={literal(self[option])}")
-        return f"qk.{self.analysis.__name__}({', '.join(arguments)})"
+                spelled.append(f"{option}={literal(self[option])}")
+        return spelled
+
+    @property
+    def code(self) -> str:
+        return f"qk.{self.analysis.__name__}({', '.join([self.source, *self.arguments])})"

@@ -46,11 +46,12 @@ class OnDemand(Mapping[str, _Value]):
 # %% ../../nbs/core/results.ipynb #175ab4a3
 @dataclass(frozen=True, eq=False)
 class Table:
-    "A titled table for display."
+    "A titled table for display. Numbers are rounded unless it is `verbatim`."
 
     title: str
     frame: pd.DataFrame
     percent: tuple[str, ...] = ()
+    verbatim: bool = False
 
 
 # %% ../../nbs/core/results.ipynb #b9a75ee6

@@ -61,5 +61,7 @@ def as_levels(column: Column, bins: Any = None) -> tuple[np.ndarray, tuple[Any, 
         check_count(f"The number of bins of '{column.name}'", _USUAL_BINS if bins is None else bins, 2, 100)
         edges = _even_edges(distinct, counts, bins or _USUAL_BINS)
     span = np.ptp(column.values[~gaps])
-    names = _bin_names(edges, (lambda edge: date_text(edge, span)) if column.role == "time" else exact)
+    names = _bin_names(
+        edges, (lambda edge: date_text(edge, span, column.zone)) if column.role == "time" else exact
+    )
     return np.where(gaps, np.nan, np.searchsorted(edges, column.values)), names

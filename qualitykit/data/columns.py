@@ -7,8 +7,11 @@ __all__ = [
     "Role",
     "Column",
     "level_text",
+    "level_key",
     "level_codes",
     "is_constant",
+    "mostly_distinct",
+    "named_like_an_identifier",
     "holds_numbers",
     "as_floats",
     "describe",
@@ -17,10 +20,11 @@ __all__ = [
     "survey",
 ]
 
-# %% ../../nbs/data/columns.ipynb #9127fb28
+# %% ../../nbs/data/columns.ipynb #310e0bc4
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -29,8 +33,9 @@ import pandas as pd
 from pandas.api import types
 
 from ..core.errors import InputError
-from ..core.wording import listed
-from .times import as_times
+from ..core.wording import listed, with_unit
+from .ledger import ledger_of
+from .times import as_times, zone_of
 
 # %% ../../nbs/data/columns.ipynb #a14b63c3
 Role = Literal["number", "nominal", "time", "identifier", "constant", "empty"]
@@ -46,6 +51,13 @@ class Column:
     levels: tuple[Any, ...] = ()
     gaps: int = 0
     infinite: int = 0
+    unit: str = ""
+    zone: Any = None
+
+    @property
+    def label(self) -> str:
+        "The column's name on an axis."
+        return with_unit(self.name, self.unit)
 
     @property
     def usable(self) -> bool:
@@ -61,6 +73,11 @@ def _tidy(level: Any) -> Any:
 def level_text(level: Any) -> str:
     "The text by which a level is matched and shown."
     return str(_tidy(level))
+
+
+def level_key(text: str) -> str:
+    "What two spellings of one level have in common, whatever their case, padding or trailing '.0'."
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".0")
 
 
 def level_codes(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
@@ -102,22 +119,32 @@ _THINGS = {
 _TAGS = {"code", "id", "index", "no", "nr", "num", "number"}
 
 
-def _named_like_an_identifier(name: Hashable) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))]
+def mostly_distinct(n_levels: int, n_values: int) -> bool:
+    "Whether so many values are different that they name rows, not groups."
+    return n_levels > max(n_values / 2, _FEW_LEVELS)
+
+
+def _name_words(name: Hashable) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))]
+
+
+def named_like_an_identifier(name: Hashable) -> bool:
+    "Whether a column's name says that it identifies things."
+    words = _name_words(name)
     if not words or words == ["heat"]:
         return False
     return words[-1] == "id" or (set(words) <= _THINGS | _TAGS and bool(_THINGS & set(words)))
 
 
-def _numbers_identify(series: pd.Series, values: np.ndarray, span: float) -> bool:
+def _numbers_identify(series: pd.Series, values: np.ndarray, low: float, high: float) -> bool:
     if (
         series.dtype.kind in "iu"
         and len(values) > _FEW_LEVELS
-        and span == len(values) - 1
-        and series.is_unique
+        and low in (0, 1)
+        and high - low == len(values) - 1
     ):
-        return True
-    if not _named_like_an_identifier(series.name):
+        return series.is_unique
+    if not named_like_an_identifier(series.name):
         return False
     distinct = np.unique(values[~np.isnan(values)])
     return bool((distinct % 1 == 0).all()) and (len(distinct) == len(values) or len(distinct) > _FEW_LEVELS)
@@ -130,10 +157,21 @@ def holds_numbers(series: pd.Series) -> bool:
     return series.dtype.kind in "iuf" or types.infer_dtype(series) in kinds
 
 
+def _as_typed(narrow: np.ndarray) -> np.ndarray:
+    "float32 values as the decimals that they stand for: 0.2, not 0.20000000298, which is above a limit of 0.2."
+    wide = narrow.astype(float)
+    with np.errstate(all="ignore"):
+        shift = 10 ** (6 - np.floor(np.log10(np.abs(wide))))
+        decimal = np.round(wide * shift) / shift
+        return np.where(decimal.astype(np.float32) == narrow, decimal, wide)
+
+
 def as_floats(series: pd.Series) -> np.ndarray:
     "A column of quantities as floats."
     if series.dtype.kind == "m":
         series = series.dt.total_seconds()
+    if series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 8) == 4:
+        return _as_typed(series.to_numpy(np.float32, na_value=np.nan))
     return (
         np.asarray(series.values, float)
         if series.dtype.kind in "iuf"
@@ -150,7 +188,7 @@ def _number_column(series: pd.Series) -> Column:
         values = np.where(finite, values, np.nan) if infinite else values
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     role: Role = "empty" if gaps == len(values) else "constant" if is_constant(low, high) else "number"
-    if role == "number" and _numbers_identify(series, values, high - low):
+    if role == "number" and _numbers_identify(series, values, low, high):
         role = "identifier"
     return Column(series.name, role, values, (), gaps, infinite)
 
@@ -159,7 +197,7 @@ def _nominal_column(series: pd.Series, declared: bool) -> Column:
     codes, levels = level_codes(series)
     present = int((~np.isnan(codes)).sum())
     role: Role = "empty" if not levels else "constant" if len(levels) == 1 else "nominal"
-    one_each = len(levels) == present > 2 or len(levels) > max(present / 2, _FEW_LEVELS)
+    one_each = len(levels) == present > 2 or mostly_distinct(len(levels), present)
     return Column(
         series.name, "identifier" if one_each and not declared else role, codes, levels, len(codes) - present
     )
@@ -168,10 +206,16 @@ def _nominal_column(series: pd.Series, declared: bool) -> Column:
 def describe(series: pd.Series, nominal: bool = False) -> Column:
     "A column with its role. `nominal` makes it nominal whatever it holds."
     if not nominal and (times := as_times(series)) is not None:
-        return Column(series.name, "time", times, gaps=int(np.isnan(times).sum()))
-    return (
-        _number_column(series) if holds_numbers(series) and not nominal else _nominal_column(series, nominal)
+        return Column(series.name, "time", times, gaps=int(np.isnan(times).sum()), zone=zone_of(series))
+    if nominal or not holds_numbers(series):
+        return _nominal_column(series, nominal)
+    column = _number_column(series)
+    groups = (
+        column.role in ("number", "identifier")
+        and _name_words(series.name)[-1:] == ["id"]
+        and series.nunique() <= len(series) / 5
     )
+    return _nominal_column(series, True) if groups and not _THINGS & set(_name_words(series.name)) else column
 
 
 # %% ../../nbs/data/columns.ipynb #8248e6a0
@@ -194,8 +238,23 @@ def name_list(names: Any) -> list[Hashable]:
 def survey(
     table: pd.DataFrame, names: Sequence[Hashable] | None = None, nominal: Any = None
 ) -> dict[Hashable, Column]:
-    "The columns called `names`, or all of them, with their roles."
+    "The columns called `names`, or all of them, with their units and roles. Roles given to `qk.read` hold."
     declared = {find(table, name).name for name in name_list(nominal)}
-    return {
-        name: describe(find(table, name), name in declared) for name in (table if names is None else names)
-    }
+    ledger, columns = ledger_of(table), {}
+    for name in table if names is None else names:
+        series, told = find(table, name), "nominal" if name in declared else ledger.roles.get(str(name))
+        column = (
+            _number_column(series)
+            if told == "number" and holds_numbers(series)
+            else describe(series, told == "nominal")
+        )
+        role = (
+            "identifier"
+            if told == "identifier"
+            else "number"
+            if (told, column.role) == ("number", "identifier")
+            else column.role
+        )
+        unit = ledger.units.get(str(name), "")
+        columns[name] = replace(column, role=role, unit=unit) if told or unit else column
+    return columns

@@ -19,6 +19,7 @@ from ..core.errors import InputError, check_choice, check_share
 from ..core.wording import counted, listed
 from .bins import as_levels
 from .columns import Column, as_floats, find, holds_numbers, level_text, survey
+from .ledger import origin_findings
 from .notes import RowNotes, set_aside_table
 from .order import Order, time_order
 from .sample import left_out_findings
@@ -31,6 +32,7 @@ class Crossing:
     "The counts of two variables' levels. `codes` holds each row's two levels."
 
     names: tuple[Hashable, Hashable]
+    labels: list[str]
     levels: tuple[tuple[Any, ...], ...]
     counts: np.ndarray
     codes: tuple[np.ndarray, ...]
@@ -156,7 +158,7 @@ def cross(
         raise InputError(f"'{names[0]}' is both the row and the column variable. Choose two different ones.")
     if not isinstance(bins, Mapping) or not set(bins) <= set(names):
         raise InputError(f"bins must map {listed(names)} to edges, as in bins={{{names[1]!r}: [100, 500]}}.")
-    notes, remarks = RowNotes(len(table)), list(table.attrs.get("notes", []))
+    notes, remarks = RowNotes(len(table)), origin_findings(table, names)
     sides = [_level_codes(columns[name], bins.get(name), missing, notes, remarks) for name in names]
     weights = _weights(table, counts, notes)[notes.used]
     variables, codes, empty = [], [], dict[str, str]()
@@ -178,6 +180,17 @@ def cross(
     shape = len(variables[0].levels), len(variables[1].levels)
     cells = cross_count(codes[0][notes.used], codes[1][notes.used], shape, weights)
     found, order = tuple(variable.levels for variable in variables), time_order(table, time)
+    labels = [column.label for column in columns.values()]
     return Crossing(
-        names, found, cells, tuple(codes), counts is not None, table.index, order, notes, empty, remarks
+        names,
+        labels,
+        found,
+        cells,
+        tuple(codes),
+        counts is not None,
+        table.index,
+        order,
+        notes,
+        empty,
+        remarks,
     )

@@ -9,6 +9,7 @@ __all__ = ["Order", "time_order", "training_count", "time_blocks"]
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.wording import counted, listed
 from .columns import as_floats, find, holds_numbers
-from .times import as_times, could_be_time
+from .ledger import ledger_of
+from .times import as_times, could_be_time, zone_of
 
 
 # %% ../../nbs/data/order.ipynb #52df0a4d
@@ -29,6 +31,7 @@ class Order:
     source: str = "the rows as given"
     dated: bool = False
     rivals: tuple[str, ...] = ()
+    zone: Any = None
 
     def require_one(self) -> None:
         "Refuse to go on when the table's time columns disagree."
@@ -39,18 +42,18 @@ class Order:
             )
 
 
-def _by_time(times: np.ndarray, source: str, dated: bool = True) -> Order:
+def _by_time(times: np.ndarray, source: str, dated: bool = True, zone: Any = None) -> Order:
     if gaps := int(np.isnan(times).sum()):
         times = pd.Series(times).ffill().bfill().to_numpy()
         source += f" ({counted(gaps, 'row')} without a time kept beside the row above)"
-    return Order(np.argsort(times, kind="stable"), times, source, dated)
+    return Order(np.argsort(times, kind="stable"), times, source, dated, zone=zone)
 
 
 # %% ../../nbs/data/order.ipynb #e53c6eb3
 def _named_order(table: pd.DataFrame, time: Hashable) -> Order:
-    series = table.index.to_series() if time not in table and time == table.index.name else find(table, time)
+    series = table.index.to_series() if time == table.index.name and time not in table else find(table, time)
     if (times := as_times(series)) is not None:
-        return _by_time(times, f"'{time}'")
+        return _by_time(times, f"'{time}'", zone=zone_of(series))
     if holds_numbers(series) and series.count():
         return _by_time(as_floats(series), f"'{time}'", dated=False)
     raise InputError(
@@ -68,7 +71,12 @@ def time_order(table: pd.DataFrame, time: Hashable = None) -> Order:
     if time is not None:
         return _named_order(table, time)
     first_row = zip(table.columns.tolist(), table.iloc[0].tolist(), strict=True)
-    candidates = {f"'{name}'": table[name] for name, value in first_row if could_be_time(value)}
+    roles = ledger_of(table).roles
+    candidates = {
+        f"'{name}'": table[name]
+        for name, value in first_row
+        if could_be_time(value) and roles.get(str(name), "time") == "time"
+    }
     if isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
         candidates["the time index"] = table.index.to_series()
     clocks = {name: times for name, series in candidates.items() if (times := as_times(series)) is not None}
@@ -78,7 +86,7 @@ def time_order(table: pd.DataFrame, time: Hashable = None) -> Order:
     finest = (
         max(clocks, key=lambda name: len(pd.unique(clocks[name]))) if len(clocks) > 1 else next(iter(clocks))
     )
-    return _by_time(clocks[finest], finest)
+    return _by_time(clocks[finest], finest, zone=zone_of(candidates[finest]))
 
 
 # %% ../../nbs/data/order.ipynb #54dc6d96

@@ -17,9 +17,10 @@ import pandas as pd
 from ..core.blocks import in_threads
 from ..core.errors import InputError, check_choice, check_share
 from ..core.progress import report
-from ..core.wording import counted, listed
+from ..core.wording import counted, listed, percent
 from .columns import Column, name_list, survey
 from .design import Design, make_terms
+from .ledger import origin_findings
 from .notes import Gaps, RowNotes, set_aside_table
 from .order import Order, time_order, training_count
 from .targets import Target
@@ -159,6 +160,29 @@ def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray) -> lis
     return remarks
 
 
+def _telling_gaps(columns: Sequence[Column], target: Target | None) -> list[str]:
+    "A finding if the mere absence of an input goes with the target, beyond chance and by enough to matter."
+    gappy = [column for column in columns if column.gaps]
+    if not target or not gappy:
+        return []
+    known = ~np.isnan(target.values)
+    y, shares = target.values[known] - target.values[known].mean(), {}
+    for column in gappy:
+        absent = np.isnan(column.values[known])
+        if 5 <= (n := absent.sum()) <= len(y) - 5:
+            shares[column.name] = y[absent].sum() ** 2 * len(y) / (n * (len(y) - n) * (y @ y))
+    telling = sorted(
+        (name for name, share in shares.items() if share > max(0.05, 25 / len(y))),
+        key=lambda name: -shares[name],
+    )
+    if not telling:
+        return []
+    size = f"explains up to {percent(shares[telling[0]])} of the variation in '{target.name}'"
+    return [
+        f"Merely having a gap in {listed(telling, 3)} {size}. Find out why: the gaps may give the answer away."
+    ]
+
+
 def _require_enough(
     n_rows: int, columns: Sequence[Any], notes: RowNotes, left_out: dict[Hashable, str]
 ) -> None:
@@ -227,5 +251,6 @@ def prepare(
     design.note_gaps(gaps, notes)
     if not (seen := notes.used[rows]).all():
         rows, values = rows[seen], [column[seen] for column in values]
-    remarks = [*table.attrs.get("notes", []), *_remarks(columns, design, gaps.count[rows])]
+    origin = origin_findings(table, [*design.names, *([target.name] if target else [])])
+    remarks = [*_telling_gaps(columns, target), *_remarks(columns, design, gaps.count[rows]), *origin]
     return Sample(table.index, order, rows, n_train, design, values, notes, left_out, remarks)

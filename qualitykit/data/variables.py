@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError
-from ..core.wording import listed
-from .columns import Column, as_floats, holds_numbers, is_constant, level_codes, level_text
+from .columns import Column, as_floats, is_constant, level_codes, level_key, level_text
 
-# %% ../../nbs/data/variables.ipynb #0a9c1f12
+# %% ../../nbs/data/variables.ipynb #04282a66
 UNSEEN = -1.0
+_TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,30 +30,26 @@ class Variable:
     scale: float = 1.0
     levels: tuple[Any, ...] = ()
     codes: Mapping[str, int] = field(default_factory=dict)
+    unit: str = ""
 
     def recode(self, values: np.ndarray, levels: Sequence[Any]) -> np.ndarray:
         "A column's `values`, with positions in its own `levels` turned into this variable's codes."
         if not self.levels:
             return values
-        lookup = np.array([*(self.codes.get(level_text(level), UNSEEN) for level in levels), np.nan])
+        loosely = {level_key(text): code for text, code in self.codes.items()}
+        loosely = {twin: loosely[key] for key, twin in _TWINS.items() if key in loosely} | loosely
+        texts = map(level_text, levels)
+        lookup = np.array(
+            [*(self.codes.get(text, loosely.get(level_key(text), UNSEEN)) for text in texts), np.nan]
+        )
         return lookup[np.where(np.isnan(values), -1, values).astype(np.intp)]
 
     def encode(self, series: pd.Series) -> np.ndarray:
         "A column of new rows as floats, with NaN for gaps."
         if self.levels:
             return self.recode(*level_codes(series))
-        values = as_floats(series if holds_numbers(series) else _text_as_numbers(series))
+        values = as_floats(series)
         return np.where(np.isfinite(values), values, np.nan)
-
-
-def _text_as_numbers(series: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(series.astype("str"), errors="coerce")
-    if (bad := (numbers.isna() & series.notna()).to_numpy()).any():
-        raise InputError(
-            f"'{series.name}' must hold numbers, but has {listed(series[bad].astype('str').unique(), 3)} at index "
-            f"{listed(series.index[bad], quote=False)}. Correct those cells, or empty them."
-        )
-    return numbers
 
 
 # %% ../../nbs/data/variables.ipynb #4d114def
@@ -90,7 +85,7 @@ def learn_variable(column: Column, training: np.ndarray, lump: float = 0) -> Var
     center = float(present.sum() / len(present))
     deviations = present - center
     spread = float(np.sqrt(np.einsum("i,i", deviations, deviations) / (len(present) - 1)))
-    return Variable(column.name, _median(present), center, spread)
+    return Variable(column.name, _median(present), center, spread, unit=column.unit)
 
 
 def _median(values: np.ndarray) -> float:

@@ -20,6 +20,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from ..data.ledger import Ledger
+
 # %% ../../nbs/datasets/spinning_mill.ipynb #60fc101b
 _RUNS = {"I": 1481, "II": 1407, "III": 7163}
 _MACHINES = {"I": range(1, 11), "II": range(11, 16), "III": range(16, 38)}
@@ -150,7 +152,16 @@ def planted_log_odds(runs: pd.DataFrame) -> np.ndarray:
     return log_odds
 
 
-# %% ../../nbs/datasets/spinning_mill.ipynb #2b118a51
+# %% ../../nbs/datasets/spinning_mill.ipynb #40e8d110
+_UNITS = {
+    "lot_size": "kg",
+    "roving_count": "tex",
+    "twist_level": "T/m",
+    "yarn_count": "tex",
+    "spindle_speed": "rpm",
+}
+
+
 def ring_spinning(seed: int = 0) -> pd.DataFrame:
     "A simulated worsted mill: 10,051 dated runs on 37 machines. A run with `breaks` above 25 has failed."
     rng = np.random.default_rng(seed)
@@ -172,5 +183,9 @@ def ring_spinning(seed: int = 0) -> pd.DataFrame:
     strain = planted_log_odds(runs) + rng.logistic(size=len(runs))
     runs["breaks"] = np.ceil(10 * THRESHOLD * np.exp(1.8 * np.tanh(strain / 9))) / 10
     runs["machine"] = runs["machine"].astype("category")
-    runs.attrs["notes"] = ["These data are simulated: they come from qk.datasets.ring_spinning()."]
-    return runs
+    ledger = Ledger(units=dict(_UNITS))
+    ledger.note(
+        "origin", "simulated", detail="These data are simulated: they come from qk.datasets.ring_spinning()."
+    )
+    runs.attrs["simulated"] = True
+    return ledger.attach(runs)

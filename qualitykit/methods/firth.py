@@ -7,6 +7,7 @@ __all__ = ["firth", "ratio_p_values"]
 
 # %% ../../nbs/methods/firth.ipynb #20dc2d70
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -73,19 +74,41 @@ def firth(x: np.ndarray, y: np.ndarray) -> Fit:
     return Fit(coefficients, mixing @ mixing.T, slope_at(x, y, coefficients).deviance)
 
 
+# %% ../../nbs/methods/firth.ipynb #ff938677
+_MOST_EXACT_WORK = 3e9  # rows × terms³
+
+
+def _with_fixed_leverage(
+    x: np.ndarray, y: np.ndarray, best: np.ndarray
+) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+    "The penalised surface of whitened columns `x`, with the leverages that they have at `best`."
+    leverage = row_pieces(x @ best, y)[2] ** 2 * np.einsum("ij,ij->i", x, x)
+    runs, failures = 1 + leverage, y + leverage / 2
+
+    def surface(point: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = x @ point
+        return runs @ np.logaddexp(0, log_odds) - failures @ log_odds, (
+            runs * special.expit(log_odds) - failures
+        ) @ x
+
+    return surface
+
+
 # %% ../../nbs/methods/firth.ipynb #f7c326d4
 @single_threaded_algebra()
 def ratio_p_values(x: np.ndarray, y: np.ndarray, fit: Fit, contrasts: np.ndarray) -> np.ndarray:
     "For each row of `contrasts`, the p-value that this combination of Firth's coefficients is zero."
     mixing = _whitening(x, y, fit.coefficients)
     white, best = np.asfortranarray(x @ mixing), linalg.solve_triangular(mixing, fit.coefficients)
-    lowest, at_zero = _penalised(white, y, best)[0], _penalised(white, y, 0 * best)[0]
+    exact = len(x) * x.shape[1] ** 3 <= _MOST_EXACT_WORK
+    penalised = partial(_penalised, white, y) if exact else _with_fixed_leverage(white, y, best)
+    lowest, at_zero = penalised(best)[0], penalised(0 * best)[0]
     losses = []
     for contrast in steps(contrasts @ mixing, "Testing each term"):
         held = contrast / np.linalg.norm(contrast)
 
         def surface(point: np.ndarray, held: np.ndarray = held) -> tuple[float, np.ndarray]:
-            value, gradient = _penalised(white, y, point)
+            value, gradient = penalised(point)
             return value, gradient - held * (held @ gradient)
 
         nearest = best - held * (held @ best)

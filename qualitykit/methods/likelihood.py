@@ -13,7 +13,8 @@ __all__ = [
     "maximum_likelihood",
 ]
 
-# %% ../../nbs/methods/likelihood.ipynb #7614e825
+# %% ../../nbs/methods/likelihood.ipynb #db8c4d9f
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,15 +24,16 @@ from ..core.progress import report
 
 
 # %% ../../nbs/methods/likelihood.ipynb #946069e6
-def independent_columns(x: np.ndarray) -> np.ndarray:
-    "Which columns of `x` are neither constant nor a combination of earlier ones."
-    products = moments(x).products
+def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np.ndarray:
+    "Which columns of `x` are neither constant nor a combination of those before them in `order`."
+    order = range(x.shape[1]) if order is None else order
+    products = moments(x).products[np.ix_(order, order)]
     factor, kept = np.zeros_like(products), np.zeros(len(products), dtype=bool)
     for j in range(len(products)):
         unexplained = products[j:, j] - factor[j:, :j] @ factor[j, :j]
         if unexplained[0] > max(1e-9 * products[j, j], 1e-20 * len(x)):
             factor[j:, j], kept[j] = unexplained / np.sqrt(unexplained[0]), True
-    return kept
+    return kept[np.argsort(order)]
 
 
 # %% ../../nbs/methods/likelihood.ipynb #ca1c1583

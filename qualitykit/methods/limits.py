@@ -21,6 +21,7 @@ class Limit:
     phase: str
     formula: str
     unstable: bool = False
+    outliers: int = 0
 
 
 # %% ../../nbs/methods/limits.ipynb #1131c59c
@@ -74,6 +75,22 @@ def _bunched(beyond: np.ndarray) -> bool:
     return bool(special.chdtrc(len(counts) - 1, ((counts - expected) ** 2 / expected).sum()) < 0.01)
 
 
+def _above_a_jump(ranked: np.ndarray) -> int:
+    "How many of the largest of the `ranked` distances stand apart from the rest."
+    top = ranked[::-1][: len(ranked) // 4 + 2]
+    # In any smooth tail, the k-th step down in log distance, times k, is about exponentially distributed.
+    steps = -np.diff(np.log(np.maximum(top, 1e-300))) * np.arange(1, len(top))
+    width, usual = min(4, len(steps)), np.median(steps) / np.log(2)
+    stretches = np.convolve(steps, np.ones(width), "valid")
+    start = int(stretches.argmax())
+    surprising = stretches[start] > usual * special.gammainccinv(width, 1e-4 / len(steps)) > 0
+    return (
+        start + 1 + int(steps[start : start + width].argmax())
+        if surprising and top[start] > 1.25 * top[start + width]
+        else 0
+    )
+
+
 def checked_limit(textbook: Limit, distances: np.ndarray, alpha: float) -> Limit:
     "`textbook`, unless the fitted rows' `distances`, in time order, show a stable process on which it is wrong."
     beyond, n = distances > textbook.value, len(distances)
@@ -85,6 +102,10 @@ def checked_limit(textbook: Limit, distances: np.ndarray, alpha: float) -> Limit
         return textbook
     if too_many and _bunched(beyond):
         return replace(textbook, unstable=True)
-    return Limit(
-        float(np.quantile(distances, 1 - alpha, method="weibull")), "I", f"quantile of the {n} fitted rows"
-    )
+    excess = distances[beyond] - textbook.value
+    if too_many and excess.std() < excess.mean() * (1 - 2.5 / np.sqrt(len(excess))):
+        return replace(textbook, outliers=len(excess))
+    ranked = np.sort(distances)
+    outliers = min(_above_a_jump(ranked), int(beyond.sum())) if too_many else 0
+    value = float(np.quantile(ranked[: n - outliers], 1 - alpha, method="weibull"))
+    return Limit(value, "I", f"quantile of {n - outliers} of the {n} fitted rows", outliers=outliers)

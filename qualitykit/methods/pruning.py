@@ -33,7 +33,10 @@ def _prune(nodes: dict[int, Node], depth: int) -> tuple[dict[int, np.ndarray], n
     return worth, below[1][1] if below else np.full(len(prices), nodes[1].loss)
 
 
-# %% ../../nbs/methods/pruning.ipynb #62e027dc
+# %% ../../nbs/methods/pruning.ipynb #8086dd98
+_CLEAR_GAIN = 25  # in variances of one row, as a five-sigma effect gives
+
+
 @dataclass(frozen=True)
 class Pruned:
     "The nodes that stay split, and the share of held-out variation that trees pruned like this explain."
@@ -42,12 +45,16 @@ class Pruned:
     held_out_r2: float
 
 
-def prune(nodes: dict[int, Node], folds: Sequence[dict[int, Node]], depth: int) -> Pruned:
+def prune(
+    nodes: dict[int, Node], folds: Sequence[dict[int, Node]], depth: int, rows_per_fact: float = 1
+) -> Pruned:
     "Prune the tree `nodes` by the trees in `folds`, each grown without one stretch of the rows."
     losses = np.array([_prune(fold, depth)[1] for fold in folds])
     excess = losses - losses[:, [losses.sum(axis=0).argmin()]]
     mean, error = excess.mean(axis=0), excess.std(axis=0, ddof=1) / np.sqrt(len(folds))
-    choice = int(np.argmax(mean <= error * TIE)) if mean[0] > 2 * error[0] * TIE else 0
+    beyond_noise = mean > _CLEAR_GAIN * rows_per_fact * losses.mean(axis=0).min() / nodes[1].n
+    real = beyond_noise[0] or mean[0] > 2 * error[0] * TIE
+    choice = int(np.argmax((mean <= error * TIE) & ~beyond_noise)) if real else 0
     worth, splitting = _prune(nodes, depth)[0], dict[int, None]()
     for number in splitting_within(nodes, depth):
         if worth[number][choice] and (number == 1 or number // 2 in splitting):

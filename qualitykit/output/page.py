@@ -33,13 +33,19 @@ def sentences(findings: Iterable[str]) -> str:
 
 # %% ../../nbs/output/page.ipynb #58c5bade
 def _cell(value: Any, column: Any, table: Table) -> str:
+    if value is None or pd.isna(value) is True:
+        return "<td>–</td>"
     if isinstance(value, bool) or not isinstance(value, Real):
         return element("td", value, "qk-text")
-    if pd.isna(float(value)):
-        return "<td>–</td>"
+    if table.verbatim:
+        return f"<td>{value:.15g}</td>"
     if column in table.percent:
         return f"<td>{percent(float(value))}</td>"
-    text = f"{value:,}" if isinstance(value, Integral) else number(float(value), 2 if column == "p" else 4)
+    text = (
+        f"{value:,}"
+        if isinstance(value, Integral)
+        else number(float(value), 2 if column in ("p", "p_drift") else 4)
+    )
     return f"<td>{text}</td>"
 
 

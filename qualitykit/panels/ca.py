@@ -15,20 +15,18 @@ import ipywidgets as widgets
 from ..core.calls import Call
 from ..data.columns import describe, level_text, name_list
 from .column_controls import Offer, lump_slider
-from .controls import Axes, Control, set_choices
+from .controls import Axes, Control, set_choices, typed_number
 from .pages import Slot
 from .panel import Panel
 
 
 # %% ../../nbs/panels/ca.ipynb #dff825e3
 def _typed_edges(text: str) -> list[Any]:
-    def edge(word: str) -> Any:
-        try:
-            return float(word)
-        except ValueError:
-            return word
-
-    return [edge(word) for word in re.split(r"[,;\s]+", text) if word]
+    return [
+        typed_number(word)
+        for word in re.split(r"[,;]*[;\s][,;\s]*" if re.search(r"[;\s]", text.strip()) else ",", text.strip())
+        if word
+    ]
 
 
 # %% ../../nbs/panels/ca.ipynb #413a431e

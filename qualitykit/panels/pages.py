@@ -30,10 +30,14 @@ class Slot:
     width: float = 1
     height: float = 1
     click: str = ""
+    make: Callable[[Any], Chart | Table] | None = None
 
 
-def content(result: Result, name: str) -> Chart | str:
+def content(result: Result, slot: Slot) -> Chart | str:
     "What a slot shows: a chart, or HTML."
+    name = slot.name
+    if slot.make:
+        return made if isinstance(made := slot.make(result), Chart) else table_html(made)
     if name in result.charts:
         return result.charts[name]
     if name == "findings":

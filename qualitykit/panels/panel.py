@@ -5,37 +5,24 @@
 # %% auto #0
 __all__ = ["Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #d64f9fa7
-import traceback
+# %% ../../nbs/panels/panel.ipynb #a114b903
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..core.calls import Call
-from ..core.errors import InputError
 from ..core.results import Result
 from ..core.wording import counted, listed, shortened
 from ..output.page import element
-from .controls import Control, quietly
+from .controls import Control, follow_all, quietly
 from .pages import Page, Slot, content
-from .runner import Runner
+from .screen import Screen
 from .style import style_sheet
 
 
-# %% ../../nbs/panels/panel.ipynb #2b3ddfcc
-def _explain(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return element("div", error, "qk-error")
-    words = (
-        f"qualitykit could not finish this ({type(error).__name__}: {error}). That is a fault in qualitykit."
-    )
-    details = element("pre", "".join(traceback.format_exception(error)), "qk-code")
-    return f"{element('div', words, 'qk-error')}<details><summary>Details for a bug report</summary>{details}</details>"
-
-
+# %% ../../nbs/panels/panel.ipynb #c998e0db
 def _footer(result: Result) -> str:
     kinds = Counter(result.set_aside["kind"].tolist())
     if not kinds:
@@ -48,33 +35,18 @@ def _footer(result: Result) -> str:
     )
 
 
-# %% ../../nbs/panels/panel.ipynb #c4f8da52
-class _Screen(widgets.VBox):
-    "The right-hand side of a panel."
-
-    def __init__(self, pages: Sequence[str]) -> None:
-        self.state = "working"
-        self.headline, self.footer = (
-            widgets.HTML().add_class("qk-headline"),
-            widgets.HTML().add_class("qk-footer"),
-        )
-        self.pages = widgets.ToggleButtons(options=pages).add_class("qk-pages")
-        self.progress, self.button = widgets.FloatProgress(max=1), widgets.Button()
-        self._activity, self.body = widgets.HBox([self.progress, self.button]), widgets.Box()
-        bar = widgets.HBox([self.pages, self._activity]).add_class("qk-bar")
-        super().__init__([self.headline, bar, self.body, self.footer])
-        self.enter("working", "")
-
-    def enter(self, state: str, headline: str) -> None:
-        self.state, self.headline.value = state, headline
-        self._dom_classes = ("qk-main", *{"current": (), "working": ("qk-stale",)}.get(state, ("qk-failed",)))
-        self._activity.layout.display = None if state in ("working", "cancelled") else "none"
-        self.progress.layout.display = None if state == "working" else "none"
-        self.button.description = "Run" if state == "cancelled" else "Cancel"
-
-    def show_progress(self, doing: str, done: float) -> None:
-        self.enter("working", element("span", f"{doing}…"))
-        self.progress.value = done
+# %% ../../nbs/panels/panel.ipynb #4b47128c
+def _close(root: Any) -> None:
+    waiting, found = [root], {}
+    while waiting:
+        thing = waiting.pop()
+        if isinstance(thing, list | tuple | dict):
+            waiting += thing.values() if isinstance(thing, dict) else thing
+        elif isinstance(thing, widgets.Widget) and id(thing) not in found:
+            found[id(thing)] = thing
+            waiting += vars(thing).values()
+    for widget in found.values():
+        widget.close()
 
 
 # %% ../../nbs/panels/panel.ipynb #5c306b08
@@ -86,16 +58,11 @@ class Panel(widgets.HBox):
         self._result: Result | None = None
         pages = {**pages, "Findings and code": [Slot("findings")], "Set aside": [Slot("set_aside")]}
         self.pages = {name: Page(slots, self.change) for name, slots in pages.items()}
-        self.screen = _Screen(list(pages))
-        self._runner = Runner(self.screen.show_progress)
+        self.screen = Screen(list(pages), self.change)
         super().__init__([widgets.VBox(controls).add_class("qk-controls"), self.screen, style_sheet()])
         self.add_class("qk-panel")
         for control in controls:
             control.request = self.change
-        self.screen.pages.observe(lambda _: self.change(), "value")
-        self.screen.button.on_click(
-            lambda _: self.change() if self.screen.state == "cancelled" else self.cancel()
-        )
         self.change()
 
     @property
@@ -106,45 +73,30 @@ class Panel(widgets.HBox):
         "Show the present call with other `options`."
         call = self.call = self.call.but(**options)
         page = self.pages[self.screen.pages.value]
-        self._runner.cancel()
+        self.screen.runner.cancel()
+        follow_all(self.controls.values(), call)
 
         def work() -> tuple[Result, str, str, list[Any]]:
             result = call.run()
-            return (
-                result,
-                result.findings[0],
-                _footer(result),
-                [content(result, slot.name) for slot in page.slots],
-            )
+            return result, result.findings[0], _footer(result), [content(result, slot) for slot in page.slots]
 
-        # Options that a control cannot show are wrong ones, and the analysis is about to say why.
-        with quietly(), suppress(KeyError, TypeError, ValueError):
-            for control in self.controls.values():
-                control.call = call
-            for control in self.controls.values():
-                control.follow(call)
-        self._runner.submit(work, lambda outcome: self._finish(page, outcome))
+        self.screen.run(work, lambda outcome: self._show(page, *outcome))
 
-    def cancel(self) -> None:
-        "Stop the work in hand."
-        if self._runner.cancel():
-            self.screen.enter("cancelled", element("span", "Cancelled. Change a control, or press Run."))
+    def discard(self) -> None:
+        "Stop the panel's work, and release its widgets in the kernel and the browser."
+        self.screen.runner.cancel()
+        _close(self)
 
     def wait(self) -> "Panel":
         "Return the panel once its work is done."
-        self._runner.wait()
+        self.screen.runner.wait()
         return self
 
-    def _finish(self, page: Page, outcome: Any) -> None:
-        try:
-            if isinstance(outcome, Exception):
-                raise outcome
-            self._result, headline, self.screen.footer.value, contents = outcome
-            page.show(contents)
-            self.screen.body.children = [page]
-            with quietly():
-                for control in self.controls.values():
-                    control.adapt(self._result)
-            self.screen.enter("current", element("span", headline))
-        except Exception as error:
-            self.screen.enter("failed", _explain(error))
+    def _show(self, page: Page, result: Result, headline: str, footer: str, contents: list[Any]) -> str:
+        self._result, self.screen.footer.value = result, footer
+        page.show(contents)
+        self.screen.body.children = [page]
+        with quietly():
+            for control in self.controls.values():
+                control.adapt(result)
+        return headline

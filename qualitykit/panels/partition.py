@@ -5,16 +5,25 @@
 # %% auto #0
 __all__ = ["panel"]
 
-# %% ../../nbs/panels/partition.ipynb #346bdeae
+# %% ../../nbs/panels/partition.ipynb #56381c47
+from ..analyses.partition import PartitionResult
+from ..analyses.tree_chart import tree_window
 from ..core.calls import Call
+from ..core.charts import Chart
 from .column_controls import Offer, TargetControl
 from .controls import Dial, Slider, Switch
 from .pages import Slot
 from .panel import Panel
 
-# %% ../../nbs/panels/partition.ipynb #9b7af1c1
+
+# %% ../../nbs/panels/partition.ipynb #73663a4a
+def _window(result: PartitionResult) -> Chart:
+    return tree_window(result.model.rules, result.model.grown, result.model.kept, result.node)
+
+
 _PAGES = {
-    "Tree": [Slot("tree", 0.752, click="node"), Slot("rivals", 0.248)],
+    "Tree": [Slot("tree", 0.752, click="node", make=_window), Slot("rivals", 0.248)],
+    "Whole tree": [Slot("tree", click="node")],
     "Splits and leaves": [Slot("shares", 0.5), Slot("leaves", 0.5)],
 }
 

@@ -25,7 +25,7 @@ _PANEL = f"""
 .qk-pages .widget-toggle-button.mod-active {{ background: #0072B2; color: white; box-shadow: none; }}
 .qk-bar {{ flex: none; gap: 10px; align-items: center; justify-content: space-between; height: 28px; overflow: visible; }}
 .qk-bar > .widget-hbox {{ gap: 8px; align-items: center; overflow: visible; }}
-.qk-page {{ height: {PAGE_HEIGHT}px; flex: 1 1 0; min-width: 0; flex-wrap: wrap; column-gap: 10px; overflow: hidden auto; }}
+.qk-page {{ min-height: {PAGE_HEIGHT}px; flex: 1 1 0; min-width: 0; flex-wrap: wrap; column-gap: 10px; overflow: hidden; }}
 .qk-stale .qk-page, .qk-stale .qk-footer {{ opacity: 0.2; pointer-events: none; }}
 .qk-failed .qk-page, .qk-failed .qk-footer {{ visibility: hidden; }}
 .qk-sheet {{ max-height: {PAGE_HEIGHT}px; overflow: auto; font-size: 14px; }}
@@ -64,9 +64,24 @@ _CONTROLS = f"""
 .qk-list .widget-checkbox {{ flex: none; height: 20px; line-height: 20px; }}
 """
 
-# %% ../../nbs/panels/style.ipynb #7dd38e9c
+# %% ../../nbs/panels/style.ipynb #a068d41d
 _WORKBENCH = """
-.jp-OutputArea-child:has(.qk-workbench) > .jp-OutputPrompt { display: none; }
+.qk-options { gap: 3px; flex: none; margin-top: auto !important; overflow: visible; }
+.qk-options > .qk-control { flex-direction: row; align-items: center; }
+.qk-options .qk-heading { flex: 0 0 100px; }
+.qk-control .widget-select-multiple { height: auto; }
+.qk-control .widget-upload { width: auto; height: 22px; line-height: 22px; }
+.qk-page > .qk-control { flex: 1 1 0; min-width: 0; gap: 6px; }
+.qk-page .qk-control .qk-search { width: 300px; }
+.qk-columns { display: grid; grid-template-columns: repeat(auto-fill, minmax(440px, 1fr)); gap: 0 24px; }
+.qk-column { height: 38px; align-items: center; border-bottom: 1px solid #8884; }
+.qk-column > .widget-html { flex: 1 1 0; }
+.qk-column > .widget-dropdown { flex: 0 0 128px; }
+.qk-brief { display: flex; gap: 10px; align-items: center; font-size: 12px; white-space: nowrap; }
+.qk-brief svg { flex: none; }
+.qk-brief div { overflow: hidden; text-overflow: ellipsis; }
+.jp-OutputArea-child:has(.qk-panel, .qk-workbench) > .jp-OutputPrompt { display: none; }
+.jp-OutputArea:has(.qk-panel, .qk-workbench) > .jp-OutputArea-promptOverlay { display: none; }
 .qk-workbench > .widget-tab-contents { padding: 8px 10px 4px; }
 .qk-workbench.jupyter-widgets.widget-tab > .lm-TabBar .lm-TabBar-tab { flex: 0 1 auto; padding: 0 16px; }
 """
