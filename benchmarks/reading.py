@@ -3,6 +3,7 @@
 python benchmarks/reading.py
 """
 
+import io
 import subprocess
 import sys
 import warnings
@@ -39,7 +40,11 @@ FILES = [
 def write(path, style, n, p):
     rng, german = np.random.default_rng(0), "commas" in style
     columns = (
-        {"time": pc.strftime(pd.date_range("2022-01-01", periods=n, freq="min", unit="s"), "%d.%m.%Y %H:%M")}
+        {
+            "time": pc.strftime(
+                pa.array(pd.date_range("2022-01-01", periods=n, freq="min", unit="s")), "%d.%m.%Y %H:%M"
+            )
+        }
         if german
         else {}
     )
@@ -67,13 +72,15 @@ def peak_bytes():
 
 def measure(reader, path):
     warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-    before, start = peak_bytes(), perf_counter()
+    start = perf_counter()
+    READERS[reader](io.BytesIO(b"time;x\n13.01.2022;1,5\n"))
+    loading, before, start = perf_counter() - start, peak_bytes(), perf_counter()
     table = READERS[reader](path)
-    print(perf_counter() - start, (peak_bytes() - before) / table.memory_usage(deep=True).sum())
+    print(perf_counter() - start, (peak_bytes() - before) / table.memory_usage(deep=True).sum(), loading)
 
 
 def best(reader, path):
-    runs = (subprocess.check_output([sys.executable, __file__, reader, path], text=True) for _ in range(2))
+    runs = (subprocess.check_output([sys.executable, __file__, reader, path], text=True) for _ in range(3))
     return min(tuple(map(float, run.split())) for run in runs)
 
 
@@ -85,11 +92,12 @@ def main():
     with TemporaryDirectory() as folder:
         for style, n, p, peer in FILES:
             write(path := Path(folder, "plant.csv"), style, n, p)
-            (ours, memory), (theirs, _) = best("qualitykit", path), best(peer, path)
+            (ours, memory, loading), (theirs, *_) = best("qualitykit", path), best(peer, path)
             print(
                 f"| {style} | {n:,} × {p} | {ours:.2f} | {memory:.1f} | {peer} | {theirs:.2f} | {theirs / ours:.1f} |",
                 flush=True,
             )
+    print(f"\nThe first text file in a process takes {loading:.1f} s more, to load the compiled scanner.")
 
 
 if __name__ == "__main__":

@@ -258,6 +258,7 @@ def test_compressed_text_is_read_and_a_truncated_copy_refused(pack):
         (plant().to_parquet()[:-50], "truncated"),
         (saved(workbook(runs=[["a"], [1]]))[:-50], "truncated"),
         (b'a,b\n1,"x\n2,y\n3,z\n', "quote.*line 2"),
+        (b'a,b\n1,"x\n2,y\n3,z"\n', "quote.*line 2"),
         (b",".join([b"a"] * 20_001) + b"\n1,2\n", "at most 20,000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -345,7 +346,7 @@ def test_frames_get_the_same_care_and_keep_their_owners_choices():
 
 
 def test_the_ledger_counts_every_cell_and_reaches_findings_and_axes():
-    table = plant(60).round(2).astype({"flow": object}).reset_index(drop=True)
+    table = plant(60).astype({"flow": object}).reset_index(drop=True)
     table.loc[:2, "flow"], table.loc[5, "machine"] = (
         ["<0.1", "Calc Failed", None],
         table.loc[5, "machine"].lower(),

@@ -5,35 +5,25 @@
 # %% auto #0
 __all__ = ["TIE", "gain", "best_cuts", "best_subset", "level_sums"]
 
-# %% ../../nbs/methods/splits.ipynb #ba62ed31
-import os
-from collections.abc import Callable
-from typing import Any
-
-import numba
+# %% ../../nbs/methods/splits.ipynb #99aa635c
 import numpy as np
+
+from ..core.compiling import compiled
 
 # %% ../../nbs/methods/splits.ipynb #3adf24e0
 TIE = 1 + 1e-10  # a later candidate must beat an earlier one by more than rounding
 
 
-def _compiled(loop: Callable[..., Any]) -> Any:
-    # numba cannot cache a notebook's cells, and refuses to start without a folder that it can write to.
-    folders = (os.path.dirname(loop.__code__.co_filename), os.path.expanduser("~"))
-    cache = __name__ != "__main__" and any(os.access(folder, os.W_OK) for folder in folders)
-    return numba.njit(nogil=True, cache=cache, error_model="numpy")(loop)
-
-
-# %% ../../nbs/methods/splits.ipynb #6a0266fe
-@_compiled
+# %% ../../nbs/methods/splits.ipynb #927386fe
+@compiled
 def gain(n_left: float, sum_left: float, n: float, total: float) -> float:
     "The sum of squares between the first `n_left` of `n` values and the rest."
     excess = sum_left * n - total * n_left
     return excess * excess / (n_left * (n - n_left) * n)
 
 
-# %% ../../nbs/methods/splits.ipynb #ffe63764
-@_compiled
+# %% ../../nbs/methods/splits.ipynb #9ef1e530
+@compiled
 def best_cuts(
     ranked: np.ndarray,
     order: np.ndarray,
@@ -69,8 +59,8 @@ def best_cuts(
     return best
 
 
-# %% ../../nbs/methods/splits.ipynb #475f8589
-@_compiled
+# %% ../../nbs/methods/splits.ipynb #495fc087
+@compiled
 def _packed_subset(counts: np.ndarray, sums: np.ndarray, min_leaf: int) -> tuple[float, np.ndarray]:
     n = int(counts.sum())
     largest = np.full(n + 1, -np.inf)
@@ -92,8 +82,8 @@ def _packed_subset(counts: np.ndarray, sums: np.ndarray, min_leaf: int) -> tuple
     return best, chosen
 
 
-# %% ../../nbs/methods/splits.ipynb #162ab9b3
-@_compiled
+# %% ../../nbs/methods/splits.ipynb #b3245bd3
+@compiled
 def best_subset(
     counts: np.ndarray, sums: np.ndarray, by_mean: np.ndarray, min_leaf: int
 ) -> tuple[float, np.ndarray]:
@@ -116,8 +106,8 @@ def best_subset(
     return best, chosen
 
 
-# %% ../../nbs/methods/splits.ipynb #29e2d9db
-@_compiled
+# %% ../../nbs/methods/splits.ipynb #43f04fc3
+@compiled
 def level_sums(
     codes: np.ndarray, n_levels: int, node_of: np.ndarray, y: np.ndarray, n_nodes: int
 ) -> np.ndarray:

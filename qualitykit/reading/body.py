@@ -57,22 +57,20 @@ def _adds_up(raw: RawTable, row: int, above: np.ndarray, label: str) -> bool:
 _CLOSING_ROWS = 8
 
 
-def _closing_rows(raw: RawTable, keep: np.ndarray, filled: np.ndarray) -> dict[int, str]:
+def _closing_rows(raw: RawTable, keep: np.ndarray) -> dict[int, str]:
     "The totals and remarks at the end of a table, with their labels."
     candidates = {}
     for row in np.flatnonzero(keep)[:1:-1][:_CLOSING_ROWS].tolist():
-        cells = next(c for c in raw.columns.values() if c.text_at(row) or not np.isnan(c.numbers[row]))
+        filled = (cells for cells in raw.columns.values() if cells.filled(np.array([row]))[0])
+        cells, alone = next(filled), next(filled, None) is None and len(raw.columns) > 1
         label = cells.text_at(row).strip()
         misplaced = (
             bool(label)
             and _is_typed(cells)
             and not (read_number(label) or is_stamp(label) or is_status(label))
         )
-        remark = (
-            filled[row] == 1
-            and len(raw.columns) > 1
-            and (misplaced or (len(label) > 11 and " " in label and not keep[row - 1]))
-        )
+        set_off = not keep[row - 1] or raw.lines[row] - raw.lines[row - 1] > 1
+        remark = alone and (misplaced or (set_off and len(label) > 11 and " " in label))
         if not (remark or is_total(label)):
             break
         candidates[row] = label, remark or misplaced
@@ -98,10 +96,11 @@ def trim(raw: RawTable, options: Options, ledger: Ledger) -> None:
     ledger.note("empty", "empty columns without a name dropped", count=len(margins))
     for name in margins:
         del raw.columns[name]
-    filled = np.zeros(len(raw.lines), dtype=np.int32)
+    blank = None
     for cells in raw.columns.values():
-        filled += cells.filled()
-    keep = filled > 0
+        blank = np.flatnonzero(~cells.filled()) if blank is None else blank[~cells.filled(blank)]
+    keep = np.ones(len(raw.lines), dtype=bool)
+    keep[slice(None) if blank is None else blank] = False
     ledger.note("empty", "empty rows dropped", count=(~keep).sum())
     headers = _repeated_headers(raw)
     ledger.note("left out", "repeated header rows skipped", count=len(headers))
@@ -112,7 +111,7 @@ def trim(raw: RawTable, options: Options, ledger: Ledger) -> None:
         )
         keep &= raw.lines <= options.last_row
     else:
-        closing = _closing_rows(raw, keep, filled)
+        closing = _closing_rows(raw, keep)
         ledger.note(
             "left out",
             "closing totals and remarks skipped",

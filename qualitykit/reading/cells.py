@@ -52,8 +52,12 @@ class Cells:
             self.texts[position].as_py() if position < len(self.rows) and self.rows[position] == row else ""
         )
 
-    def filled(self) -> np.ndarray:
-        "Which cells hold anything."
+    def filled(self, rows: np.ndarray | None = None) -> np.ndarray:
+        "Which cells, or which of those in `rows`, hold anything."
+        if rows is not None:
+            return ~np.isnan(self.numbers[rows]) | (
+                np.searchsorted(self.rows, rows) < np.searchsorted(self.rows, rows, "right")
+            )
         filled = ~np.isnan(self.numbers)
         filled[self.rows] = True
         return filled
@@ -62,11 +66,6 @@ class Cells:
         "The cells of the rows marked in `keep`."
         kept = keep[self.rows]
         return Cells(self.numbers[keep], (np.cumsum(keep) - 1)[self.rows[kept]], self.texts.filter(kept))
-
-    def reordered(self, order: np.ndarray) -> "Cells":
-        "The cells of the rows in `order`, which has each row once."
-        rows = np.argsort(order)[self.rows] if len(self.rows) else self.rows
-        return Cells(self.numbers[order], np.sort(rows), self.texts.take(np.argsort(rows)))
 
     def spelled_out(self) -> "Cells":
         "The same cells with the numbers as text, for a column that turns out to hold labels."
@@ -101,6 +100,8 @@ def text_cells(texts: Any) -> Cells:
 
 def filled_only(cells: Cells) -> Cells:
     "`cells` without the texts that are blank."
+    if not len(cells.rows):
+        return cells
     blank = np.asarray(pc.or_(pc.utf8_is_space(cells.texts), pc.equal(cells.texts, "")).fill_null(True))
     return Cells(cells.numbers, cells.rows[~blank], cells.texts.filter(~blank)) if blank.any() else cells
 

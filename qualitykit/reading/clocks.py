@@ -55,7 +55,7 @@ def _may_repeat_an_hour(times: pd.DatetimeIndex) -> bool:
     forward, back = (steps > 0).sum(), (steps < 0).sum()
     suspects = times[1:][((steps if forward + 1 >= back else -steps) <= 0) & (np.abs(steps) < 1)]
     at_night = (
-        (suspects.dayofweek == 6)
+        (suspects.day_of_week == 6)
         & (suspects.hour >= 1)
         & (suspects.hour <= 3)
         & suspects.month.isin([4, 10, 11])

@@ -56,10 +56,11 @@ def find_encoding(file: File) -> str:
 # %% ../../nbs/reading/dialect.ipynb #32048137
 def find_separator(lines: list[str]) -> str:
     "The separator in a file's first `lines`. A file of one column gets a comma."
-    lines = [line.strip("\r\n").replace("\0", "")[:3000] for line in lines if line.strip()][:40]
+    whole = [line.strip() for line in lines if line.strip()]
+    lines = [line.strip("\r\n").replace("\0", "")[:400] for line in lines if line.strip()][:40]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=list(",;\t|"), method="consistency")
     found = dialect.delimiter if dialect else ""
     if found == ",":
         return next((mark for mark in ";\t" if all(mark in line for line in lines if "," in line)), ",")
-    counts = {len(line.split()) for line in lines}
-    return found or (" " if len(counts) == 1 and counts != {1} and lines[-1][-1].isdigit() else ",")
+    counts = {len(line.split()) for line in whole}
+    return found or (" " if len(counts) == 1 and counts != {1} and whole[-1][-1].isdigit() else ",")

@@ -26,7 +26,8 @@ Row = Sequence[str]
 
 
 def _kind(text: str) -> str:
-    return "" if not text else "number" if read_number(text) else "time" if is_stamp(text) else "word"
+    is_number = text.lstrip("-").replace(".", "", 1).isdecimal() or read_number(text)
+    return "" if not text else "number" if is_number else "time" if is_stamp(text) else "word"
 
 
 class _Head:
@@ -41,14 +42,15 @@ class _Head:
         ]
         self.body = full[max(len(full) // 2, len(full) - 12) :]
         self.used = [j for j, cells in enumerate(zip(*self.body, strict=True)) if any(cells)]
-        self.kinds: dict[int, str] = {}
+        self.kinds, self._typed = dict[int, str](), dict[int, int]()
         for j in self.used:
-            seen = Counter(_kind(row[j]) for row in self.body if row[j] and not is_status(row[j]))
+            kinds = ((_kind(row[j]), row[j]) for row in self.body if row[j])
+            seen = Counter(kind for kind, text in kinds if kind != "word" or not is_status(text))
             if 2 * seen[kind := max(("number", "time"), key=seen.__getitem__)] >= seen.total() > 0:
                 self.kinds[j] = kind
 
     def filled(self, i: int) -> int:
-        return sum(bool(self.rows[i][j]) for j in self.used)
+        return len(self.used) - [self.rows[i][j] for j in self.used].count("")
 
     def is_wide(self, i: int) -> bool:
         first = next(filter(None, self.rows[i]), "")
@@ -58,7 +60,9 @@ class _Head:
 
     def typed(self, i: int) -> int:
         "How many cells of row `i` hold the number or time that their column does."
-        return sum(_kind(self.rows[i][j]) == kind for j, kind in self.kinds.items())
+        if i not in self._typed:
+            self._typed[i] = sum(_kind(self.rows[i][j]) == kind for j, kind in self.kinds.items())
+        return self._typed[i]
 
 
 # %% ../../nbs/reading/heading.ipynb #3941241a
@@ -81,17 +85,14 @@ def _reads_as_names(head: _Head, i: int) -> bool:
 def _after_preamble(head: _Head, wide: list[int]) -> list[int]:
     "`wide` without the pairs such as 'Interval, 60' that can pass for rows of a narrow table."
     for position, i in enumerate(wide[1:12], 1):
+        if any(head.rows[i - 1]):
+            continue
         names = (
             not head.typed(i) and head.filled(i) == len(head.used) and not any(map(is_status, head.rows[i]))
         )
         pairs = all(head.filled(above) <= 2 for above in wide[:position])
         typed_above = sum(bool(head.typed(above)) for above in wide[:position])
-        if (
-            names
-            and pairs
-            and not any(head.rows[i - 1])
-            and 0 < typed_above < min(4, len(wide) - position - 1)
-        ):
+        if names and pairs and 0 < typed_above < min(4, len(wide) - position - 1):
             return wide[position:]
     return wide
 
@@ -167,10 +168,7 @@ def find_heading(rows: Sequence[Row], lines: Sequence[int], options: Options, le
     "The heading of a source whose first `rows` start on these `lines`."
     lengths = list(map(len, rows))
     width = max(lengths)
-    rows = [
-        [" ".join(text.replace("\ufeff", "").split()) for text in row] + [""] * (width - len(row))
-        for row in rows
-    ]
+    rows = [[" ".join(text.split()) for text in row] + [""] * (width - len(row)) for row in rows]
     head = _Head(rows)
     if options.header and options.header not in lines:
         raise InputError(f"There is no row {options.header} to take the column names from. Check header=.")

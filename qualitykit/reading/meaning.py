@@ -58,7 +58,7 @@ def column_values(
     "The values of one column. `mark` is the decimal mark that its file points to."
     role = options.roles.get(name)
     cells = _without_gaps(name, cells, options, ledger) if options.gaps else cells
-    empty = len(cells.numbers) - len(cells.rows) - int((~np.isnan(cells.numbers)).sum())
+    empty = int(np.count_nonzero(np.isnan(cells.numbers))) - len(cells.rows)
     if empty == len(cells.numbers):
         ledger.note("empty", "column has no values", name, empty)
         return np.full(empty, np.nan)

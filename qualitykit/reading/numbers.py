@@ -8,6 +8,7 @@ __all__ = ["Reading", "read_number", "decimal_mark"]
 # %% ../../nbs/reading/numbers.ipynb #cc3f03a1
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from .words import is_unit
@@ -47,7 +48,8 @@ class Reading(NamedTuple):
         )
 
 
-# %% ../../nbs/reading/numbers.ipynb #43220f03
+# %% ../../nbs/reading/numbers.ipynb #cd5570f9
+@lru_cache(2**14)
 def read_number(text: str) -> Reading | None:
     "The number in a cell, or None."
     parts = _PARTS.fullmatch(text.translate(_LOOKALIKES).strip())

@@ -42,11 +42,12 @@ def check_size(name: str, size: int) -> None:
 
 @dataclass(frozen=True)
 class File:
-    "A source that can be opened again and again. `kind` is 'text', 'workbook' or 'parquet'."
+    "A source that can be opened again and again. `kind` is 'text', 'workbook' or 'parquet'; `size` is as stored."
 
     name: str
     kind: str
     content: Path | bytes
+    size: int = 0
     unpack: Callable[[Any], Any] = lambda file: file
 
     @contextmanager
@@ -79,6 +80,7 @@ def identify(content: str | os.PathLike[str] | bytes) -> File:
     with file.open() as opened:
         start, size = opened.read(8), opened.seek(0, os.SEEK_END)
     check_size(file.name, size)
+    file = replace(file, size=size)
     if start.startswith(b"PK\x03\x04"):
         return _archive(file)
     if start.startswith((b"PAR1", b"\xd0\xcf\x11\xe0")):

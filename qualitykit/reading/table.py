@@ -35,7 +35,6 @@ from .meaning import column_values
 from .options import Options
 from .ragged import check_short_rows
 from .sources import check_size, identify
-from .text_files import read_text
 from .workbooks import read_workbook
 
 # %% ../../nbs/reading/table.ipynb #177faf01
@@ -86,6 +85,8 @@ def _load(source: Source, options: Options, ledger: Ledger) -> RawTable | pd.Dat
                 shape = pyarrow.parquet.read_metadata(opened)
                 check_size(file.name, 8 * shape.num_rows * shape.num_columns)
                 return pd.read_parquet(opened)
+        from qualitykit.reading.text_files import read_text  # brings in numba, which a data frame never needs
+
         raw = (read_workbook if file.kind == "workbook" else read_text)(file, options, ledger)
     trim(raw, options, ledger)
     check_short_rows(file.name, raw, ledger)
@@ -127,7 +128,8 @@ def _typed(raw: RawTable, options: Options, ledger: Ledger) -> pd.DataFrame:
         cells, ignored = raw.columns.pop(name), options.roles.get(name) == "ignored"
         columns[name] = np.nan if ignored else column_values(name, cells, options, raw.decimal, ledger)
     ledger.settled += columns
-    return pd.DataFrame(columns, pd.RangeIndex(len(raw.lines)))
+    # Copying joins the columns into one block. pandas warns about tables of more than 100 separate ones.
+    return pd.DataFrame(columns, pd.RangeIndex(len(raw.lines)), copy=len(columns) > 90)
 
 
 def _combined(sources: Sequence[Source], options: Options) -> tuple[pd.DataFrame, Ledger]:

@@ -103,6 +103,8 @@ def counts_time(name: Hashable, numbers: np.ndarray) -> bool:
 # %% ../../nbs/reading/time_columns.ipynb #93cdf36f
 def may_hold_times(cells: Cells, options: Options) -> bool:
     "Whether a sample of a column's cells is mostly time stamps."
+    if not len(cells.rows):
+        return False
     sample = cells.texts.take(
         np.linspace(0, len(cells.texts) - 1, min(len(cells.texts), 40), dtype=int)
     ).to_pylist()
