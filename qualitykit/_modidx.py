@@ -1287,6 +1287,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'qualitykit/reading/heading.py'),
                                             'qualitykit.reading.heading._kind': ( 'reading/heading.html#_kind',
                                                                                   'qualitykit/reading/heading.py'),
+                                            'qualitykit.reading.heading._label_or_last': ( 'reading/heading.html#_label_or_last',
+                                                                                           'qualitykit/reading/heading.py'),
                                             'qualitykit.reading.heading._reads_as_names': ( 'reading/heading.html#_reads_as_names',
                                                                                             'qualitykit/reading/heading.py'),
                                             'qualitykit.reading.heading.distinct_names': ( 'reading/heading.html#distinct_names',

@@ -38,7 +38,7 @@ def test_a_starter_that_the_user_has_edited_is_left_alone(tmp_path):
     assert write_starter(tmp_path, Path("runs.csv")) != first and first.read_text() == edited
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md", "docs/reading.md"])
 def test_the_examples_in_the_docs_run(page):
     examples = [
         block.split("```")[0]

@@ -158,8 +158,19 @@ def test_every_guess_can_be_overruled():
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("cp1252", "m³/h °C"), ("cp1252", "Crème brûlée"), ("cp1250", "Prędkość żółty"), ("cp1251", "Температура"), ("cp1254", "Sıcaklık değeri"), ("cp932", "温度とロット"), ("gb18030", "温度压力合格"), ("utf-16", "°C"), ("utf-16-be", "ü"), ("utf-8", "°C")],
-)  # fmt: skip
+    [
+        ("cp1252", "m³/h °C"),
+        ("cp1252", "Crème brûlée"),
+        ("cp1250", "Prędkość żółty"),
+        ("cp1251", "Температура"),
+        ("cp1254", "Sıcaklık değeri"),
+        ("cp932", "温度とロット"),
+        ("gb18030", "温度压力合格"),
+        ("utf-16", "°C"),
+        ("utf-16-be", "ü"),
+        ("utf-8", "°C"),
+    ],
+)
 def test_the_only_accented_word_may_come_late(encoding, word):
     data = ("x,note\n" + "70.125,ok\n" * 150_000 + f"1,{word}\n").encode(encoding)
     assert qk.read(data)["note"].iloc[-1] == word

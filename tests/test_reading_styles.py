@@ -12,7 +12,16 @@ from pandas.testing import assert_frame_equal
 
 import qualitykit as qk
 
-DATES = ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%d-%b-%y %H:%M:%S", "%b %d, %Y %H:%M", "%Y/%m/%d %H:%M"]  # fmt: skip
+DATES = [
+    "%Y-%m-%d %H:%M:%S",
+    "%Y-%m-%dT%H:%M",
+    "%d/%m/%Y %H:%M",
+    "%m/%d/%Y %I:%M:%S %p",
+    "%d.%m.%Y %H:%M",
+    "%d-%b-%y %H:%M:%S",
+    "%b %d, %Y %H:%M",
+    "%Y/%m/%d %H:%M",
+]
 STATUS = ["", "Bad Input", "I/O Timeout", "#N/A", "#WERT!", "Sensor defekt", "n/a", "Hors service"]
 LEVELS = ["NA", "None", "grün", "weiß", "Line 2", "a,b", 'the "B" side', "x;y"]
 NAMES = ["Temperatur", "Größe", "flow rate", "TI-101.PV", "Färbung", "speed, top", "y", "pH"]

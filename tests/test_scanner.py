@@ -44,7 +44,27 @@ def test_cells_are_those_of_csv_wherever_blocks_are_cut(seed, monkeypatch):
 
 def test_any_bytes_give_a_table_or_a_plain_refusal():
     rng, outcomes = np.random.default_rng(0), set()
-    pieces = [b"1", b"23", b"0", b".", b",", b",", b";", b"\t", b" ", b"\n", b"\n", b"\r", b'"', b"-", b"e", b"ab", b"\xe9", b"13/02/2024", b"<"]  # fmt: skip
+    pieces = [
+        b"1",
+        b"23",
+        b"0",
+        b".",
+        b",",
+        b",",
+        b";",
+        b"\t",
+        b" ",
+        b"\n",
+        b"\n",
+        b"\r",
+        b'"',
+        b"-",
+        b"e",
+        b"ab",
+        b"\xe9",
+        b"13/02/2024",
+        b"<",
+    ]
     for _ in range(1500):
         data = b"".join(pieces[i] for i in rng.integers(len(pieces), size=rng.integers(1, 30)))
         try:

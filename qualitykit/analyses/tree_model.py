@@ -38,7 +38,8 @@ class Sorted:
 
     @cached_property
     def drifts(self) -> bool:
-        return inflation(memory(self.y), self.y) > 1.1
+        # Against itself, even a series of independent rows gets a factor of 1.4.
+        return inflation(memory(self.y), self.y) > 1.6
 
 
 @stage

@@ -84,7 +84,7 @@ table.qk-table { border-collapse: collapse; font-size: 12px; line-height: 1.3; m
 table.qk-table td, table.qk-table th { padding: 3px 7px; text-align: right; border-bottom: 1px solid #8884; }
 table.qk-table tbody th { font-weight: normal; }
 table.qk-table .qk-text { text-align: left; }
-table.qk-table td.qk-text { min-width: 7em; vertical-align: top; }
+table.qk-table td.qk-text { min-width: 7em; }
 .qk-code { font-family: var(--jp-code-font-family, monospace); font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; }
 """
 

@@ -38,7 +38,7 @@ class ColumnList(Control):
         self.pager = Pager(_PAGE, self._draw)
         self.roles = [widgets.Dropdown() for _ in range(_PAGE)]
         self._rows = [widgets.HBox([widgets.HTML(), role]).add_class("qk-column") for role in self.roles]
-        self._grid = widgets.Box().add_class("qk-columns")
+        self._grid = widgets.Box().add_class("qk-column-grid")
         super().__init__("", widgets.HBox([self.pager.search, self.pager]), self._grid)
         for position, role in enumerate(self.roles):
             self.when_changed(role, partial(self._new_role, position))

@@ -140,6 +140,7 @@ class DataTab(widgets.HBox):
     def open_source(self, source: Source, name: str | list[str]) -> None:
         "Start afresh on `source`, which the code calls by `name`."
         self.call, self._names = Call(read, source, {}, literal(name)), []
+        self.filter.show({})
         self.change()
 
     def change(self, **options: Any) -> None:

@@ -8,6 +8,7 @@ __all__ = ["Panel"]
 # %% ../../nbs/panels/panel.ipynb #a114b903
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import ipywidgets as widgets
@@ -24,14 +25,18 @@ from .style import style_sheet
 
 # %% ../../nbs/panels/panel.ipynb #c998e0db
 def _footer(result: Result) -> str:
-    kinds = Counter(result.set_aside["kind"].tolist())
+    kinds, origin = (
+        Counter(result.set_aside["kind"].tolist()),
+        "Simulated data. " * ("simulated" in result.call.table.attrs),
+    )
     if not kinds:
-        return element("span", "Nothing was set aside.")
+        return element("span", f"{origin}Nothing was set aside.")
     rows = sum(result.set_aside["count"].tolist()[: kinds.pop("rows", 0)])
     parts = listed([counted(n, kind) for kind, n in {"row": rows, **kinds}.items() if n], quote=False)
-    reasons = list(dict.fromkeys(result.set_aside["reason"].tolist()))
+    reasons = [shortened(reason, 60) for reason in dict.fromkeys(result.set_aside["reason"].tolist())]
+    fit = sum(length <= 70 for length in accumulate(map(len, reasons)))
     return element(
-        "span", f"Set aside {parts}: {shortened(listed(reasons, 3, quote=False), 85)}. See “Set aside”."
+        "span", f"{origin}Set aside {parts}: {listed(reasons, fit, quote=False)}. See “Set aside”."
     )
 
 

@@ -35,7 +35,7 @@ class RowFilter(Control):
 
     def __init__(self) -> None:
         self._columns: Mapping[Hashable, Column] = {}
-        self.column, self.levels = widgets.Dropdown().add_class("qk-filter"), widgets.SelectMultiple(rows=7)
+        self.column, self.levels = widgets.Dropdown().add_class("qk-filter"), widgets.SelectMultiple(rows=4)
         self.low, self.high = (
             widgets.Text(placeholder=word, continuous_update=False) for word in ("from", "up to")
         )

@@ -73,7 +73,7 @@ _WORKBENCH = """
 .qk-control .widget-upload { width: auto; height: 22px; line-height: 22px; }
 .qk-page > .qk-control { flex: 1 1 0; min-width: 0; gap: 6px; }
 .qk-page .qk-control .qk-search { width: 300px; }
-.qk-columns { display: grid; grid-template-columns: repeat(auto-fill, minmax(440px, 1fr)); gap: 0 24px; }
+.qk-column-grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(440px, 1fr)); gap: 0 24px; }
 .qk-column { height: 38px; align-items: center; border-bottom: 1px solid #8884; }
 .qk-column > .widget-html { flex: 1 1 0; }
 .qk-column > .widget-dropdown { flex: 0 0 128px; }

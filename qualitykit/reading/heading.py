@@ -140,9 +140,13 @@ class Heading:
     start: int
 
 
+def _label_or_last(last: str, text: str) -> str:
+    return text or last
+
+
 def distinct_names(row: Sequence[Any], above: Row, ledger: Ledger) -> list[Any]:
     "A different name for each cell of `row`, which has the row `above` over it."
-    groups: list[str] = list(accumulate(above, lambda last, text: text or last))
+    groups = list(accumulate(above, _label_or_last))
     repeats = Counter(row)
     names, taken = dict[Any, None](), set(row)
     for j, text in enumerate(row):

@@ -77,7 +77,7 @@ def _plain_number(data: np.ndarray, at: int, mark: int) -> tuple[float, int]:
 # %% ../../nbs/reading/scanner.ipynb #dbd3ef2f
 @compiled_lean
 def _ends_cell(byte: int, separator: int) -> bool:
-    return byte == separator or byte == _LF or byte == _CR  # noqa: SIM109  (numba is slower with a tuple)
+    return byte == separator or byte == _LF or byte == _CR
 
 
 @compiled_lean
