@@ -130,6 +130,7 @@ class _BySide:
         return pd.DataFrame(values, crossing.index(self.side), result.inertias.index)
 
 
+# %% ../../nbs/analyses/ca.ipynb #8545ab7b
 def _level_table(association: Association, axes: Sequence[int]) -> pd.DataFrame:
     found, crossing = association.found, association.crossing
 
@@ -151,6 +152,26 @@ def _level_table(association: Association, axes: Sequence[int]) -> pd.DataFrame:
     ]
     parts = [part(crossing.names[0], found.rows), part(crossing.names[1], found.columns)]
     return pd.concat(parts).set_axis(pd.Index(names, name="level"))
+
+
+# %% ../../nbs/analyses/ca.ipynb #08afa400
+def _summary(association: Association) -> pd.Series:
+    found, simulated = association.found, association.p if association.simulated else np.nan
+    test = {
+        "chi2": found.chi2,
+        "df": found.df,
+        "p": found.p,
+        "p_simulated": simulated,
+        "p_drift": association.p_drift,
+    }
+    return pd.Series(
+        {"n": found.counts.sum(), **test, "inertia": found.inertias.sum(), "cramers_v": found.cramers_v}
+    )
+
+
+def _shown_levels(terms: pd.DataFrame) -> Table:
+    shares = tuple(name for name in map(str, terms) if name.startswith(("mass", "contribution", "cos2")))
+    return Table("Contributions and squared cosines", terms.drop(columns="variable"), shares)
 
 
 # %% ../../nbs/analyses/ca.ipynb #a5101fda
@@ -180,17 +201,7 @@ class CaResult(Result):
 
     @cached_property
     def summary(self) -> pd.Series:
-        found, simulated = self.association.found, self.association.simulated
-        test = {
-            "chi2": found.chi2,
-            "df": found.df,
-            "p": found.p,
-            "p_simulated": simulated[0] if simulated else np.nan,
-        }
-        test["p_drift"] = self.association.p_drift
-        return pd.Series(
-            {"n": found.counts.sum(), **test, "inertia": found.inertias.sum(), "cramers_v": found.cramers_v}
-        )
+        return _summary(self.association)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -225,17 +236,7 @@ class CaResult(Result):
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
-        def levels() -> Table:
-            shares = tuple(
-                name for name in self.terms if str(name).startswith(("mass", "contribution", "cos2"))
-            )
-            return Table(
-                "Contributions and squared cosines",
-                self.terms.drop(columns="variable"),
-                tuple(map(str, shares)),
-            )
-
-        return OnDemand(terms=levels, counts=lambda: Table("Counts", self.counts))
+        return OnDemand(terms=lambda: _shown_levels(self.terms), counts=lambda: Table("Counts", self.counts))
 
 
 # %% ../../nbs/analyses/ca.ipynb #0290d764

@@ -38,6 +38,7 @@ def auc_interval(model: RiskModel, rows: str) -> tuple[float, float, float]:
     )
 
 
+# %% ../../nbs/analyses/logistic_findings.ipynb #6ff37569
 def _headline(model: RiskModel) -> str:
     event, n_test = model.target.event, len(model.y) - model.sample.n_train
     training = f"{model.areas['training'][0]:.2f}"
@@ -65,6 +66,7 @@ def _headline(model: RiskModel) -> str:
     return f"The model {verdict}: AUC {auc:.2f} on the latest {counted(n_test, 'row')} ({interval}{training} in training)."
 
 
+# %% ../../nbs/analyses/logistic_findings.ipynb #8cb4dc10
 def cutoff_finding(model: RiskModel, cutoff: float) -> str:
     "What flagging at `cutoff` does, on the held-out rows if there are any."
     rows, curve = list(model.curves.items())[-1]
@@ -118,7 +120,7 @@ def _simple_separations(model: RiskModel) -> list[str]:
     design, n = model.sample.design, model.sample.n_train
     failed, found = model.y[:n] == 1, []
     for position, variable in enumerate(design.variables):
-        values = design.filled(model.sample.values, position)[:n]
+        values = variable.filled(model.sample.values[position][:n])
         if variable.levels:
             total, failures = (
                 np.bincount(values.astype(np.intp), w, len(variable.levels)) for w in (None, failed)

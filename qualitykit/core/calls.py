@@ -81,6 +81,7 @@ def _defaults(analysis: Callable[..., Any]) -> dict[str, Any]:
     return {parameter.name: parameter.default for parameter in parameters[1:]}
 
 
+# %% ../../nbs/core/calls.ipynb #76b6b68c
 @dataclass(frozen=True, eq=False)
 class Call:
     "An analysis with its table and options. `source` is how the code spells the table."

@@ -157,6 +157,7 @@ def holds_numbers(series: pd.Series) -> bool:
     return series.dtype.kind in "iuf" or types.infer_dtype(series) in kinds
 
 
+# %% ../../nbs/data/columns.ipynb #becfa84c
 def _as_typed(narrow: np.ndarray) -> np.ndarray:
     "float32 values as the decimals that they stand for: 0.2, not 0.20000000298, which is above a limit of 0.2."
     wide = narrow.astype(float)
@@ -179,6 +180,7 @@ def as_floats(series: pd.Series) -> np.ndarray:
     )
 
 
+# %% ../../nbs/data/columns.ipynb #30fcef39
 def _number_column(series: pd.Series) -> Column:
     values, gaps, infinite = as_floats(series), 0, 0
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
@@ -203,6 +205,7 @@ def _nominal_column(series: pd.Series, declared: bool) -> Column:
     )
 
 
+# %% ../../nbs/data/columns.ipynb #ce6c5cb2
 def describe(series: pd.Series, nominal: bool = False) -> Column:
     "A column with its role. `nominal` makes it nominal whatever it holds."
     if not nominal and (times := as_times(series)) is not None:

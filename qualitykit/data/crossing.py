@@ -86,6 +86,7 @@ def cross_count(
     return sum_blocks(piece, len(rows), 1).reshape(shape)
 
 
+# %% ../../nbs/data/crossing.ipynb #9499c8dd
 def _weights(table: pd.DataFrame, counts: Hashable, notes: RowNotes) -> np.ndarray:
     if counts is None:
         return np.ones(len(table))
@@ -125,6 +126,7 @@ def _level_codes(
     return codes, levels
 
 
+# %% ../../nbs/data/crossing.ipynb #ea9ac184
 def _counted_variable(name: Hashable, levels: tuple[Any, ...], totals: np.ndarray, lump: float) -> Variable:
     kept, codes = lumped(levels, totals, lump)
     if len(kept) < 2:

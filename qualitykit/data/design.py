@@ -124,15 +124,9 @@ class Design:
             else:
                 notes.mark(rows, f"{words}: {'filled' if self.gaps == 'fill' else 'used with the gap'}")
 
-    def filled(self, values: Sequence[np.ndarray], position: int) -> np.ndarray:
-        "One variable's values, with its gaps filled."
-        column = values[position]
-        gaps = np.isnan(column)
-        return np.where(gaps, self.variables[position].fill, column) if gaps.any() else column
-
     def searchable(self, values: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
         "The values as a tree takes them: in their own units, and with their gaps unless filling was asked for."
-        return [self.filled(values, i) for i in range(len(values))] if self.gaps == "fill" else values
+        return list(map(Variable.filled, self.variables, values)) if self.gaps == "fill" else values
 
     def matrix(self, values: Sequence[np.ndarray], intercept: bool = False) -> np.ndarray:
         "A row per row and a column per term, after a column of ones if `intercept`."
@@ -140,12 +134,7 @@ class Design:
         matrix[:, :intercept] = 1
 
         def factor_values(factor: Factor) -> np.ndarray:
-            variable, column = self.variables[factor.position], self.filled(values, factor.position)
-            return (
-                (column - variable.center) / variable.scale
-                if factor.level is None
-                else column == factor.level
-            )
+            return self.variables[factor.position].coded(values[factor.position], factor.level)
 
         def write(position: int) -> None:
             first, *others = self.terms[position].factors

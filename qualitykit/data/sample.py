@@ -160,6 +160,7 @@ def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray) -> lis
     return remarks
 
 
+# %% ../../nbs/data/sample.ipynb #658f8c52
 def _telling_gaps(columns: Sequence[Column], target: Target | None) -> list[str]:
     "A finding if the mere absence of an input goes with the target, beyond chance and by enough to matter."
     gappy = [column for column in columns if column.gaps]
@@ -183,6 +184,7 @@ def _telling_gaps(columns: Sequence[Column], target: Target | None) -> list[str]
     ]
 
 
+# %% ../../nbs/data/sample.ipynb #a9b34fb1
 def _require_enough(
     n_rows: int, columns: Sequence[Any], notes: RowNotes, left_out: dict[Hashable, str]
 ) -> None:

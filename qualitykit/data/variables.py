@@ -44,6 +44,19 @@ class Variable:
         )
         return lookup[np.where(np.isnan(values), -1, values).astype(np.intp)]
 
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        "Encoded `values` with their gaps filled."
+        gaps = np.isnan(values)
+        return np.where(gaps, self.fill, values) if gaps.any() else values
+
+    def coded(self, values: np.ndarray, level: int | None) -> np.ndarray:
+        "Encoded `values` as z-scores, or as whether each is at `level`."
+        return (
+            (self.filled(values) - self.center) / self.scale
+            if level is None
+            else self.filled(values) == level
+        )
+
     def encode(self, series: pd.Series) -> np.ndarray:
         "A column of new rows as floats, with NaN for gaps."
         if self.levels:

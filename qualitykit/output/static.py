@@ -88,6 +88,7 @@ def _add_legend(figure: Figure, entries: list[tuple[str, str, str]], per_line: i
     )
 
 
+# %% ../../nbs/output/static.ipynb #4158142c
 def _figure(chart: Chart, width: int, height: int) -> Figure:
     frame, entries = lay_out(chart, width, height), legend(chart, _INK)
     width = max(width, chart.room[0])
@@ -114,6 +115,7 @@ def _figure(chart: Chart, width: int, height: int) -> Figure:
     return figure
 
 
+# %% ../../nbs/output/static.ipynb #a1f8a6c8
 def svg(chart: Chart, width: int = 480, height: int = 320) -> str:
     "A picture of `chart`. `width` and `height` are in pixels, and leave out the title and legend."
     file = StringIO()

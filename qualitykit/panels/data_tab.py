@@ -62,6 +62,7 @@ class Opened:
         return f"{rows} and {counted(self.table.shape[1], 'column')}. {done}"
 
 
+# %% ../../nbs/panels/data_tab.ipynb #27c290aa
 @stage
 def _filtered(whole: pd.DataFrame, where: Any) -> Opened:
     return Opened(whole, read(whole, where=where) if where else whole)

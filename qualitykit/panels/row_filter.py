@@ -30,6 +30,7 @@ def _in_words(name: Hashable, condition: Any) -> str:
     return f"{name} {' '.join(ends)}"
 
 
+# %% ../../nbs/panels/row_filter.ipynb #a46ae373
 class RowFilter(Control):
     "The conditions on the rows."
 

@@ -48,6 +48,7 @@ def _entries(folder: Path) -> dict[Any, str]:
     return {None: f"Browse {folder.name or folder}/ …", folder.parent: "../", **tables, **folders}
 
 
+# %% ../../nbs/panels/source_controls.ipynb #0cbb78db
 class SourcePicker(Control):
     "Calls `on_choice` with a path or with uploaded bytes, and the name by which code should call it."
 

@@ -99,6 +99,7 @@ def _still_fits(old: Call, table: pd.DataFrame) -> dict[str, Any] | None:
     return options
 
 
+# %% ../../nbs/panels/workbench.ipynb #42f72ba2
 class Workbench(widgets.Tab):
     "The Data tab and a tab for each analysis. `panels` holds those that have been opened, by analysis."
 

@@ -74,6 +74,7 @@ def read_date(text: str) -> dict[str, int]:
     return {order: days for order, fields in orders.items() if (days := _days(*fields)) is not None}
 
 
+# %% ../../nbs/reading/dates.ipynb #610cf276
 class Clock(NamedTuple):
     "A time of day in microseconds, and its offset from UTC in minutes if it has one."
 

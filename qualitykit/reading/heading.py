@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["HEAD_ROWS", "Row", "Heading", "distinct_names", "find_heading"]
 
-# %% ../../nbs/reading/heading.ipynb #f2e3f56e
+# %% ../../nbs/reading/heading.ipynb #45297e47
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -168,14 +169,39 @@ def distinct_names(row: Sequence[Any], above: Row, ledger: Ledger) -> list[Any]:
     return list(names)
 
 
+# %% ../../nbs/reading/heading.ipynb #a7998432
+def _under_the_names(
+    head: _Head, rows: range, lines: Sequence[int], ledger: Ledger
+) -> tuple[int, dict[int, str]]:
+    "Where among `rows` the data start, and the unit of each column."
+    start, units = rows.start, {}
+    for i in rows:
+        if head.typed(i):
+            break
+        if _is_units(head, i):
+            cells = enumerate(head.rows[i])
+            units = {
+                j: text.strip("[]()")
+                for j, text in cells
+                if text not in ("", "-") and head.kinds.get(j) != "time"
+            }
+            ledger.note("detected", "row of units", detail=f"row {lines[i]}")
+        elif any(head.rows[i]):
+            if not _is_description(head, i):
+                break
+            ledger.note("left out", "description rows skipped", detail=shortened(" ".join(head.rows[i]), 80))
+        start = i + 1
+    return start, units
+
+
+# %% ../../nbs/reading/heading.ipynb #c0efee42
 def find_heading(rows: Sequence[Row], lines: Sequence[int], options: Options, ledger: Ledger) -> Heading:
     "The heading of a source whose first `rows` start on these `lines`."
-    lengths = list(map(len, rows))
-    width = max(lengths)
-    rows = [[" ".join(text.split()) for text in row] + [""] * (width - len(row)) for row in rows]
-    head = _Head(rows)
     if options.header and options.header not in lines:
         raise InputError(f"There is no row {options.header} to take the column names from. Check header=.")
+    lengths = list(map(len, rows))
+    blank = [""] * max(lengths)
+    head = _Head([[" ".join(text.split()) for text in row] + blank[len(row) :] for row in rows])
     header = (
         _header_row(head)
         if options.header is None
@@ -183,37 +209,32 @@ def find_heading(rows: Sequence[Row], lines: Sequence[int], options: Options, le
         if options.header
         else None
     )
-    first_wide = next((i for i in range(len(rows)) if head.is_wide(i) or head.typed(i)), 0)
-    titles = [
-        " ".join(filter(None, row)) for row in rows[: first_wide if header is None else header] if any(row)
-    ]
+    top = (
+        next((i for i in range(len(rows)) if head.is_wide(i) or head.typed(i)), 0)
+        if header is None
+        else header
+    )
+    titles = [" ".join(filter(None, row)) for row in head.rows[:top] if any(row)]
     ledger.note(
         "left out", "rows above the table skipped", "", len(titles), shortened(" / ".join(titles), 80)
     )
     ledger.note(
         "assumed", "no column names", "", header is None and options.header is None, "the first row is data"
     )
-    grouped = header and sum(map(bool, rows[header - 1])) > 1
-    given = [""] * width if header is None else rows[header]
-    names = distinct_names(given, rows[header - 1] if header and grouped else [""] * width, ledger)
-    start, units = first_wide if header is None else header + 1, {}
-    for i in range(start, min(start + 4, len(rows) - 1)) if header is not None else ():
-        if head.typed(i) or (options.first_row and lines[i] >= options.first_row):
-            break
-        if _is_units(head, i):
-            units = {
-                names[j]: text.strip("[]()")
-                for j, text in enumerate(rows[i])
-                if text not in ("", "-") and head.kinds.get(j) != "time"
-            }
-            ledger.note("detected", "row of units", detail=f"row {lines[i]}")
-        elif any(rows[i]) and not _is_description(head, i):
-            break
-        elif any(rows[i]):
-            ledger.note("left out", "description rows skipped", detail=shortened(" ".join(rows[i]), 80))
-        start = i + 1
-    if options.first_row:
-        start = next((i for i, line in enumerate(lines) if line >= options.first_row), len(rows))
-    named = max(lengths[start:], default=width) if header is None else lengths[header]
-    unnamed = [name for name, text in zip(names[:named], given, strict=False) if not text]
-    return Heading(names[:named], unnamed, units, start)
+    told = bisect_left(lines, options.first_row) if options.first_row else None
+    if header is None:
+        start, units, given, above = top, dict[int, str](), blank[: max(lengths[top:])], blank
+    else:
+        start, units = _under_the_names(
+            head, range(header + 1, min(header + 5, told or len(rows) - 1)), lines, ledger
+        )
+        given = list(head.rows[header][: lengths[header]])
+        above = list(head.rows[header - 1]) if header and sum(map(bool, head.rows[header - 1])) > 1 else blank
+    names = distinct_names(given, above, ledger)
+    unnamed = [name for name, text in zip(names, given, strict=True) if not text]
+    return Heading(
+        names,
+        unnamed,
+        {names[j]: unit for j, unit in units.items() if j < len(names)},
+        start if told is None else told,
+    )

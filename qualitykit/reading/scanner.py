@@ -123,6 +123,7 @@ def most_rows(data: np.ndarray) -> int:
     return count + 1
 
 
+# %% ../../nbs/reading/scanner.ipynb #97817791
 @compiled_lean
 def scan(
     data: np.ndarray,

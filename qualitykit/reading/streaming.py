@@ -159,6 +159,7 @@ class Harvest:
         ]
 
 
+# %% ../../nbs/reading/streaming.ipynb #8d78f6e0
 def scan_file(file: File, encoding: str, first_line: int, layout: Layout) -> Harvest:
     "Everything in the file from `first_line` on."
     harvest, unfinished = Harvest(layout.lanes, first_line), b""

@@ -69,6 +69,7 @@ def _plain_errors(name: str) -> Iterator[None]:
         ) from error
 
 
+# %% ../../nbs/reading/table.ipynb #a42538ad
 def _load(source: Source, options: Options, ledger: Ledger) -> RawTable | pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source
