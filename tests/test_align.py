@@ -134,3 +134,23 @@ def test_what_was_done_reaches_the_findings():
     process, lab = random_history(2)
     lab.loc[0, "taken"] += pd.Timedelta("60D")
     assert "lab samples unmatched (" in repr(qk.partition(qk.align(process, lab), "y"))
+
+
+@pytest.mark.parametrize(
+    ("process", "expected"),
+    [
+        (b"Date,Time,T\n2024-01-05,00:00,10\n2024-01-05,00:30,20\n2024-01-05,23:00,99\n", {"T": 15}),
+        (b"A Time,A,B Time,B\n2024-01-05 00:00,1.5,2024-01-05 03:00,2.5\n", {"A": 1.5, "B": None}),
+        (b"time,A\n2023-11-02 00:00,11\n2024-01-09 00:00,11\n", {"A": None}),
+        (log("00:00,1,", "00:10,1,", header="time,A,dead"), {"A": 1, "dead": None}),
+        (b"tagpath,t_stamp,value\nT,1704412800000,20.5\nP,1704412800000,1.5\n", {"P": 1.5, "T": 20.5}),
+        (log("00:00,101,20.5", "00:00,102,1.5"), {"101": 20.5, "102": 1.5}),
+        (log("00:00,T,10", "00:00,Pump,On", "00:30,T,20", "00:40,Pump,Off"), {"Pump": "Off", "T": 15}),
+        (log("00:00,T,10.5", "00:00,Pump,Running", "00:30,T,20.5"), {"Pump": "Running", "T": 15.5}),
+        (log("00:00,T,10.5,Good", "00:30,T,0,Bad", header="time,tag,value,quality"), {"T": 10.5}),
+        (log("00:00,10,", "00:00,,1", "00:30,20,", "00:30,,2", header="time,A,B"), {"A": 15, "B": 1.5}),
+    ],
+)
+def test_shapes_of_export(process, expected):
+    table = qk.align(process, b"day,clock,y\n2024-01-05,01:00,5\n", window="1h")
+    assert {name: None if pd.isna(value) else value for name, value in table.iloc[0, 3:].items()} == expected

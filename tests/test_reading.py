@@ -420,10 +420,82 @@ def test_a_model_reads_new_rows_as_it_learnt_them():
 
 def test_public_data_read_as_pandas_reads_them(shared):
     for path in sorted((shared / "data").glob("*.csv*")):
-        theirs = pd.read_csv(path)
+        theirs = pd.read_csv(path).drop(columns="timestamp", errors="ignore")
         assert_frame_equal(
             qk.read(path)[theirs.select_dtypes(exclude="str").columns],
             theirs.select_dtypes(exclude="str"),
             check_dtype=False,
         )
     assert qk.read(shared / "data" / "cylinder_bands.csv")["paper_type"].nunique() == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a,v\n304,1.5\n316,2.5\n316L,3.5\n", ["304", "316", "316L"]),
+        ("a,v\n24E01,1.5\n24E02,2.5\n", ["24E01", "24E02"]),
+        ("a,v\n1e5,1.5\n2.5,2.5\n", [1e5, 2.5]),
+        ("a,C,S\nA,ND,BDL\nB,0.1,0.2\nC,0.2,0.1\n", ["A", "B", "C"]),
+        ("a,t,f\nA,offen,fehlt\nB,20.5,3.1\nC,20.7,3.2\n", ["A", "B", "C"]),
+        ("l,a\nA,(null)\nB,(null)\nD,1.5\nE,2.5\n", [None, None, 1.5, 2.5]),
+        ("a\n20,5\n21,5\n22,1\n", [20.5, 21.5, 22.1]),
+        ("Lot #:,a,b\nA,1.5,2\nB,2.5,3\n", [1.5, 2.5]),
+        ("Plant,Leeds,Line 2\n\na,C,N\nA,0.1,0.2\nB,0.2,0.3\n", ["A", "B"]),
+        (
+            "Start,2024-01-01\nEnd,2024-01-09\nDay,a\n2024-01-01,5\n2024-01-02,6\n2024-01-03,4\n2024-01-04,2\n",
+            [5, 6, 4, 2],
+        ),
+        ("a,2023,2024\nA,10,12\nB,11,14\nC,9,8\n", ["A", "B", "C"]),
+        ("a,defects\nAnna,0\nBob,1\nAnna,0\nMax,1\n", ["Anna", "Bob", "Anna", "Max"]),
+        (
+            "Tag,a\nUnits,bar\nMax,200\n2024-01-01,5\n2024-01-02,6\nSubtotal,11\n2024-01-03,4\n2024-01-04,2\n",
+            [5, 6, 4, 2],
+        ),
+        ("s,a,b\n,Brix,Brix\nA,50.5,51.2\nB,50.6,52.1\n", [50.5, 50.6]),
+        ("l,a\nA,<0.01 U\nB,0.03 J\nC,0.05*\nD,12.3 OOS\nE,1.5 ± 0.1\n", [0.01, 0.03, 0.05, 12.3, 1.5]),
+        ("l,a\nA,<10\nB,<10\nC,viele\nD,20\n", [10, 10, None, 20]),
+        ("l,a\nA,1.#QNAN\nB,-1.#IND\nC,6.5\n", [None, None, 6.5]),
+        ("l,a\nA,0.953\nB,95.1%\n", ["0.953", "95.1%"]),
+        ('"a" "b"\n"1" 1.5 "x"\n"2" 2.5 "y"\n', [1.5, 2.5]),
+    ],
+)
+def test_close_calls(text, expected):
+    assert read(text)["a"] == expected
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "15.1.24 14:00",
+        "15.1.2024 14.00",
+        "01/15/2024 2:00\u202fPM",
+        "15/01/2024 2:00:00 p. m.",
+        "15-JAN-24 02.00.00.000000 PM",
+        "15JAN2024:14:00:00",
+        "2024. 01. 15. 14:00",
+        "2024-01-15 14:00:00:000",
+        "2024-01-15 14:00:00 CET",
+        "Monday, 15 January 2024 14:00",
+    ],
+)
+def test_spellings_of_one_time(spelling):
+    assert read(f"a;v\n{spelling};1\n")["a"][0].startswith("2024-01-15T14:00:00")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        [b"l;v\nA;1,234\nB;1,250\n", b"l,v\nC,2.5\nD,2.25\n"],
+        saved(workbook(lab=[["lot", "v"], ["A", 1.234], ["B", "1.345"], ["C", "<0,01"]])),
+        b"l\tv\n" + b"A\t0\n" * 400 + b"B\t1,250\n",
+        b"t,v\n24/01/15,1\n24/01/16,2\n24/01/17,2\n",
+    ],
+    ids=["stack", "workbook", "late comma", "year first"],
+)
+def test_a_guess_that_could_be_far_out_is_refused(source):
+    with pytest.raises(qk.InputError, match=r"decimal=|date_format"):
+        qk.read(source)
+
+
+def test_an_empty_export_in_a_stack_and_lone_accents():
+    assert cells(qk.read([b"l,v\n", "l,v\nUnità,£1.5\n".encode("cp1252")])) == {"l": ["Unità"], "v": [1.5]}

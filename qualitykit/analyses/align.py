@@ -14,18 +14,21 @@ import numpy as np
 import pandas as pd
 
 from qualitykit.analyses.tag_signals import (
+    Readings,
     in_time_order,
     long_columns,
     long_readings,
     microseconds,
     time_stamps,
+    unpaired,
     wide_readings,
 )
 
 from ..core.errors import InputError
 from ..core.progress import report
 from ..core.wording import listed
-from ..data.ledger import Ledger, ledger_of
+from ..data.columns import level_text
+from ..data.ledger import Ledger, ledger_of, marks_of
 from ..methods.holding import Signal
 from ..reading.clocks import zoned
 from ..reading.table import Source, read
@@ -52,9 +55,13 @@ def _per_tag(option: str, given: Any, tags: list[Hashable]) -> dict[Hashable, in
     "An option that is one duration for all tags, or a duration for some of them."
     if not isinstance(given, Mapping):
         return {} if given is None else dict.fromkeys(tags, _duration(option, given))
-    if unknown := [name for name in given if name not in tags]:
+    by_text = {level_text(name): name for name in tags}
+    if unknown := [name for name in given if level_text(name) not in by_text]:
         raise InputError(f"{option} names {listed(unknown)}, but the tags are {listed(tags)}.")
-    return {name: _duration(f"The {option} of '{name}'", value) for name, value in given.items()}
+    return {
+        by_text[level_text(name)]: _duration(f"The {option} of '{name}'", value)
+        for name, value in given.items()
+    }
 
 
 # %% ../../nbs/analyses/align.ipynb #b3010523
@@ -62,7 +69,7 @@ def _usual_max_age(times: np.ndarray) -> int:
     steps = np.diff(times)
     usual = int(np.median(steps)) if len(steps) else 0
     regular = len(steps) >= 4 and (np.abs(steps - usual) <= 0.1 * usual).mean() >= 0.8
-    return 3 * usual if regular else max(3 * usual, _DAY)
+    return 3 * usual if regular else _DAY
 
 
 # %% ../../nbs/analyses/align.ipynb #ba298bea
@@ -106,6 +113,33 @@ def _column(signal: Signal, levels: tuple[Any, ...], until: np.ndarray, window: 
     )
 
 
+# %% ../../nbs/analyses/align.ipynb #5bb828e9
+def _history(
+    process: Source, time: Hashable, tag: Hashable, value: Hashable
+) -> tuple[pd.Series, list[Readings], Ledger]:
+    "The time of each row, each tag's readings, and the ledger so far."
+    process = (
+        read(process) if hasattr(process, "read") and not isinstance(process, pd.DataFrame) else process
+    )  # an open file reads only once
+    whole = read(process)
+    table = unpaired(whole)
+    time = time if table is whole else None
+    long = long_columns(
+        table.drop(columns=time_stamps(table, time, "time", Ledger())[1], errors="ignore"), tag, value
+    )
+    if long and table is whole and any(column == str(long[1]) for column, *_ in marks_of(table)):
+        table = read(process, roles={long[1]: "identifier"})
+    ledger = ledger_of(table)
+    stamps, used = time_stamps(table, time, "time", ledger)
+    rest = table.drop(columns=used, errors="ignore")
+    if not long:
+        return stamps, list(wide_readings(rest, stamps, ledger)), ledger
+    ledger.entries = [
+        entry._replace(column="") if entry.column == str(long[1]) else entry for entry in ledger.entries
+    ]
+    return stamps, list(long_readings(rest, *long, ledger)), ledger
+
+
 # %% ../../nbs/analyses/align.ipynb #778512e7
 def align(
     process: Source,
@@ -131,13 +165,7 @@ def align(
         )
     step = 0 if every is None else _duration("every", every, least=1)
     span = step if window is None else _duration("window", window)
-    history = read(process)
-    ledger, stamps = ledger_of(history), time_stamps(history, time, "time")
-    long = long_columns(history, stamps.name, tag, value)
-    readings = list(
-        long_readings(history, *long, ledger) if long else wide_readings(history, stamps.name, ledger)
-    )
-    _move_to_tags(ledger, history, stamps.name, long)
+    stamps, readings, ledger = _history(process, time, tag, value)
     tags = [name for name, *_ in readings]
     lags, ages = _per_tag("lag", lag, tags), _per_tag("max_age", max_age, tags)
     if lab is None:
@@ -150,7 +178,7 @@ def align(
     else:
         table = read(lab)
         ledger = _joined(ledger_of(table), ledger)
-        stamps, wanted = _on_one_clock(stamps, time_stamps(table, lab_time, "lab_time"), ledger)
+        stamps, wanted = _on_one_clock(stamps, time_stamps(table, lab_time, "lab_time", ledger)[0], ledger)
     if shared := [name for name in tags if name in table]:
         raise InputError(f"Both tables have {listed(shared)}. Rename or drop that column in one of them.")
     times, timed, rows_timed = microseconds(stamps), stamps.notna().to_numpy(), wanted.notna().to_numpy()
@@ -160,7 +188,6 @@ def align(
     for done, (name, rows, values, levels) in enumerate(readings):
         report("Aligning the tags", done / len(readings))
         known = in_time_order(name, times[rows][timed[rows]], values[timed[rows]], ledger)
-        known = known if len(known[0]) else (until[:1], np.array([np.nan]))
         signal = Signal(*known, ages[name] if name in ages else _usual_max_age(known[0]))
         columns[name] = _column(signal, levels, until - lags.get(name, 0), span)
         ledger.note(
@@ -172,19 +199,7 @@ def align(
     return _finished(table, pd.DataFrame(columns, table.index), ledger, matching=lab is not None)
 
 
-# %% ../../nbs/analyses/align.ipynb #d80fd0fc
-def _move_to_tags(
-    ledger: Ledger, history: pd.DataFrame, time: Hashable, long: tuple[Hashable, Hashable] | None
-) -> None:
-    "What was done to a long table's values concerns every tag. Its other columns go."
-    if long:
-        ledger.entries = [
-            entry._replace(column="") if entry.column == str(long[1]) else entry for entry in ledger.entries
-        ]
-        for name in history.columns.drop([time, *long], errors="ignore"):
-            ledger.note("left out", "other columns of the long table ignored", name)
-
-
+# %% ../../nbs/analyses/align.ipynb #6387e684
 def _joined(lab: Ledger, process: Ledger) -> Ledger:
     return Ledger(
         [*process.entries, *lab.entries], process.units | lab.units, process.roles | lab.roles, lab.settled

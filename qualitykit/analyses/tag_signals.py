@@ -5,15 +5,18 @@
 # %% auto #0
 __all__ = [
     "Readings",
+    "time_columns",
     "time_stamps",
     "microseconds",
     "long_columns",
     "long_readings",
+    "unpaired",
     "wide_readings",
     "in_time_order",
 ]
 
-# %% ../../nbs/analyses/tag_signals.ipynb #69c2bc7e
+# %% ../../nbs/analyses/tag_signals.ipynb #dcf56406
+import re
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -23,25 +26,61 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.wording import listed
 from ..data.columns import as_floats, find, holds_numbers, level_codes, level_text
-from ..data.ledger import Ledger, marks_of
+from ..data.ledger import Ledger, ledger_of, marks_of
 from ..data.times import as_stamps
+from ..reading.cells import value_cells
+from ..reading.clocks import zoned
+from ..reading.dates import read_clock
+from ..reading.meaning import column_values
+from ..reading.numbers import decimal_mark, read_number
+from ..reading.options import Options
+
+
+# %% ../../nbs/analyses/tag_signals.ipynb #f8be3e47
+def time_columns(table: pd.DataFrame) -> dict[Hashable, pd.Series]:
+    "Every column that holds times."
+    return {
+        name: pd.Series(stamps, name=name)
+        for name, series in table.items()
+        if (stamps := as_stamps(series)) is not None
+    }
+
+
+def _clock_columns(table: pd.DataFrame) -> dict[Hashable, pd.Series]:
+    "Every column that holds times of day, as durations."
+    clocks = {}
+    for name, series in table.items():
+        texts = series.dropna() if series.dtype.kind == "O" else series[:0]
+        if len(texts) and all(
+            isinstance(text, str) and ":" in text and read_clock(text) for text in texts[:20]
+        ):
+            micro = {text: clock.microseconds for text in texts.unique() if (clock := read_clock(text))}
+            clocks[name] = pd.to_timedelta(series.map(micro).astype(float), unit="us")
+    return clocks
 
 
 # %% ../../nbs/analyses/tag_signals.ipynb #f96bd199
-def time_stamps(table: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
-    "The times of a table's rows: those in column `name`, or in its only time column or time index."
-    columns = dict(table.items()) if name is None else {name: find(table, name)}
-    found = {
-        key: pd.Series(stamps, name=key)
-        for key, series in columns.items()
-        if (stamps := as_stamps(series)) is not None
-    }
-    if not found and name is None and isinstance(table.index, pd.DatetimeIndex):
-        return pd.Series(table.index, table.index, name=table.index.name or "time")
+def time_stamps(
+    table: pd.DataFrame, name: Hashable, option: str, ledger: Ledger
+) -> tuple[pd.Series, list[Hashable]]:
+    "The times of a table's rows, from column `name` or its only time column or time index, and the columns that gave them."
+    found = time_columns(table if name is None else find(table, name).to_frame())
+    if not found and name is None and isinstance(table.index, pd.DatetimeIndex) and table.index.notna().any():
+        found = {None: pd.Series(table.index, table.index, name=table.index.name or "time")}
     if len(found) != 1:
         problem = f"There are times in {listed(found)}" if found else "No time stamps were found"
         raise InputError(f"{problem}. Name the column that holds the time, with {option}=.")
-    return next(iter(found.values()))
+    ((key, stamps),) = found.items()
+    clocks = _clock_columns(table) if stamps.equals(stamps.dt.normalize()) else {}
+    if len(clocks) > 1:
+        raise InputError(
+            f"'{key}' has only dates, and {listed(clocks)} could each be their time of day. Drop all but one."
+        )
+    for clock, times in clocks.items():
+        stamps = stamps + times.to_numpy()
+        ledger.note("assumed", "time of day", detail=f"from '{clock}'")
+    instants = zoned(stamps.name, pd.DatetimeIndex(stamps), None, ledger)
+    return pd.Series(instants, table.index, name=stamps.name), [key, *clocks]
 
 
 def microseconds(stamps: pd.Series) -> np.ndarray:
@@ -49,63 +88,110 @@ def microseconds(stamps: pd.Series) -> np.ndarray:
     return (stamps.dt.tz_convert(None) if stamps.dt.tz else stamps).to_numpy("M8[us]").view(np.int64)
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #542642b9
-_TAG_NAMES = {"tag", "tagname", "signal", "sensor", "variable", "parameter", "point", "item", "name"}
-_VALUE_NAMES = {"value", "val", "reading", "wert", "valor", "valeur"}
+# %% ../../nbs/analyses/tag_signals.ipynb #794df99b
+_NAMES = {
+    "tag": r"(tag|var|signal|sensor|variable|parameter|point|item)(name|path|id)?|name",
+    "value": r"(var|float)?value|val|reading|wert|valor|valeur",
+    "quality": r"quality(code)?|status|validity|dataintegrity",
+    "unit": r"units?|uom|einheit",
+}
 Readings = tuple[Hashable, np.ndarray, np.ndarray, tuple[Any, ...]]
 
 
-def long_columns(
-    table: pd.DataFrame, time: Hashable, tag: Hashable, value: Hashable
-) -> tuple[Hashable, Hashable] | None:
-    "The tag and value columns of a long table, or None for a wide one."
-    names = {"".join(filter(str.isalpha, str(name).lower())): name for name in table if name != time}
+def _called(table: pd.DataFrame, kind: str) -> list[Hashable]:
+    return [
+        name for name in table if re.fullmatch(_NAMES[kind], "".join(filter(str.isalpha, str(name).lower())))
+    ]
+
+
+def long_columns(table: pd.DataFrame, tag: Hashable, value: Hashable) -> tuple[Hashable, Hashable] | None:
+    "The tag and value columns of a long table without its times, or None for a wide one."
+    values = [value] if value is not None else _called(table, "value")
+    known = {*values, *_called(table, "quality"), *_called(table, "unit")}
+    texts = [name for name in table if name not in known and not holds_numbers(table[name])]
     tags = (
         [tag]
         if tag is not None
-        else [names[key] for key in names if key in _TAG_NAMES and not holds_numbers(table[names[key]])]
+        else [name for name in _called(table, "tag") if values or name in texts] or texts * bool(values)
     )
-    others = [name for name in table if name != time and name not in tags]
-    values = (
-        [value]
-        if value is not None
-        else others
-        if len(others) == 1
-        else [names[key] for key in names if key in _VALUE_NAMES]
-    )
+    values = values or [name for name in table if name not in tags and table.shape[1] == 2]
     if len(tags) == len(values) == 1:
         return find(table, tags[0]).name, find(table, values[0]).name
-    if tag is not None or value is not None or (tags and values):
-        raise InputError("Name both columns of a long table, with tag= and value=.")
+    if tag is not None or value is not None or (tags and len(values) == 1):
+        raise InputError("This looks like a long table. Name both of its columns, with tag= and value=.")
     return None
+
+
+# %% ../../nbs/analyses/tag_signals.ipynb #9f2dbbb0
+def _marked_bad(table: pd.DataFrame, ledger: Ledger) -> np.ndarray:
+    bad = np.zeros(len(table), dtype=bool)
+    for name in _called(table, "quality"):
+        if holds_numbers(table[name]):
+            codes = as_floats(table[name])
+            bad |= (codes < 192) if (codes == 192).any() else (codes == 0) & (str(name).lower() == "validity")
+        else:
+            bad |= (
+                table[name].astype("str").str.match("bad|uncertain|invalid|false", case=False).to_numpy(bool)
+            )
+    ledger.note("missing", "readings of bad quality taken as gaps", count=bad.sum())
+    return bad
 
 
 def _as_values(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
     return (as_floats(series), ()) if holds_numbers(series) else level_codes(series)
 
 
+# %% ../../nbs/analyses/tag_signals.ipynb #9cce8845
 def long_readings(table: pd.DataFrame, tag: Hashable, value: Hashable, ledger: Ledger) -> Iterator[Readings]:
     "Each tag's name, the positions of its rows, its values, and its levels if it is text."
-    (codes, tags), (values, levels) = level_codes(table[tag]), _as_values(table[value])
+    (codes, tags), bad = level_codes(table[tag]), _marked_bad(table, ledger)
     ledger.note("left out", "readings without a tag skipped", count=np.isnan(codes).sum())
+    mark = decimal_mark(read_number(text) for text in table[value][:2000] if isinstance(text, str)) or "."
     order = np.argsort(codes, kind="stable")
     ends = np.searchsorted(codes[order], np.arange(len(tags) + 1))
-    for i, name in enumerate(tags):
+    for i, name in enumerate(map(level_text, tags)):
         rows = order[ends[i] : ends[i + 1]]
-        yield level_text(name), rows, values[rows], levels
+        series = table[value].iloc[rows]
+        if not holds_numbers(series):
+            series = pd.Series(column_values(name, value_cells(series.tolist()), Options(), mark, ledger))
+        for units in (table[column].iloc[rows].dropna() for column in _called(table, "unit")):
+            ledger.units |= dict(zip([name], map(str, units), strict=False))
+        values, levels = _as_values(series)
+        yield name, rows, np.where(bad[rows], np.nan, values), levels
+    for other in table.columns.drop([tag, value, *_called(table, "quality"), *_called(table, "unit")]):
+        ledger.note("left out", "other columns of the long table ignored", other)
+    ledger.new_marks.clear()
+
+
+# %% ../../nbs/analyses/tag_signals.ipynb #55445030
+def unpaired(table: pd.DataFrame) -> pd.DataFrame:
+    "A table of time and value pairs as a long table. Any other table is returned as it is."
+    times = time_columns(table)
+    if len(times) < 2 or table.shape[1] % 2 or list(times) != table.columns[::2].tolist():
+        return table
+    pairs = zip(times.values(), table.columns[1::2], strict=True)
+    long = pd.concat(
+        [pd.DataFrame({"time": t, "tag": str(name), "value": table[name]})[t.notna()] for t, name in pairs],
+        ignore_index=True,
+    )
+    return ledger_of(table).attach(long)
 
 
 # %% ../../nbs/analyses/tag_signals.ipynb #a7e6eb23
-def wide_readings(table: pd.DataFrame, time: Hashable, ledger: Ledger) -> Iterator[Readings]:
+def wide_readings(table: pd.DataFrame, stamps: pd.Series, ledger: Ledger) -> Iterator[Readings]:
     "The same, for a table with a column per tag."
-    tags = table.drop(columns=[time], errors="ignore")
-    silent = tags.isna().all(axis=1).to_numpy()
+    tags = table.drop(columns=list(time_columns(table)))
+    for other in table.columns.difference(tags.columns, sort=False):
+        ledger.note("left out", "other time columns ignored", other)
+    absent, shared_time = tags.isna().to_numpy(), stamps.duplicated(keep=False).to_numpy()
+    silent, alive = absent.all(axis=1), absent[:, ~absent.all(axis=0)]
+    sparse = alive.size > 0 and alive.mean() >= 1 / 3
     statuses = {column: rows for column, mark, rows in marks_of(table) if mark == "status"}
     for name, series in tags.items():
         values, levels = _as_values(series)
         blank = np.isnan(values) & ~silent & ~table.index.isin(statuses.get(str(name), []))
-        rows = np.flatnonzero(~blank) if blank.mean() > 0.5 else np.arange(len(values))
-        ledger.note("assumed", "blanks mean no change", name, len(values) - len(rows), "most rows are blank")
+        rows = np.flatnonzero(~(blank if sparse or blank.mean() > 0.5 else blank & shared_time))
+        ledger.note("assumed", "blanks mean no change", name, len(values) - len(rows), "a change-only export")
         yield name, rows, values[rows], levels
 
 
@@ -114,6 +200,8 @@ def in_time_order(
     name: Hashable, times: np.ndarray, values: np.ndarray, ledger: Ledger
 ) -> tuple[np.ndarray, np.ndarray]:
     "One tag's readings by rising time, with one value for each time."
+    if not len(times):
+        return np.zeros(1, dtype=np.int64), np.array([np.nan])
     order = np.argsort(times, kind="stable")
     times, values = times[order], np.where(np.isinf(values), np.nan, values)[order]
     overruled = np.r_[times[1:] == times[:-1], False]

@@ -42,7 +42,12 @@ def _all_parsed(series: pd.Series, spelling: str) -> pd.Series | None:
 
 def as_stamps(series: pd.Series) -> pd.Series | None:
     "A column as time stamps, or None if it does not hold times."
-    if not len(series) or series.dtype.kind in "mb" or not could_be_time(series.array[0]):
+    if (
+        not len(series)
+        or series.dtype.kind in "mb"
+        or not could_be_time(series.array[0])
+        or _first(series) is None
+    ):
         return None
     if isinstance(series.dtype, pd.PeriodDtype):
         return series.dt.to_timestamp()

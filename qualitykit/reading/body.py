@@ -38,7 +38,7 @@ def _rough_numbers(cells: Cells, mark: str) -> np.ndarray:
     return numbers
 
 
-def _adds_up(raw: RawTable, row: int, above: np.ndarray, label: str) -> bool:
+def _adds_up(raw: RawTable, row: int, above: np.ndarray, label: str, in_company: bool) -> bool:
     extreme = label.lower().startswith(("min", "max"))
     verdicts = []
     for cells in filter(_is_typed, raw.columns.values()):
@@ -50,7 +50,7 @@ def _adds_up(raw: RawTable, row: int, above: np.ndarray, label: str) -> bool:
             )
             statistics += [len(values), values.std(ddof=1)]
             verdicts.append(bool(np.isclose(numbers[row], statistics, rtol=0.005).any()))
-    return 2 * sum(verdicts) > len(verdicts)
+    return 2 * sum(verdicts) > len(verdicts) and (sum(verdicts) > 1 or not extreme or in_company)
 
 
 # %% ../../nbs/reading/body.ipynb #883985e8
@@ -77,8 +77,21 @@ def _closing_rows(raw: RawTable, keep: np.ndarray) -> dict[int, str]:
     above = keep.copy()
     above[list(candidates)] = False
     return {
-        row: label for row, (label, sure) in candidates.items() if sure or _adds_up(raw, row, above, label)
+        row: label
+        for row, (label, sure) in candidates.items()
+        if sure or _adds_up(raw, row, above, label, len(candidates) > 1)
     }
+
+
+# %% ../../nbs/reading/body.ipynb #a5cd932e
+def _totals_among_dates(raw: RawTable) -> np.ndarray:
+    first = next(iter(raw.columns.values()), None)
+    if first is None or 2 * sum(map(is_stamp, first.texts[-9:].to_pylist())) <= min(len(first.numbers), 9):
+        return np.array([], dtype=int)
+    wordy = np.flatnonzero(np.asarray(pc.match_substring_regex(first.texts, r"^\D+$")))
+    return first.rows[
+        wordy[np.array([is_total(text.strip()) for text in first.texts.take(wordy).to_pylist()], dtype=bool)]
+    ]
 
 
 def _repeated_headers(raw: RawTable) -> np.ndarray:
@@ -120,4 +133,7 @@ def trim(raw: RawTable, options: Options, ledger: Ledger) -> None:
             listed(reversed(closing.values())),
         )
         keep[list(closing)] = False
+    subtotals = _totals_among_dates(raw)
+    ledger.note("left out", "rows of totals or limits among the dates skipped", count=keep[subtotals].sum())
+    keep[subtotals] = False
     raw.keep(keep)

@@ -60,7 +60,7 @@ def _may_repeat_an_hour(times: pd.DatetimeIndex) -> bool:
         & (suspects.hour <= 3)
         & suspects.month.isin([4, 10, 11])
     )
-    return bool(at_night.any()) and min(forward, back) <= max(1, 0.2 * len(steps))
+    return bool(at_night.any()) and min(forward, back) <= max(1, 0.35 * len(steps))
 
 
 def zoned(name: Hashable, times: pd.DatetimeIndex, zone: str | None, ledger: Ledger) -> pd.DatetimeIndex:

@@ -15,20 +15,35 @@ from typing import NamedTuple
 
 from ..core.errors import InputError
 
-# %% ../../nbs/reading/dates.ipynb #32f08693
+# %% ../../nbs/reading/dates.ipynb #f08103fd
 _MONTHS = [
-    "jan ene gen oca", "feb fev sub", "mar mrz mrt maer", "apr avr abr nis", "may mai mag mei", "jun juin giu haz",
-    "jul juil lug tem", "aug aou ago agu", "sep set eyl", "oct okt ott out eki", "nov kas", "dec dez dic ara",
+    "jan ene gen oca sty", "feb fev sub lut", "mar mrz mrt maer", "apr avr abr nis kwi", "may mai maj mag mei",
+    "jun juin giu haz cze", "jul juil lug tem lip", "aug aou ago agu sie", "sep set eyl wrz", "oct okt ott out eki paz",
+    "nov kas lis", "dec dez dic ara gru",
 ]  # fmt: skip
 _DATE = re.compile(
-    r"(?:[^\W\d]{2,9},? )??(?P<a>\d{4}|\d\d?|[^\W\d]{3,10})(?:st|nd|rd|th|\.(?= ))?(?P<mark>[-/. 年])"
-    r"(?P<b>\d\d?|[^\W\d]{3,10})(?:st|nd|rd|th)?[.,]?[-/. 月](?P<c>\d{4}|\d\d?)日?"
+    r"(?:[^\W\d]{2,9},? )??(?P<a>\d{4}|\d\d?|[^\W\d]{3,10})(?:st|nd|rd|th|\.(?= ))?(?P<mark>[-/. 年]|(?<=\d)(?=[A-Z]{3}\d))"
+    r"(?P<b>\d\d?|[^\W\d]{3,10})(?:st|nd|rd|th)?[.,]?(?:[-/. 月]|(?<=[A-Z]))(?P<c>\d{4}|\d\d?)[日.]?"
 )
+_ZONES = {
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "est": -5,
+    "edt": -4,
+    "mst": -7,
+    "mdt": -6,
+    "pst": -8,
+    "pdt": -7,
+    "jst": 9,
+}
 _CLOCK = re.compile(
-    r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?",
+    r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?\s?(?:([ap])\.?\s?m\.?)?\s?"
+    rf"(z|utc|gmt|{'|'.join(_ZONES)}|[-+]\d\d(?::?\d\d)?)?",
     re.IGNORECASE,
 )
-STAMP = r"^\s*(?P<date>.*?)(?:[T\s,]+(?P<clock>\d\d?:\d\d.*?))?\s*$"
+STAMP = r"^\s*(?P<date>.*?)(?:[T\s,:]+(?P<clock>\d\d?[:.]\d\d.*?))?\s*$"
 
 
 def _month_number(part: str) -> int:
@@ -65,13 +80,14 @@ def read_date(text: str) -> dict[str, int]:
         orders = {"any": (a, b, c)}
     elif not (a.isdigit() and b.isdigit()):
         orders = {"any": (c, b, a) if a.isdigit() else (c, a, b)}
-    elif parts["mark"] == " " or (parts["mark"] == "." and len(c) == 2 and len(a + b) < 4):
-        return {}  # "1 20 30" and "1.2.10" are more likely codes
+    elif parts["mark"] == " ":
+        return {}  # "1 20 30" is more likely a code
     else:
         orders = {"dmy": (c, b, a), "mdy": (c, a, b)} | (
-            {"ymd": (a, b, c)} if parts["mark"] == "-" and len(c) == 2 else {}
+            {"ymd": (a, b, c)} if parts["mark"] in "-/" and len(c) == 2 else {}
         )
-    return {order: days for order, fields in orders.items() if (days := _days(*fields)) is not None}
+    found = {order: days for order, fields in orders.items() if (days := _days(*fields)) is not None}
+    return {} if list(found) == ["ymd"] and parts["mark"] == "/" else found  # "75/10/15" is a blend
 
 
 # %% ../../nbs/reading/dates.ipynb #610cf276
@@ -91,15 +107,18 @@ def read_clock(text: str) -> Clock | None:
     seconds = hours * 3600 + int(minute) * 60 + int(second or 0)
     digits = re.sub(r"\D", "", zone).ljust(4, "0")
     offset = (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if zone.startswith("-") else 1)
+    offset = 60 * _ZONES[zone.lower()] if zone.lower() in _ZONES else offset
     valid = seconds <= 86_400 and int(minute) < 60 and int(second or 0) <= 60
     return (
         Clock(seconds * 10**6 + int(fraction[:6].ljust(6, "0")), offset if zone else None) if valid else None
     )
 
 
-def is_stamp(text: str) -> bool:
-    "Whether `text` can be read as a date, with or without a time."
-    parts = re.match(STAMP, text)
+def is_stamp(text: str, expected: bool = False) -> bool:
+    "Whether `text` can be read as a date, with or without a time. Unless one is `expected`, '1.2.10' is a code."
+    parts = (
+        re.match(STAMP, text) if expected or not re.fullmatch(r"(\d\.\d\d?|\d\d\.\d)\.\d\d", text) else None
+    )
     return bool(parts and read_date(parts["date"]) and read_clock(parts["clock"] or ""))
 
 
@@ -107,7 +126,13 @@ def is_stamp(text: str) -> bool:
 def column_order(name: Hashable, dates: Sequence[str], dayfirst: bool | None) -> str:
     "The order that fits all of a column's different `dates`."
     open_dates = [text for text in dates if read_date(text) and "any" not in read_date(text)]
-    allowed = ("dmy", "mdy", "ymd") if dayfirst is None else ("dmy",) if dayfirst else ("mdy",)
+    firsts, lasts = ({text[part] for text in open_dates} for part in (slice(2), slice(-2, None)))
+    year_may_lead = len(firsts) < len(lasts) or (
+        len(firsts) == len(lasts) and all("-" in text for text in open_dates)
+    )
+    allowed = (
+        ("dmy", "mdy", "ymd")[: 2 + year_may_lead] if dayfirst is None else ("dmy",) if dayfirst else ("mdy",)
+    )
     fitting = [order for order in allowed if all(order in read_date(text) for text in open_dates)]
     if not fitting:
         misfits = [next(text for text in open_dates if order not in read_date(text)) for order in allowed[:2]]

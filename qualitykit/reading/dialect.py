@@ -14,12 +14,13 @@ import clevercsv
 
 from ..core.errors import InputError
 from ..core.progress import report
+from .numbers import read_number
 from .sources import File, check_size
 
 # %% ../../nbs/reading/dialect.ipynb #e8efd5bf
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp932 cp949 gb18030 big5hkscs"
 _WORD = re.compile(rb"[@-~]{0,20}[\x80-\xff][@-\xff]*[0-9]?")
-_LONE_SYMBOL = re.compile(rb"[^\x80-\xff]*[\xa0\xb0-\xb3\xb5\xb7\xba\xd8][^\x80-\xff]*")
+_LONE_SYMBOL = re.compile(rb"[^\x80-\xff]*[\xa0\xa3\xb0-\xb3\xb5\xb7\xba\xd8][^\x80-\xff]*")
 
 
 def _telling_bytes(file: File) -> bytes | None:
@@ -43,8 +44,12 @@ def find_encoding(file: File) -> str:
     "The encoding of a text file."
     if (sample := _telling_bytes(file)) is None:
         return "utf-8"
+    latin = not re.search(
+        rb"\0|[\x80-\xff].?[\x80-\xff]", sample
+    )  # other scripts never have just one letter in a word
+    candidates = ["cp1250", "cp1252", "cp1254"] if latin else _ENCODINGS.split()
     encoding = chardet.detect(
-        sample, include_encodings=_ENCODINGS.split(), empty_input_encoding="cp1252", prefer_superset=True
+        sample, include_encodings=candidates, empty_input_encoding="cp1252", prefer_superset=True
     )["encoding"]
     if encoding is None:
         raise InputError(
@@ -60,7 +65,13 @@ def find_separator(lines: list[str]) -> str:
     lines = [line.strip("\r\n").replace("\0", "")[:400] for line in lines if line.strip()][:40]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=list(",;\t|"), method="consistency")
     found = dialect.delimiter if dialect else ""
+    if (
+        found == ","
+        and "," not in lines[0]
+        and all(line.count(",") <= 1 and read_number(line) for line in lines[1:])
+    ):
+        return ";"
     if found == ",":
         return next((mark for mark in ";\t" if all(mark in line for line in lines if "," in line)), ",")
-    counts = {len(line.split()) for line in whole}
-    return found or (" " if len(counts) == 1 and counts != {1} and whole[-1][-1].isdigit() else ",")
+    counts = {len(line.split()) for line in whole[whole[0].startswith('"') :]}
+    return found or (" " if len(counts) == 1 and counts != {1} and whole[-1][-1] in '0123456789"' else ",")

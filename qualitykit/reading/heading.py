@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["HEAD_ROWS", "Row", "Heading", "distinct_names", "find_heading"]
 
-# %% ../../nbs/reading/heading.ipynb #45297e47
+# %% ../../nbs/reading/heading.ipynb #5c0e18a7
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -55,7 +56,8 @@ class _Head:
 
     def is_wide(self, i: int) -> bool:
         first = next(filter(None, self.rows[i]), "")
-        remark = first.endswith(":") or first.lower().startswith("sep=")
+        labels = [text.endswith(":") for text in self.rows[i] if text]
+        remark = (labels and all(labels[::2]) and not any(labels[1::2])) or first.lower().startswith("sep=")
         unnamed_index = len(self.used) == 2 and self.filled(i) == 1 and not self.rows[i][self.used[0]]
         return (2 * self.filled(i) > len(self.used) or unnamed_index) and not remark
 
@@ -75,6 +77,15 @@ def _reads_as_names(head: _Head, i: int) -> bool:
         return True
     numbers = [next(iter(found.values.values())) for text in cells.values() if (found := read_number(text))]
     steps = {round(b - a, 9) for a, b in pairwise(numbers)}
+    below = [
+        abs(value)
+        for row in head.body
+        for j in head.kinds
+        if (found := read_number(row[j]))
+        for value in found.values.values()
+    ]
+    if len(numbers) > 1 and min(steps) > 0 and min(numbers) > 5 * max(below, default=float("inf")):
+        return True
     return (
         len(steps) == 1
         and 0 not in steps
@@ -86,14 +97,20 @@ def _reads_as_names(head: _Head, i: int) -> bool:
 def _after_preamble(head: _Head, wide: list[int]) -> list[int]:
     "`wide` without the pairs such as 'Interval, 60' that can pass for rows of a narrow table."
     for position, i in enumerate(wide[1:12], 1):
-        if any(head.rows[i - 1]):
+        times = [j for j, kind in head.kinds.items() if kind == "time"]
+        if any(head.rows[i - 1]) and not (
+            times and all(_kind(head.rows[above][times[0]]) == "word" for above in wide[:position])
+        ):
             continue
+        if not all(head.filled(above) <= 2 for above in wide[:position]):
+            break
         names = (
             not head.typed(i) and head.filled(i) == len(head.used) and not any(map(is_status, head.rows[i]))
         )
-        pairs = all(head.filled(above) <= 2 for above in wide[:position])
-        typed_above = sum(bool(head.typed(above)) for above in wide[:position])
-        if names and pairs and 0 < typed_above < min(4, len(wide) - position - 1):
+        valued = sum(
+            bool({"number", "time"} & set(map(_kind, head.rows[above]))) for above in wide[:position]
+        )
+        if names and 0 < valued < min(4, len(wide) - position - 1):
             return wide[position:]
     return wide
 
@@ -109,24 +126,42 @@ def _header_row(head: _Head) -> int | None:
         return wide[0] if wide and _reads_as_names(head, wide[0]) else None
     breaks = [i for i in range(wordy[0], wordy[-1]) if not any(head.rows[i])] if head.kinds else []
     block = [i for i in wordy if i > max(breaks, default=-1)]
-    block = wordy if all(_is_units(head, i) for i in block) else block
+    block = wordy if all(_is_units(head, i) and head.filled(i) <= len(head.kinds) for i in block) else block
     fullest = max(map(head.filled, block))
     return next(i for i in block if head.filled(i) == fullest)
 
 
 # %% ../../nbs/reading/heading.ipynb #7c57efa9
 def _is_units(head: _Head, i: int) -> bool:
-    cells = [head.rows[i][j] for j in head.kinds if head.rows[i][j] not in ("", "-")]
-    return 2 * sum(map(is_unit, cells)) >= len(cells) > 0
+    row, keys = (
+        head.rows[i],
+        [
+            j
+            for j in head.used
+            if head.kinds.get(j) != "number" and all(r[j] and not is_status(r[j]) for r in head.body)
+        ],
+    )
+    cells = [
+        text for j, text in enumerate(row) if text not in ("", "-") and (j not in keys or j in head.kinds)
+    ]
+    keyless = (
+        keys
+        and not any(row[j] for j in keys)
+        and all(len(text) < 9 and not is_status(text) for text in cells)
+    )
+    return bool(cells) and (bool(keyless) or 2 * sum(map(is_unit, cells)) >= len(cells))
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]", "a", text))
 
 
 def _is_description(head: _Head, i: int) -> bool:
     cells = {j: head.rows[i][j] for j in head.kinds if head.rows[i][j] and not is_status(head.rows[i][j])}
     if any(head.kinds[j] == "time" for j in cells) or set("".join(head.rows[i])) in ({"-"}, {"="}):
         return True
-    recurring = any(
-        head.rows[i][j] and head.rows[i][j] == row[j] for row in head.rows[i + 1 :] for j in head.used
-    )
+    labels = [j for j in head.used if j not in head.kinds and head.rows[i][j]]
+    recurring = any(_shape(head.rows[i][j]) == _shape(row[j]) for row in head.rows[i + 1 :] for j in labels)
     return len(set(cells.values())) == len(cells) > 1 and not recurring
 
 
@@ -174,11 +209,11 @@ def _under_the_names(
     head: _Head, rows: range, lines: Sequence[int], ledger: Ledger
 ) -> tuple[int, dict[int, str]]:
     "Where among `rows` the data start, and the unit of each column."
-    start, units = rows.start, {}
+    start, units = rows.start, dict[int, str]()
     for i in rows:
         if head.typed(i):
             break
-        if _is_units(head, i):
+        if not units and _is_units(head, i):
             cells = enumerate(head.rows[i])
             units = {
                 j: text.strip("[]()")
@@ -229,6 +264,10 @@ def find_heading(rows: Sequence[Row], lines: Sequence[int], options: Options, le
             head, range(header + 1, min(header + 5, told or len(rows) - 1)), lines, ledger
         )
         given = list(head.rows[header][: lengths[header]])
+        numbered = [(row[:1], len(row)) for row in rows[header + 1 : header + 3]] == [
+            ([n], len(given) + 1) for n in "12"
+        ]
+        given = [""] * numbered + given  # R leaves its column of row numbers without a name
         above = list(head.rows[header - 1]) if header and sum(map(bool, head.rows[header - 1])) > 1 else blank
     names = distinct_names(given, above, ledger)
     unnamed = [name for name, text in zip(names, given, strict=True) if not text]

@@ -64,7 +64,7 @@ def column_values(
         return np.full(empty, np.nan)
     ledger.note("empty", "empty cells", name, empty)
     if role == "time" or (
-        role is None and (may_hold_times(cells, options) or counts_time(name, cells.numbers))
+        role is None and (may_hold_times(name, cells, options) or counts_time(name, cells.numbers))
     ):
         if (times := time_values(name, cells, options, ledger, insist=role == "time")) is not None:
             return times

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["NumberColumn", "why_not_numbers", "number_values"]
 
-# %% ../../nbs/reading/number_columns.ipynb #85e8e614
+# %% ../../nbs/reading/number_columns.ipynb #270be563
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,6 +48,24 @@ class NumberColumn:
         return int(self.cells.distinct[2][passed].sum())
 
 
+# %% ../../nbs/reading/number_columns.ipynb #0b9bbaae
+_NOMINAL_NAMES = re.compile(
+    r"machine|maschine|shift|schicht|line|linie|cavity|press|mou?ld|tool|station|grade", re.IGNORECASE
+)
+
+
+def _words_are_gaps(column: NumberColumn, words: set[str], numbers: np.ndarray, n_numbers: int) -> bool:
+    n_words = column.count(lambda text, _: text in words)
+    measured = bool((numbers % 1).any()) or any(reading.bound for reading in column.readings if reading)
+    codes = column.count(lambda text, _: text in words and " " not in text and any(map(str.isdigit, text)))
+    named = named_like_an_identifier(column.name) or _NOMINAL_NAMES.fullmatch(str(column.name))
+    if not measured and (codes > min(0.02 * n_numbers, 2) or named):
+        return False
+    if measured or len(numbers) > min(12, n_numbers / 2) or numbers.max() > 50:
+        return n_numbers >= n_words or len(words) < min(len(numbers), 10)
+    return n_words <= 0.15 * (n_words + n_numbers) and min(map(len, words)) > 2
+
+
 # %% ../../nbs/reading/number_columns.ipynb #ce19fae1
 def why_not_numbers(column: NumberColumn) -> str:
     "The reason to keep a column as text, or an empty string."
@@ -63,28 +82,31 @@ def why_not_numbers(column: NumberColumn) -> str:
     }
     if not n_numbers:
         return "" if not words and any(map(is_fault, column.texts)) else "no numbers"
-    whole, n_words = bool((some % 1 == 0).all()), column.count(lambda text, _: text in words)
-    if whole and any(reading.is_label for reading in column.readings if reading):
-        return "leading zeros or very long numbers"
-    if len(column.units) > 1:
-        return f"mixed units: {listed(sorted(column.units))}"
-    if not words:
-        return ""
-    codes = column.count(lambda text, _: text in words and " " not in text and any(map(str.isdigit, text)))
-    if whole and (codes > 0.02 * n_numbers or named_like_an_identifier(column.name)):
-        numeric = False
-    elif not whole or len(some) > min(12, n_numbers / 2):
-        numeric = n_numbers >= n_words or len(words) < min(len(some), 10)
-    else:
-        numeric = n_words <= 0.15 * (n_words + n_numbers) and min(map(len, words)) > 2
-    return "" if numeric else f"labels such as {listed(sorted(words), 2)}"
+    code = r"\d+([A-Z]|E0\d+)" + r"|\d+E\d+" * named_like_an_identifier(column.name)
+    labels = column.count(lambda text, reading: reading and (reading.is_label or re.fullmatch(code, text)))
+    if labels and not (some % 1).any():
+        return "leading zeros, codes or very long numbers"
+    shares = column.units == {"%"} and len(plain) and np.abs(plain).max() <= 1 < max(read)
+    if len(column.units) > 1 or shares:
+        return f"mixed units: {listed([*sorted(column.units), *['none'] * bool(shares)])}"
+    return (
+        ""
+        if not words or _words_are_gaps(column, words, some, n_numbers)
+        else f"labels such as {listed(sorted(words), 2)}"
+    )
 
 
 # %% ../../nbs/reading/number_columns.ipynb #4cf362b4
-def _value(text: str, reading: Reading | None, mark: str, name: Hashable) -> float:
+def _value(text: str, reading: Reading | None, mark: str, name: Hashable, typical: float) -> float:
     if not reading:
         return np.nan
-    if mark not in reading.values and len(set(reading.values.values())) > 1:
+    two_ways = len(set(reading.values.values())) > 1
+    misses = (
+        {key: abs(np.log10(abs(value) / typical)) for key, value in reading.values.items()}
+        if two_ways
+        else {}
+    )
+    if two_ways and (mark not in misses or misses[mark] > min(misses.values()) + 2.5):
         raise InputError(
             f"'{name}' has '{text}', which is {reading.values['.']:g} with a decimal point and {reading.values[',']:g} "
             "with a decimal comma, and no other cell settles it. Say which, with decimal='.' or decimal=','."
@@ -98,9 +120,11 @@ def number_values(column: NumberColumn, told: str | None, file_mark: str, ledger
     mixed = {reading.mark for reading in column.readings if reading} >= {".", ","}
     mark = told or ("" if mixed else decimal_mark(column.readings) or file_mark)
     values = cells.numbers if cells.numbers.flags.writeable else cells.numbers.copy()
+    sizes = np.abs(values[:5000][np.abs(values[:5000]) > 0])
+    typical = float(np.median(sizes)) if len(sizes) and not told else np.nan
     distinct = np.array(
         [
-            _value(text, reading, mark, name)
+            _value(text, reading, mark, name, typical)
             for text, reading in zip(column.texts, column.readings, strict=True)
         ]
     )
@@ -121,6 +145,9 @@ def number_values(column: NumberColumn, told: str | None, file_mark: str, ledger
         name,
         column.count(lambda _, r: r and r.unit),
         listed(column.units),
+    )
+    ledger.note(
+        "changed", "flags taken off values", name, column.count(lambda _, reading: reading and reading.flag)
     )
     if mark == "," != file_mark or mixed:
         ledger.note("detected", "decimal mark", name, detail="both, cell by cell" if mixed else "comma")

@@ -19,6 +19,7 @@ _PARTS = re.compile(
     r"(?P<bound>[<>≤≥]?)=? *(?P<sign>[-+(]?) ?(?P<money>[$€£]?) ?(?P<digits>(?:[0-9][0-9.,' ]*[0-9]|[0-9])[.,]?|[.,][0-9]+)"
     r"(?P<exponent>(?:[eE][-+]?[0-9]+)?)(?P<after>[-)]?) ?(?P<unit>.{0,12})"
 )
+_FLAG = re.compile(r"\*+|[UJ]|OO[ST]|(±|\+/-).+")
 _STYLES = {
     mark: re.compile(
         rf"(?:[0-9]*|[1-9][0-9]{{0,2}}([{other}' ])(?:[0-9]{{2,3}}\1)*[0-9]{{3}})(?:[{mark}][0-9]*)?"
@@ -34,6 +35,7 @@ class Reading(NamedTuple):
     bound: str
     unit: str
     digits: str
+    flag: str = ""
 
     @property
     def mark(self) -> str:
@@ -53,11 +55,10 @@ class Reading(NamedTuple):
 def read_number(text: str) -> Reading | None:
     "The number in a cell, or None."
     parts = _PARTS.fullmatch(text.translate(_LOOKALIKES).strip())
-    if (
-        not parts
-        or (parts["sign"] == "(") != (parts["after"] == ")")
-        or (parts["unit"] and not is_unit(parts["unit"]))
-    ):
+    if not parts or (parts["sign"] == "(") != (parts["after"] == ")"):
+        return None
+    unit, flag = ("", parts["unit"]) if _FLAG.fullmatch(parts["unit"]) else (parts["unit"], "")
+    if unit and not is_unit(unit):
         return None
     sign, values = "-" if parts["sign"] in ("-", "(") or parts["after"] else "", {}
     for mark, style in _STYLES.items():
@@ -65,7 +66,7 @@ def read_number(text: str) -> Reading | None:
             bare = re.sub(f"[^0-9{mark}]", "", parts["digits"]).replace(",", ".")
             values[mark] = float(sign + bare + parts["exponent"])
     bound = {"≤": "<", "≥": ">"}.get(parts["bound"], parts["bound"])
-    return Reading(values, bound, parts["unit"] or parts["money"], parts["digits"]) if values else None
+    return Reading(values, bound, unit or parts["money"], parts["digits"], flag) if values else None
 
 
 def decimal_mark(readings: Iterable[Reading | None]) -> str:

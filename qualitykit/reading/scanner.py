@@ -57,6 +57,8 @@ def _plain_number(data: np.ndarray, at: int, mark: int) -> tuple[float, int]:
         at += 1
     if at == start or (data[start] == _ZERO and at > start + 1):
         return np.nan, at
+    if _byte(data, at) | 32 == _E and _ZERO <= data[at + 1] <= _ZERO + 9:
+        return np.nan, at
     if _byte(data, at) == mark:
         at += 1
         while _ZERO <= _byte(data, at) <= _ZERO + 9:
@@ -77,7 +79,7 @@ def _plain_number(data: np.ndarray, at: int, mark: int) -> tuple[float, int]:
 # %% ../../nbs/reading/scanner.ipynb #dbd3ef2f
 @compiled_lean
 def _ends_cell(byte: int, separator: int) -> bool:
-    return byte == separator or byte == _LF or byte == _CR
+    return (byte == separator) | (byte == _LF) | (byte == _CR)
 
 
 @compiled_lean

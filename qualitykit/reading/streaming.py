@@ -72,6 +72,7 @@ class Layout:
     separator: str
     mark: str
     lanes: np.ndarray
+    mark_is_a_guess: bool = False
 
     def scanned(self, block: bytes) -> Scanned:
         "What `block` holds."

@@ -75,7 +75,8 @@ def _load(source: Source, options: Options, ledger: Ledger) -> RawTable | pd.Dat
         return source
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.Series):
         return pa.table(source).to_pandas(date_as_object=False)
-    content = source.read() if hasattr(source, "read") else source
+    with _plain_errors("The open file"):
+        content = source.read() if hasattr(source, "read") else source
     content = content.encode() if isinstance(content, str) and content is not source else content
     if not isinstance(content, str | os.PathLike | bytes | bytearray | memoryview):
         raise InputError(f"Give a path, bytes, a data frame or a list of them, not {type(source).__name__}.")
@@ -116,7 +117,7 @@ def _stack(parts: Sequence[RawTable], ledger: Ledger) -> RawTable:
             for part in parts
         ]
         columns[name] = stacked(cells)
-    marks = {part.decimal for part in parts} - {""}
+    marks = {part.decimal for part in parts if len(part.lines)}
     return RawTable(
         columns, np.concatenate([part.lines for part in parts]), marks.pop() if len(marks) == 1 else "", units
     )
@@ -144,7 +145,12 @@ def _combined(sources: Sequence[Source], options: Options) -> tuple[pd.DataFrame
     if len(frames) == 1:
         ledger = ledger_of(frames[0])
     else:
-        frames, ledger.settled, ledger.new_marks = [pd.concat(frames, ignore_index=True)], [], []
+        if any(frame.columns.has_duplicates for frame in frames):
+            raise InputError(
+                "Tables with repeated column names cannot be stacked. Read each by itself first."
+            )
+        labelled = any(isinstance(frame.index, pd.DatetimeIndex) or frame.index.name for frame in frames)
+        frames, ledger.settled, ledger.new_marks = [pd.concat(frames, ignore_index=not labelled)], [], []
     return (tidy_frame(frames[0], options, ledger) if len(frames[0]) else frames[0]), ledger
 
 

@@ -12,10 +12,11 @@ from io import TextIOWrapper
 from itertools import islice
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ..core.errors import InputError
 from ..data.ledger import Ledger
-from .cells import RawTable
+from .cells import Cells, RawTable
 from .dialect import find_encoding, find_separator
 from .heading import HEAD_ROWS, find_heading
 from .numbers import decimal_mark, read_number
@@ -77,10 +78,20 @@ def _layout(rows: list[list[str]], names: list[str], separator: str, options: Op
         plain[j] = (
             enough and marks[j] in ("", mark) and options.roles.get(names[j], "number") in ("number", "time")
         )
-    return Layout(separator, mark, np.where(plain, plain.cumsum() - 1, -1))
+    return Layout(
+        separator,
+        mark,
+        np.where(plain, plain.cumsum() - 1, -1),
+        not (proven or options.decimal or separator == ","),
+    )
 
 
-# %% ../../nbs/reading/text_files.ipynb #8612a96f
+# %% ../../nbs/reading/text_files.ipynb #5f454f65
+def _comma_but_no_point(cells: Cells) -> bool:
+    commas = len(cells.rows) and pc.any(pc.match_substring_regex(cells.texts, r"^-?\d+,\d+$")).as_py()
+    return bool(commas) and not np.nansum(cells.numbers % 1)
+
+
 def read_text(file: File, options: Options, ledger: Ledger) -> RawTable:
     "The raw table in a delimited text file."
     encoding = options.encoding or find_encoding(file)
@@ -92,15 +103,15 @@ def read_text(file: File, options: Options, ledger: Ledger) -> RawTable:
             f"{file.name} has {width:,} columns, and at most {MAX_COLUMNS:,} can be read. Export fewer tags."
         )
     heading = find_heading(rows, starts[:-1], options, ledger)
-    if not any(body := rows[heading.start :]):
-        raise InputError(f"{file.name} has column names, but no rows under them.")
-    layout = _layout(body, heading.names, separator, options)
+    layout = _layout(rows[heading.start :], heading.names, separator, options)
     harvest = scan_file(file, encoding, starts[heading.start], layout)
     (*columns, extra), (row_lines, lengths) = harvest.columns(), harvest.rows()
     raw = RawTable(
         dict(zip(heading.names, columns, strict=True)), row_lines, layout.mark, heading.units, heading.unnamed
     )
     raw.short_lines, raw.cut_off = row_lines[lengths < len(columns)].tolist(), harvest.cut_off
+    if layout.mark_is_a_guess and any(map(_comma_but_no_point, columns)):
+        raw.decimal = ""  # the first rows gave no sign of these commas
     check_quotes(raw, separator)
     check_extra_cells(np.unique(row_lines[extra.rows]), len(columns), options, ledger)
     ledger.note("detected", "encoding", detail=encoding)

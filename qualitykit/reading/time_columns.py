@@ -62,11 +62,19 @@ def _from_text(name: Hashable, texts: Any, dayfirst: bool | None) -> tuple[pd.Da
     return times, _ORDERS[order]
 
 
+# %% ../../nbs/reading/time_columns.ipynb #089ce5c0
+def _as_told(texts: Any, spelling: str) -> pd.DatetimeIndex:
+    try:
+        return pd.DatetimeIndex(pd.to_datetime(texts, format=spelling, errors="coerce", utc="%z" in spelling))
+    except ValueError as error:
+        raise InputError(
+            f"date_format={spelling!r} cannot be used: {error}. Write it as in '%d/%m/%Y %H:%M'."
+        ) from error
+
+
 def _parsed(name: Hashable, texts: Any, options: Options) -> tuple[pd.DatetimeIndex, str]:
     if options.date_format:
-        told = pd.DatetimeIndex(
-            pd.to_datetime(texts.to_pandas().str.strip(), format=options.date_format, errors="coerce")
-        )
+        told = _as_told(texts.to_pandas().str.strip(), options.date_format)
         if told.notna().any():
             return told, options.date_format
     try:
@@ -77,7 +85,7 @@ def _parsed(name: Hashable, texts: Any, options: Options) -> tuple[pd.DatetimeIn
 
 # %% ../../nbs/reading/time_columns.ipynb #3c8ba12f
 _COUNTS = [(18_264, 73_051, 86_400e6, 25_569), (3e8, 4.2e9, 1e6, 0), (3e11, 4.2e12, 1e3, 0)]
-_TIME_NAME = re.compile(r"(.*[ _])?(date|datum|date[ _]?time|time[ _]?stamp|epoch)|time", re.IGNORECASE)
+_TIME_NAME = re.compile(r"(.*[ _])?(date|datum|date[ _]?time|t(ime)?[ _]?stamp|epoch)|time", re.IGNORECASE)
 
 
 def _from_numbers(numbers: np.ndarray) -> np.ndarray:
@@ -97,11 +105,15 @@ def counts_time(name: Hashable, numbers: np.ndarray) -> bool:
     "Whether a column of numbers is, by its name and range, a count of days or seconds."
     if not _TIME_NAME.fullmatch(str(name)) or np.isnan(numbers).all():
         return False
+    if str(name).lower() == "time" and np.nanmax(numbers) < 1e8 and not np.nansum(numbers % 1):
+        return False  # whole seconds on a stopwatch
+    if np.nanmin(numbers) > 19_500_000 and np.nanmax(numbers) < 21_010_000:
+        return bool((np.isnat(_from_numbers(numbers)) == np.isnan(numbers)).all())
     return any(low < np.nanmin(numbers) and np.nanmax(numbers) < high for low, high, *_ in _COUNTS)
 
 
-# %% ../../nbs/reading/time_columns.ipynb #93cdf36f
-def may_hold_times(cells: Cells, options: Options) -> bool:
+# %% ../../nbs/reading/time_columns.ipynb #5502f8cf
+def may_hold_times(name: Hashable, cells: Cells, options: Options) -> bool:
     "Whether a sample of a column's cells is mostly time stamps."
     if not len(cells.rows):
         return False
@@ -109,12 +121,12 @@ def may_hold_times(cells: Cells, options: Options) -> bool:
         np.linspace(0, len(cells.texts) - 1, min(len(cells.texts), 40), dtype=int)
     ).to_pylist()
     sample = [text.strip() for text in sample if not is_status(text.strip())]
-    told = (
-        len(pd.to_datetime(sample, format=options.date_format, errors="coerce").dropna())
-        if options.date_format
-        else 0
+    told = len(_as_told(sample, options.date_format).dropna()) if options.date_format else 0
+    return (
+        2 * max(sum(is_stamp(text, bool(_TIME_NAME.fullmatch(str(name)))) for text in sample), told)
+        >= len(sample)
+        > 0
     )
-    return 2 * max(sum(map(is_stamp, sample)), told) >= len(sample) > 0
 
 
 def time_values(

@@ -12,11 +12,13 @@ import re
 _ERROR = re.compile(r"#\S*[!?]|#N[/.]?[ABDV]\.?|#[^\W\d]/[^\W\d]|#{2,}|Err:\d+")
 _FAULT = re.compile(
     r"bad (input|value|data|quality|total)|i/o timeout|(under|over) ?(range|flow)|out of (range|serv(ice)?)|no (data|sample|result)"
-    r"|(calc|scan|comm|equip) (fail(ed|ure)?|off|timeout)|pt created|intf shut|not connect(ed)?|arc off-line",
+    r"|(calc|scan|comm|equip) (fail(ed|ure)?|off|timeout)|pt created|intf shut|not connect(ed)?|arc off-line"
+    r"|-?1\.#(qnan|ind|inf)\d*",
     re.IGNORECASE,
 )
 _NOTHING = re.compile(
-    r"n[./]?[ad]\.?|nan|nat|none|null|nil|missing|bad|err(or)?|shutdown|configure|[-+]?inf(inity)?|\\n|[-–—?*./]+",
+    r"bdl|tntc|<? ?(lo[dq]|[mb]dl|bg|ng)|pending|not (tested|detected)|n\.[bn]\.|"
+    r"n[./]?[ad]\.?|nan|nat|none|\(?null\)?|nil|missing|bad|err(or)?|shutdown|configure|[-+]?inf(inity)?|\\n|[-–—?*./]+",
     re.IGNORECASE,
 )
 
@@ -40,14 +42,16 @@ def is_status(text: str) -> bool:
 _SYMBOL = (
     r"%|‰|[°º] ?[CFK]?|deg ?[CF]?|[CFK]|pp[mb]|rpm|RPM|pH|psi[ag]?|m?bar[ag]?|[hkM]?Pa|[kmµμu]?g|t|lbs?|oz"
     r"|[kcmµμun]?m[²³23]?|Nm[³3]?|in|ft|[mµμ]?[lL]|gal|gpm|[mµμ]?s|sec|min|hr?|d"
-    r"|[kM]?(?:W|Wh|Hz|N|J)|[km]?[AV]|cP|cSt|[mµμ]S|d?tex|pcs|mol|wt ?%|1"
+    r"|[kM]?(?:W|Wh|Hz|N|J)|[km]?[AV]|cP|cSt|[mµμ]S|d?tex|pcs|mol|NTU|HR[BC]|HV|wt ?%|1"
 )
-_UNIT = re.compile(rf"(?!1$)(?:{_SYMBOL})(?:[/·*](?:{_SYMBOL}))*|[$€£]")
+_UNIT = re.compile(rf"(?!1$)(?:{_SYMBOL})(?:[/·*.](?:{_SYMBOL}))*|[$€£]")
 
 
 def is_unit(text: str) -> bool:
     "Whether `text` is a unit of measure."
-    return bool(_UNIT.fullmatch(text)) or (len(text) > 2 and text[0] + text[-1] in ("[]", "()"))
+    return bool(_UNIT.fullmatch(text)) or (
+        len(text) > 2 and text[0] + text[-1] in ("[]", "()") and not is_status(text)
+    )
 
 
 # %% ../../nbs/reading/words.ipynb #f3a98664
