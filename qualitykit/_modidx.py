@@ -1278,6 +1278,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'qualitykit/reading/filters.py')},
             'qualitykit.reading.frames': { 'qualitykit.reading.frames._cells': ( 'reading/frames.html#_cells',
                                                                                  'qualitykit/reading/frames.py'),
+                                           'qualitykit.reading.frames._clean_labels': ( 'reading/frames.html#_clean_labels',
+                                                                                        'qualitykit/reading/frames.py'),
                                            'qualitykit.reading.frames._needs_reading': ( 'reading/frames.html#_needs_reading',
                                                                                          'qualitykit/reading/frames.py'),
                                            'qualitykit.reading.frames.tidy_frame': ( 'reading/frames.html#tidy_frame',

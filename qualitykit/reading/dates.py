@@ -108,7 +108,7 @@ def read_clock(text: str) -> Clock | None:
     digits = re.sub(r"\D", "", zone).ljust(4, "0")
     offset = (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if zone.startswith("-") else 1)
     offset = 60 * _ZONES[zone.lower()] if zone.lower() in _ZONES else offset
-    valid = seconds <= 86_400 and int(minute) < 60 and int(second or 0) <= 60
+    valid = seconds <= 86_400 and int(minute) < 60 and int(second or 0) <= 60 and abs(offset) < 24 * 60
     return (
         Clock(seconds * 10**6 + int(fraction[:6].ljust(6, "0")), offset if zone else None) if valid else None
     )

@@ -62,7 +62,8 @@ def find_encoding(file: File) -> str:
 def find_separator(lines: list[str]) -> str:
     "The separator in a file's first `lines`. A file of one column gets a comma."
     whole = [line.strip() for line in lines if line.strip()]
-    lines = [line.strip("\r\n").replace("\0", "")[:400] for line in lines if line.strip()][:40]
+    lines = [line.strip("\r\n").replace("\0", "")[:250] for line in lines if line.strip()]
+    lines = lines[:8] + lines[8:][-8:]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=list(",;\t|"), method="consistency")
     found = dialect.delimiter if dialect else ""
     if (

@@ -18,8 +18,10 @@ from ..data.columns import as_floats, holds_numbers
 from ..data.ledger import Ledger
 from .cells import Cells, text_cells, value_cells
 from .clocks import zoned
+from .dates import is_stamp
 from .heading import distinct_names
 from .meaning import column_values
+from .numbers import read_number
 from .options import Options
 
 
@@ -30,6 +32,16 @@ def _cells(series: pd.Series) -> Cells:
     if holds_numbers(series) and not (series.dtype.kind in "iu" and series.abs().max() >= 1e15):
         return Cells(as_floats(series).copy(), np.array([], dtype=np.intp), pa.array([], pa.large_string()))
     return value_cells(series.tolist())
+
+
+def _clean_labels(series: pd.Series) -> bool:
+    "Whether a column is a few words that reading would leave as they are, which its different values alone can show."
+    if series.dtype != "str" or len(series) < 1000 or series[:1000].nunique() > 200 or series.hasnans:
+        return False
+    levels = series.unique().tolist()
+    if any(read_number(level) or is_stamp(level, expected=True) for level in levels):
+        return False
+    return list(column_values(series.name, value_cells(levels * 2), Options(), ".", Ledger())) == levels * 2
 
 
 def _needs_reading(name: Hashable, dtype: Any, options: Options, settled: set[str]) -> bool:
@@ -57,9 +69,10 @@ def tidy_frame(frame: pd.DataFrame, options: Options, ledger: Ledger) -> pd.Data
     settled, first_mark = set(ledger.settled), len(ledger.new_marks)
     for position, (name, dtype) in enumerate(table.dtypes.items()):
         if options.roles.get(name) != "ignored" and _needs_reading(name, dtype, options, settled):
-            table.isetitem(
-                position, column_values(name, _cells(table[name]), options, ".", ledger, keep_digits=True)
-            )
+            if name in options.roles or options.gaps or not _clean_labels(table[name]):
+                table.isetitem(
+                    position, column_values(name, _cells(table[name]), options, ".", ledger, keep_digits=True)
+                )
             ledger.settled.append(str(name))
         elif options.timezone and dtype.kind == "M":
             table.isetitem(

@@ -96,6 +96,7 @@ def _reads_as_names(head: _Head, i: int) -> bool:
 
 def _after_preamble(head: _Head, wide: list[int]) -> list[int]:
     "`wide` without the pairs such as 'Interval, 60' that can pass for rows of a narrow table."
+    start = 0
     for position, i in enumerate(wide[1:12], 1):
         times = [j for j, kind in head.kinds.items() if kind == "time"]
         if any(head.rows[i - 1]) and not (
@@ -104,15 +105,16 @@ def _after_preamble(head: _Head, wide: list[int]) -> list[int]:
             continue
         if not all(head.filled(above) <= 2 for above in wide[:position]):
             break
-        names = (
-            not head.typed(i) and head.filled(i) == len(head.used) and not any(map(is_status, head.rows[i]))
+        names = all(
+            _kind(head.rows[i][j]) == "word" and not (is_status(head.rows[i][j]) or is_unit(head.rows[i][j]))
+            for j in head.used
         )
         valued = sum(
             bool({"number", "time"} & set(map(_kind, head.rows[above]))) for above in wide[:position]
         )
         if names and 0 < valued < min(4, len(wide) - position - 1):
-            return wide[position:]
-    return wide
+            start = position
+    return wide[start:]
 
 
 def _header_row(head: _Head) -> int | None:

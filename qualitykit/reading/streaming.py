@@ -23,8 +23,8 @@ from .cells import Cells, filled_only, no_numbers
 from .scanner import most_rows, scan
 from .sources import File, check_size
 
-# %% ../../nbs/reading/streaming.ipynb #4c5ab456
-_BLOCK_BYTES = 2**21
+# %% ../../nbs/reading/streaming.ipynb #a7ec4b45
+_BLOCK_BYTES = 2**20
 
 
 def _blocks(file: File, encoding: str, skip: int) -> Iterator[bytes]:
@@ -172,7 +172,7 @@ def scan_file(file: File, encoding: str, first_line: int, layout: Layout) -> Har
         found = layout.scanned(unfinished + block) if unfinished else found
         check_size(file.name, 8 * (harvest.n_rows + len(found.rows)) * len(layout.lanes))
         harvest.add(found, file.size / _BLOCK_BYTES)
-        if len(unfinished := found.unfinished) > 2 * _BLOCK_BYTES:
+        if len(unfinished := found.unfinished) > 4 * _BLOCK_BYTES:
             break
     if unfinished:
         problem = f"{file.name} has a quote on line {harvest.next_line} that is never closed."
