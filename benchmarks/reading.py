@@ -79,9 +79,16 @@ def measure(reader, path):
     print(perf_counter() - start, (peak_bytes() - before) / table.memory_usage(deep=True).sum(), loading)
 
 
-def best(reader, path):
-    runs = (subprocess.check_output([sys.executable, __file__, reader, path], text=True) for _ in range(3))
-    return min(tuple(map(float, run.split())) for run in runs)
+def best(readers, path):
+    """Each reader's best of several turns, taken alternately so that both meet the same noise."""
+    runs = {reader: [] for reader in readers}
+    while len(runs[readers[0]]) < 2 or (
+        len(runs[readers[0]]) < 5 and sum(run[0] for run in runs[readers[1]]) < 8
+    ):
+        for reader in readers:
+            printed = subprocess.check_output([sys.executable, __file__, reader, path], text=True)
+            runs[reader].append(tuple(map(float, printed.split())))
+    return map(min, runs.values())
 
 
 def main():
@@ -92,9 +99,9 @@ def main():
     with TemporaryDirectory() as folder:
         for style, n, p, peer in FILES:
             write(path := Path(folder, "plant.csv"), style, n, p)
-            (ours, memory, loading), (theirs, *_) = best("qualitykit", path), best(peer, path)
+            (ours, memory, loading), (theirs, *_) = best(["qualitykit", peer], path)
             print(
-                f"| {style} | {n:,} × {p} | {ours:.2f} | {memory:.1f} | {peer} | {theirs:.2f} | {theirs / ours:.1f} |",
+                f"| {style} | {n:,} × {p} | {ours:.2f} | {memory:.1f} | {peer} | {theirs:.2f} | {theirs / ours:.2f} |",
                 flush=True,
             )
     print(f"\nThe first text file in a process takes {loading:.1f} s more, to load the compiled scanner.")

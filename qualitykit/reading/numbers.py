@@ -20,6 +20,7 @@ _PARTS = re.compile(
     r"(?P<exponent>(?:[eE][-+]?[0-9]+)?)(?P<after>[-)]?) ?(?P<unit>.{0,12})"
 )
 _FLAG = re.compile(r"\*+|[UJ]|OO[ST]|(±|\+/-).+")
+_BARE = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _STYLES = {
     mark: re.compile(
         rf"(?:[0-9]*|[1-9][0-9]{{0,2}}([{other}' ])(?:[0-9]{{2,3}}\1)*[0-9]{{3}})(?:[{mark}][0-9]*)?"
@@ -63,7 +64,7 @@ def read_number(text: str) -> Reading | None:
     sign, values = "-" if parts["sign"] in ("-", "(") or parts["after"] else "", {}
     for mark, style in _STYLES.items():
         if style.fullmatch(parts["digits"]):
-            bare = re.sub(f"[^0-9{mark}]", "", parts["digits"]).replace(",", ".")
+            bare = parts["digits"].translate(_BARE[mark])
             values[mark] = float(sign + bare + parts["exponent"])
     bound = {"≤": "<", "≥": ">"}.get(parts["bound"], parts["bound"])
     return Reading(values, bound, unit or parts["money"], parts["digits"], flag) if values else None

@@ -30,7 +30,7 @@ def _scaled(digits: int, power: int) -> float:
     "`digits` × 10^`power`, rounded to the nearest float."
     rough = float(digits)
     if digits < 2**53 and -22 <= power <= 0:
-        return rough / _POWERS[_MOST_POWER - power, 0]
+        return rough / _POWERS[np.uintp(_MOST_POWER - power), 0]
     ten, ten_rest = _POWERS[_MOST_POWER + power, 0], _POWERS[_MOST_POWER + power, 1]
     (a, a_low), (b, b_low), product = _halves(rough), _halves(ten), rough * ten
     error = a * b - product + a * b_low + a_low * b + a_low * b_low
@@ -49,15 +49,14 @@ def _byte(data: np.ndarray, at: int) -> int:
 @compiled_lean
 def _plain_number(data: np.ndarray, at: int, mark: int) -> tuple[float, int]:
     "The number that starts `at` a position, or NaN, and the position after it."
-    negative = _byte(data, at) == _MINUS
-    at = start = at + negative
-    digits = power = 0
+    sign, digits, power = 1.0, 0, 0
+    if _byte(data, at) == _MINUS:
+        sign, at = -1.0, at + 1
+    start = at
     while _ZERO <= _byte(data, at) <= _ZERO + 9 and at - start < 15:
         digits = 10 * digits + (_byte(data, at) - _ZERO)
         at += 1
     if at == start or (data[start] == _ZERO and at > start + 1):
-        return np.nan, at
-    if _byte(data, at) | 32 == _E and _ZERO <= data[at + 1] <= _ZERO + 9:
         return np.nan, at
     if _byte(data, at) == mark:
         at += 1
@@ -65,15 +64,17 @@ def _plain_number(data: np.ndarray, at: int, mark: int) -> tuple[float, int]:
             if digits < 10**17:
                 digits, power = 10 * digits + (_byte(data, at) - _ZERO), power - 1
             at += 1
+    elif _byte(data, at) | 32 == _E and _ZERO <= data[at + 1] <= _ZERO + 9:
+        return np.nan, at
     if _byte(data, at) | 32 == _E:
-        sign = -1 if data[at + 1] == _MINUS else 1
+        direction = -1 if data[at + 1] == _MINUS else 1
         at = start = at + 1 + (data[at + 1] == _MINUS or data[at + 1] == _PLUS)
         exponent = 0
         while _ZERO <= _byte(data, at) <= _ZERO + 9 and at - start < 3:
             exponent, at = 10 * exponent + (_byte(data, at) - _ZERO), at + 1
-        power += sign * exponent if at > start else 1000
+        power += direction * exponent if at > start else 1000
     value = _scaled(digits, power) if abs(power) <= _MOST_POWER else np.nan
-    return -value if negative else value, at
+    return sign * value, at
 
 
 # %% ../../nbs/reading/scanner.ipynb #dbd3ef2f
@@ -105,11 +106,15 @@ def _copy_text(
 @compiled_lean
 def _number_cell(data: np.ndarray, at: int, separator: int, mark: int) -> tuple[float, int]:
     "A cell that is nothing but a plain number, perhaps quoted or padded, and the position after it."
-    quoted = _byte(data, at) == _QUOTE
-    value, at = _plain_number(data, at + quoted, mark if quoted or mark != separator else 256)
-    if quoted and _byte(data, at) != _QUOTE:
-        return np.nan, at
-    at += quoted
+    if _byte(data, at) != _QUOTE:
+        value, at = _plain_number(data, at, mark if mark != separator else 256)
+        if _byte(data, at) == separator:
+            return value, at
+    else:
+        value, at = _plain_number(data, at + 1, mark)
+        if _byte(data, at) != _QUOTE:
+            return np.nan, at
+        at += 1
     while _byte(data, at) == _SPACE != separator:
         at += 1
     return value if _ends_cell(_byte(data, at), separator) else np.nan, at
@@ -148,10 +153,10 @@ def scan(
             while True:
                 while _byte(data, at) == _SPACE:
                     at += 1
-                lane = lanes[column] if column < len(lanes) else -1
+                lane = lanes[np.uintp(column)] if column < len(lanes) else -1
                 value, after = _number_cell(data, at, separator, mark) if lane >= 0 else (np.nan, at)
                 if lane >= 0:
-                    numbers[lane, n_rows] = value
+                    numbers[np.uintp(lane), np.uintp(n_rows)] = value
                 if np.isnan(value):
                     after, new_size, line_ends = _copy_text(data, at, separator, text, size)
                     if after < 0:

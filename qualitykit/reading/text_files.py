@@ -62,7 +62,7 @@ def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list
 
 # %% ../../nbs/reading/text_files.ipynb #382f8905
 def _layout(rows: list[list[str]], names: list[str], separator: str, options: Options) -> Layout:
-    sample = rows if len(rows) < HEAD_ROWS / 2 else rows[:: min(max(len(names) // 5, 1), 25)]
+    sample = rows if len(rows) < HEAD_ROWS / 2 else rows[:: min(max(len(names) // 3, 1), 25)]
     columns = [
         [read_number(row[j]) for row in sample if j < len(row) and row[j].strip()] for j in range(len(names))
     ]
