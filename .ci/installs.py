@@ -12,7 +12,7 @@ from lab_driver import browser, lab, open_tab  # noqa: E402
 
 with TemporaryDirectory() as scratch:
     subprocess.run(
-        [sys.executable, "-m", "build", "--outdir", scratch, ROOT], check=True, capture_output=True
+        [sys.executable, "-m", "build", "--outdir", scratch, ROOT], check=True, stdout=subprocess.DEVNULL
     )
     venv.create(Path(scratch, "venv"), with_pip=True)
     programs = Path(scratch, "venv", "bin")
