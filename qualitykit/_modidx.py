@@ -242,6 +242,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'qualitykit/analyses/pca_charts.py')},
             'qualitykit.analyses.risk_model': { 'qualitykit.analyses.risk_model.RiskModel': ( 'analyses/risk_model.html#riskmodel',
                                                                                               'qualitykit/analyses/risk_model.py'),
+                                                'qualitykit.analyses.risk_model.RiskModel.aliased': ( 'analyses/risk_model.html#riskmodel.aliased',
+                                                                                                      'qualitykit/analyses/risk_model.py'),
                                                 'qualitykit.analyses.risk_model.RiskModel.areas': ( 'analyses/risk_model.html#riskmodel.areas',
                                                                                                     'qualitykit/analyses/risk_model.py'),
                                                 'qualitykit.analyses.risk_model.RiskModel.coefficients': ( 'analyses/risk_model.html#riskmodel.coefficients',

@@ -95,12 +95,7 @@ class LogisticResult(Result):
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:
-        sample, kept = self.model.sample, self.model.kept[1:]
-        aliased = {
-            t.name: "other terms determine it"
-            for t, keep in zip(sample.design.terms, kept, strict=True)
-            if not keep
-        }
+        sample, aliased = self.model.sample, dict.fromkeys(self.model.aliased, "other terms determine it")
         return set_aside_table(sample.notes, ("column", sample.left_out), ("term", aliased))
 
     @cached_property

@@ -158,7 +158,7 @@ def model_findings(model: RiskModel) -> tuple[str, list[str]]:
         else f"all {counted(n, 'row')}"
     )
     basis = f"The model was fitted to {split}, of which {model.y[:n].sum():,.0f} have {model.target.event}."
-    aliased = [term.name for term, kept in zip(sample.design.terms, model.kept[1:], strict=True) if not kept]
+    aliased = model.aliased
     redundant = [
         f"Left out {counted(len(aliased), 'term')} that others already determine, and so include: {listed(aliased)}."
     ]

@@ -9,6 +9,7 @@ __all__ = ["INTERCEPT", "Z95", "RiskModel", "fit_risk"]
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,12 @@ class RiskModel:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [term for term, kept in zip(self.sample.design.terms, self.kept[1:], strict=True) if kept]
+        return list(compress(self.sample.design.terms, self.kept[1:]))
+
+    @cached_property
+    def aliased(self) -> list[Hashable]:
+        "The names of the terms that the others determine."
+        return [term.name for term in compress(self.sample.design.terms, ~self.kept[1:])]
 
     @cached_property
     def rarer(self) -> int:
@@ -195,7 +201,7 @@ def fit_risk(
     fit, separation = (found, None) if isinstance(found, Fit) else (firth(x, y), found)
     ratio_p = None
     if separation and x.shape[1] - 1 <= _rarer(y):
-        estimated = [term for term, keep in zip(sample.design.terms, kept[1:], strict=True) if keep]
+        estimated = list(compress(sample.design.terms, kept[1:]))
         ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
     probability = special.expit(everything @ fit.coefficients)
     errors = unexplained_memory(y, y - probability[: len(y)])
