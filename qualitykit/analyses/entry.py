@@ -18,7 +18,7 @@ from ..core.calls import Call, literal, plain
 from ..core.results import Result
 from ..reading.table import Source, read
 
-# %% ../../nbs/analyses/entry.ipynb #f54358f1
+# %% ../../nbs/analyses/entry.ipynb #cb0d758d
 _Options = ParamSpec("_Options")
 _Answer = TypeVar("_Answer", bound=Result)
 
@@ -37,7 +37,7 @@ def analysis(
     @wraps(work)
     def run(*args: Any, **kwargs: Any) -> Any:
         options = dict(signature.bind(*args, **kwargs).arguments)
-        source = options.pop("table")
+        source = options.pop(next(iter(signature.parameters)))
         return Call(run, read(source), plain(options), source_code(source)).run()
 
     return cast(Callable[Concatenate[Source, _Options], _Answer], run)

@@ -26,7 +26,7 @@ from .order import Order, time_order, training_count
 from .targets import Target
 from .variables import learn_variable
 
-# %% ../../nbs/data/sample.ipynb #1537e464
+# %% ../../nbs/data/sample.ipynb #2ae7b792
 MAX_INPUTS = 10_000
 _REASONS = {"time": "time stamp", "identifier": "identifier", "constant": "constant", "empty": "empty"}
 Objection = Callable[[Column], str]
@@ -42,17 +42,17 @@ def why_unusable(column: Column, n_rows: int, missing: str = "auto", named: bool
 def _choose_columns(
     table: pd.DataFrame,
     inputs: Any,
-    target: Hashable,
+    targets: list[Hashable],
     time: Hashable,
     nominal: Any,
     missing: str,
     objection: Objection,
 ) -> tuple[list[Column], dict[Hashable, str]]:
     named = inputs is not None
-    names = name_list(inputs) if named else [name for name in table if name != target]
-    if target is not None and target in names:
+    names = name_list(inputs) if named else [name for name in table if name not in targets]
+    if both := [target for target in targets if target in names]:
         raise InputError(
-            f"'{target}' is the target, so it cannot be an input too. Remove it from the inputs."
+            f"'{both[0]}' is the target, so it cannot be an input too. Remove it from the inputs."
         )
     if not 0 < len(names) <= MAX_INPUTS:
         raise InputError(f"Choose from 1 to {MAX_INPUTS:,} input columns, not {len(names):,}.")
@@ -160,11 +160,11 @@ def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray) -> lis
     return remarks
 
 
-# %% ../../nbs/data/sample.ipynb #658f8c52
-def _telling_gaps(columns: Sequence[Column], target: Target | None) -> list[str]:
+# %% ../../nbs/data/sample.ipynb #e7935e59
+def _telling_gaps(columns: Sequence[Column], target: Target) -> list[str]:
     "A finding if the mere absence of an input goes with the target, beyond chance and by enough to matter."
     gappy = [column for column in columns if column.gaps]
-    if not target or not gappy:
+    if not gappy:
         return []
     known = ~np.isnan(target.values)
     y, shares = target.values[known] - target.values[known].mean(), {}
@@ -198,12 +198,12 @@ def _require_enough(
         raise InputError(f"A model needs at least 3 rows to learn from, and has {n_rows}. {remedy}")
 
 
-# %% ../../nbs/data/sample.ipynb #7978bf5b
+# %% ../../nbs/data/sample.ipynb #c2808a4d
 def prepare(
     table: pd.DataFrame,
     inputs: Any = None,
     *,
-    target: Target | None = None,
+    target: Target | Sequence[Target] = (),
     nominal: Any = None,
     missing: str = "auto",
     lump: float = 0,
@@ -218,14 +218,16 @@ def prepare(
     check_share("lump", lump, zero=True)
     check_share("test", test, zero=True)
     report("Preparing the table", 0)
-    columns, left_out = _choose_columns(
-        table, inputs, target and target.name, time, nominal, missing, objection
-    )
+    targets = [target] if isinstance(target, Target) else list(target)
+    outcomes = [target.name for target in targets]
+    columns, left_out = _choose_columns(table, inputs, outcomes, time, nominal, missing, objection)
     order, notes = time_order(table, time), RowNotes(len(table))
     if test:
         order.require_one()
-    if target:
-        notes.leave_out(np.flatnonzero(np.isnan(target.values)), f"no value of the target '{target.name}'")
+    if targets:
+        unknown = np.logical_and.reduce([np.isnan(target.values) for target in targets])
+        which = f"the target '{outcomes[0]}'" if len(targets) == 1 else "any target"
+        notes.leave_out(np.flatnonzero(unknown), f"no value of {which}")
     gaps = Gaps({column.name: column.values for column in columns if column.gaps}, len(table))
     treatment = _treat_gaps(gaps, len(columns), notes, missing, keeps_gaps)
     rows = order.positions[notes.used[order.positions]]
@@ -253,6 +255,7 @@ def prepare(
     design.note_gaps(gaps, notes)
     if not (seen := notes.used[rows]).all():
         rows, values = rows[seen], [column[seen] for column in values]
-    origin = origin_findings(table, [*design.names, *([target.name] if target else [])])
-    remarks = [*_telling_gaps(columns, target), *_remarks(columns, design, gaps.count[rows]), *origin]
+    origin = origin_findings(table, [*design.names, *outcomes])
+    telling = [finding for target in targets for finding in _telling_gaps(columns, target)]
+    remarks = [*telling, *_remarks(columns, design, gaps.count[rows]), *origin]
     return Sample(table.index, order, rows, n_train, design, values, notes, left_out, remarks)

@@ -11,6 +11,7 @@ __all__ = [
     "Slider",
     "set_choices",
     "Choice",
+    "Several",
     "Switch",
     "typed_number",
     "Text",
@@ -140,7 +141,7 @@ class Slider(Control):
             )
 
 
-# %% ../../nbs/panels/controls.ipynb #09af03fe
+# %% ../../nbs/panels/controls.ipynb #2cf6aa3d
 def set_choices(choice: Any, choices: Mapping[Any, str], value: Any) -> None:
     "Offer `choices`, which map values to their text, and pick `value`."
     choices = choices if value in choices else {**choices, value: str(value)}
@@ -165,6 +166,38 @@ class Choice(Control):
 
     def follow(self, call: Call) -> None:
         set_choices(self.choice, self._choices, call[self.option])
+
+
+class Several(Control):
+    "A few of many values, in the room of one list. Picking a value ticks or unticks it."
+
+    def __init__(self, label: str, option: str, choices: Mapping[Any, str]) -> None:
+        self.option, self._choices, self._chosen = option, choices, list[Any]()
+        self.choice = widgets.Dropdown().add_class(f"qk-{option}")
+        super().__init__(label, self.choice)
+        self.when_changed(self.choice, self._toggled)
+
+    def options(self, chosen: list[Any]) -> dict[str, Any]:
+        "The options that stand for the values `chosen`."
+        return {self.option: chosen}
+
+    def chosen(self, call: Call) -> list[Any]:
+        "The values that a call has ticked."
+        return list(value) if isinstance(value := call[self.option], list | tuple) else [value]
+
+    def _toggled(self) -> dict[str, Any]:
+        picked = self.choice.value or ()
+        return self.options(
+            [v for v in self._chosen if v not in picked] + [v for v in picked if v not in self._chosen]
+        )
+
+    def follow(self, call: Call) -> None:
+        self._chosen = self.chosen(call)
+        texts = {**{value: str(value) for value in self._chosen}, **self._choices}
+        entries = {(value,): "✓ " * (value in self._chosen) + text for value, text in texts.items()}
+        set_choices(
+            self.choice, {(): ", ".join(texts[value] for value in self._chosen) or "none", **entries}, ()
+        )
 
 
 class Switch(Control):

@@ -64,7 +64,10 @@ class Pager(widgets.HBox):
         self._on_turn()
 
 
-# %% ../../nbs/panels/picker.ipynb #227b95cb
+# %% ../../nbs/panels/picker.ipynb #c4a8ad6c
+_ROLES = ("target", "targets", "machine", "by")  # options whose columns cannot be inputs too
+
+
 class Picker(Control):
     "Any number of the columns in `offered`."
 
@@ -96,18 +99,14 @@ class Picker(Control):
             self.when_changed(box, partial(self._toggled, position))
 
     def follow(self, call: Call) -> None:
-        self._chosen = set(self._usable if call[self.option] is None else name_list(call[self.option])) - {
-            self._target
-        }
-        self.pager.offer([name for name in self._offered if name != self._target])
+        chosen = self._usable if call[self.option] is None else name_list(call[self.option])
+        self._taken = {name for option in _ROLES for name in name_list(call.options.get(option))}
+        self._chosen = set(chosen) - self._taken
+        self.pager.offer([name for name in self._offered if name not in self._taken])
         self._count.value = f"{len(self._chosen):,} of {len(self.pager.names):,}"
 
-    @property
-    def _target(self) -> Hashable:
-        return self.call.options.get("target")
-
     def _options(self, chosen: set[Hashable]) -> dict[str, Any]:
-        everything = chosen == set(self._usable) - {self._target}
+        everything = chosen == set(self._usable) - self._taken
         return {self.option: None if everything else [name for name in self.call.table if name in chosen]}
 
     def _toggled(self, position: int) -> dict[str, Any]:
