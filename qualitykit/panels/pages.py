@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Slot", "content", "Page"]
 
-# %% ../../nbs/panels/pages.ipynb #ab00640b
+# %% ../../nbs/panels/pages.ipynb #a6984604
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -17,20 +17,22 @@ from ..core.charts import Chart
 from ..core.results import Result, Table
 from ..core.wording import counted
 from ..output.page import element, sentences, table_html
-from .live_chart import LiveChart
+from .live_chart import LiveChart, add_brush
 from .style import PAGE_HEIGHT, PAGE_WIDTH
 
 
-# %% ../../nbs/panels/pages.ipynb #bf5e8b42
+# %% ../../nbs/panels/pages.ipynb #ecdc3009
 @dataclass(frozen=True)
 class Slot:
-    "A place on a page. `click` names the option that a click on one of the chart's boxes sets."
+    "A place on a page. `click`, `pick` and `brush` name the options that the mouse sets there."
 
     name: str
     width: float = 1
     height: float = 1
     click: str = ""
     make: Callable[[Any], Chart | Table] | None = None
+    pick: str = ""
+    brush: str = ""
 
 
 def content(result: Result, slot: Slot) -> Chart | str:
@@ -62,7 +64,7 @@ def _by_reason(set_aside: pd.DataFrame) -> Table:
     return Table("Set aside", pd.DataFrame(entries, columns=["what", "why", "which"]))
 
 
-# %% ../../nbs/panels/pages.ipynb #5d0a1d6c
+# %% ../../nbs/panels/pages.ipynb #79898936
 class Page(widgets.Box):
     "Some slots side by side. `request` is how a click asks for other options."
 
@@ -86,8 +88,10 @@ class Page(widgets.Box):
 
     def _view(self, slot: Slot, shown: Chart | str) -> Any:
         width = int(PAGE_WIDTH * slot.width)
-        if isinstance(shown, Chart):
-            return LiveChart(
-                width, int(PAGE_HEIGHT * slot.height), lambda box: self._request(**{slot.click: box})
-            )
-        return widgets.HTML(layout={"flex": f"{width} 1 {width}px"}).add_class("qk-sheet")
+        if not isinstance(shown, Chart):
+            return widgets.HTML(layout={"flex": f"{width} 1 {width}px"}).add_class("qk-sheet")
+        height, option = int(PAGE_HEIGHT * slot.height), slot.pick or slot.click
+        live = LiveChart(width, height, lambda clicked: self._request(**{option: clicked}), bool(slot.pick))
+        if slot.brush:
+            add_brush(live, lambda low, high: self._request(**{slot.brush: (round(low), round(high))}))
+        return live
