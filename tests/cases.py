@@ -27,6 +27,13 @@ def plant(n=400, seed=0):
     return pd.DataFrame(columns, index=[f"run {i}" for i in range(n)])
 
 
+def descendants(widget):
+    if widget.layout.display != "none":
+        yield widget
+        for child in getattr(widget, "children", ()):
+            yield from descendants(child)
+
+
 @dataclass
 class Case:
     name: str

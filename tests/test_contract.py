@@ -9,7 +9,8 @@ import xml.etree.ElementTree as xml
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES, plant
+from cases import CASES, descendants, plant
+from ipywidgets import HTML
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import qualitykit as qk
@@ -154,10 +155,9 @@ def test_text_stays_text(case):
     result = case.run(table)
     panel = result.panel()
     pages = [result._repr_html_()]
-    for name, page in panel.pages.items():
+    for name in panel.pages:
         panel.screen.pages.value = name
-        views = [getattr(view, "children", [view])[0] for view in page.children if panel.wait()]
-        pages += [panel.screen.headline.value, *(view.value for view in views)]
+        pages += [view.value for view in descendants(panel.wait().screen) if isinstance(view, HTML)]
     assert not re.search("<img src=x|<script", "".join(pages)) and "&lt;" in "".join(pages)
 
 

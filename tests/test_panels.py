@@ -6,7 +6,7 @@ from threading import Event
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES, plant
+from cases import CASES, descendants, plant
 from ipywidgets import Checkbox, Dropdown, FloatText, IntSlider, IntText, SelectionSlider, Text, ToggleButtons
 from ipywidgets.widgets.widget import _instances
 from pandas.testing import assert_series_equal
@@ -16,13 +16,6 @@ from qualitykit.core.progress import report
 
 every = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 ANALYSES = [case.name for case in CASES]
-
-
-def descendants(widget):
-    if widget.layout.display != "none":
-        yield widget
-        for child in getattr(widget, "children", ()):
-            yield from descendants(child)
 
 
 def marks(panel):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["LogisticResult", "logistic"]
 
-# %% ../../nbs/analyses/logistic.ipynb #8f09f706
+# %% ../../nbs/analyses/logistic.ipynb #4d185ad1
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +25,8 @@ from ..reading.table import Source, read_for
 from .entry import analysis
 from .logistic_charts import odds_chart, roc_chart
 from .logistic_findings import auc_interval, cutoff_finding, model_findings
+from .profile_views import Profiled
+from .profiler import Profiler
 from .risk_model import RiskModel, fit_risk
 
 
@@ -57,9 +59,9 @@ def _confusion(model: RiskModel, cutoff: float) -> pd.DataFrame:
     return pd.DataFrame(counts, labels, ["flagged", "not flagged"])
 
 
-# %% ../../nbs/analyses/logistic.ipynb #c940730a
+# %% ../../nbs/analyses/logistic.ipynb #fd79ab56
 @dataclass(eq=False, repr=False)
-class LogisticResult(Result):
+class LogisticResult(Result, Profiled):
     "A model of the odds of failure, with a cut-off."
 
     title = "Logistic regression"
@@ -115,6 +117,10 @@ class LogisticResult(Result):
             ),
         )
 
+    @property
+    def profiler(self) -> Profiler:
+        return self.model.profiler
+
     def score(self, new: Source) -> pd.DataFrame:
         "The probability that each new row fails, its 95% interval, and whether it reaches the cut-off."
 
@@ -126,7 +132,7 @@ class LogisticResult(Result):
         return design.score(read_for(design, new), predict)
 
 
-# %% ../../nbs/analyses/logistic.ipynb #1cfbd706
+# %% ../../nbs/analyses/logistic.ipynb #30b2b37e
 @analysis
 def logistic(
     table: pd.DataFrame,
@@ -139,6 +145,7 @@ def logistic(
     above: float | None = None,
     below: float | None = None,
     cutoff: float | str = "corner",
+    at: Mapping[Hashable, Any] | None = None,
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     lump: float = 0,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["INTERCEPT", "Z95", "RiskModel", "fit_risk"]
 
-# %% ../../nbs/analyses/risk_model.ipynb #84c326b4
+# %% ../../nbs/analyses/risk_model.ipynb #6e586566
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +27,7 @@ from ..methods.drift import inflation, p_allowing_for, unexplained_memory
 from ..methods.firth import firth, ratio_p_values
 from ..methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood
 from ..methods.roc import Roc, area, corner_cutoff, roc
+from .profiler import Profiler
 
 # %% ../../nbs/analyses/risk_model.ipynb #e1373d63
 INTERCEPT = "(intercept)"
@@ -41,7 +42,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #ac5bd6b9
+# %% ../../nbs/analyses/risk_model.ipynb #061466c0
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -112,6 +113,14 @@ class RiskModel:
         )
         bounds = {"probability": log_odds, "lower": log_odds - margin, "upper": log_odds + margin}
         return {name: special.expit(value) for name, value in bounds.items()}
+
+    def _bands(self, values: list[np.ndarray]) -> dict[str, Any]:
+        return {f"Risk of {self.target.event}": tuple(self.predict(values).values())}
+
+    @cached_property
+    def profiler(self) -> Profiler:
+        history = [values[: self.sample.n_train] for values in self.sample.values]
+        return Profiler(self.sample.design.variables, history, self._bands, shares=True)
 
 
 def _rarer(y: np.ndarray) -> int:

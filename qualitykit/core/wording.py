@@ -12,6 +12,7 @@ __all__ = [
     "percent",
     "p_value",
     "round_between",
+    "round_step",
     "exact",
 ]
 
@@ -71,13 +72,18 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-# %% ../../nbs/core/wording.ipynb #08ce26fb
+# %% ../../nbs/core/wording.ipynb #892417e9
 def round_between(below: float, above: float) -> float:
     "The midpoint of two neighbouring readings, rounded no further than keeps it between them."
     middle = below / 2 + above / 2
     rounded = (float(f"{middle:.{digits}g}") for digits in range(3, 18))
     margin = (above - below) / 4
     return next((cut for cut in rounded if below + margin < cut < above - margin), above)
+
+
+def round_step(low: float, high: float) -> float:
+    "A power of ten that crosses the range in 25 to 250 steps."
+    return 10.0 ** math.floor(math.log10((high - low) / 25))
 
 
 def exact(value: float) -> str:

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["MAX_INPUTS", "Objection", "why_unusable", "Sample", "left_out_findings", "prepare"]
 
-# %% ../../nbs/data/sample.ipynb #d2d483dd
-from collections.abc import Callable, Hashable, Sequence
+# %% ../../nbs/data/sample.ipynb #a97e19a8
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,13 +18,13 @@ from ..core.blocks import in_threads
 from ..core.errors import InputError, check_choice, check_share
 from ..core.progress import report
 from ..core.wording import counted, listed, percent
-from .columns import Column, name_list, survey
+from .columns import Column, find, name_list, survey
 from .design import Design, make_terms
 from .ledger import origin_findings
 from .notes import Gaps, RowNotes, set_aside_table
 from .order import Order, time_order, training_count
 from .targets import Target
-from .variables import learn_variable
+from .variables import TRANSFORMS, learn_variable
 
 # %% ../../nbs/data/sample.ipynb #2ae7b792
 MAX_INPUTS = 10_000
@@ -184,6 +184,28 @@ def _telling_gaps(columns: Sequence[Column], target: Target) -> list[str]:
     ]
 
 
+# %% ../../nbs/data/sample.ipynb #a1633948
+def _checked_transforms(
+    table: pd.DataFrame, transforms: Any, columns: Sequence[Column]
+) -> Mapping[Hashable, str]:
+    transforms = {} if transforms is None else transforms
+    if not isinstance(transforms, Mapping):
+        raise InputError(f"transforms must map columns to 'log' or 'reciprocal', not {transforms!r}.")
+    for name, transform in transforms.items():
+        check_choice(f"The transform of '{find(table, name).name}'", transform, list(TRANSFORMS))
+    for column in (column for column in columns if column.name in transforms):
+        if column.levels:
+            raise InputError(
+                f"'{column.name}' is nominal, so it has no {transforms[column.name]}. Leave it out of transforms."
+            )
+        if (low := column.values <= 0).any():
+            raise InputError(
+                f"The {transforms[column.name]} of '{column.name}' needs values above 0, and those at index "
+                f"{listed(table.index[low], quote=False)} are not. Correct them, or leave it out of transforms."
+            )
+    return transforms
+
+
 # %% ../../nbs/data/sample.ipynb #a9b34fb1
 def _require_enough(
     n_rows: int, columns: Sequence[Any], notes: RowNotes, left_out: dict[Hashable, str]
@@ -198,7 +220,7 @@ def _require_enough(
         raise InputError(f"A model needs at least 3 rows to learn from, and has {n_rows}. {remedy}")
 
 
-# %% ../../nbs/data/sample.ipynb #c2808a4d
+# %% ../../nbs/data/sample.ipynb #97cbf93e
 def prepare(
     table: pd.DataFrame,
     inputs: Any = None,
@@ -210,6 +232,7 @@ def prepare(
     time: Hashable = None,
     test: float = 0,
     products: Sequence[Sequence[Hashable]] = (),
+    transforms: Any = None,
     keeps_gaps: bool = False,
     objection: Objection = lambda column: "",
 ) -> Sample:
@@ -221,6 +244,7 @@ def prepare(
     targets = [target] if isinstance(target, Target) else list(target)
     outcomes = [target.name for target in targets]
     columns, left_out = _choose_columns(table, inputs, outcomes, time, nominal, missing, objection)
+    transformed = _checked_transforms(table, transforms, columns)
     order, notes = time_order(table, time), RowNotes(len(table))
     if test:
         order.require_one()
@@ -239,7 +263,7 @@ def prepare(
 
     def learn(column: Column) -> Any:
         values = column.values if as_given else column.values[rows]
-        variable = learn_variable(column, values[:n_train], lump)
+        variable = learn_variable(column, values[:n_train], lump, transformed.get(column.name, ""))
         return variable and (variable, variable.recode(values, column.levels))
 
     learnt = in_threads(learn, columns, len(rows) * len(columns))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["lump_slider", "without_inputs", "Targets", "Offer", "failure_options", "TargetControl"]
 
-# %% ../../nbs/panels/column_controls.ipynb #f54d71f2
+# %% ../../nbs/panels/column_controls.ipynb #c2408dc3
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.calls import Call
-from ..core.wording import round_between
+from ..core.wording import round_between, round_step
 from ..data.columns import Column, describe, level_text, name_list, survey
 from ..data.sample import Objection, why_unusable
 from ..data.targets import has_two_values, usual_event
@@ -77,7 +77,7 @@ class Offer:
         return [Choice("Time order", "time", {None: "automatic", **times})] if several else []
 
 
-# %% ../../nbs/panels/column_controls.ipynb #b28761a7
+# %% ../../nbs/panels/column_controls.ipynb #d86ff50a
 def failure_options(column: Column, pass_fail: bool) -> dict[str, Any]:
     "`event`, `above` and `below` to start from."
     options: dict[str, Any] = {"event": None, "above": None, "below": None}
@@ -91,7 +91,7 @@ def failure_options(column: Column, pass_fail: bool) -> dict[str, Any]:
 def _slider_range(column: Column) -> tuple[float, float, float]:
     low, high = np.nanquantile(column.values, [0.01, 0.99])
     low, high = (low, high) if high > low else (np.nanmin(column.values), np.nanmax(column.values))
-    step = 10.0 ** np.floor(np.log10((high - low) / 25))
+    step = round_step(low, high)
     return float(np.ceil(low / step) * step), float(np.floor(high / step) * step), float(step)
 
 

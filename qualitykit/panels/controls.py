@@ -18,19 +18,19 @@ __all__ = [
     "Axes",
 ]
 
-# %% ../../nbs/panels/controls.ipynb #e881040e
+# %% ../../nbs/panels/controls.ipynb #56a34c75
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 import ipywidgets as widgets
 
 from ..core.calls import Call
 from ..output.page import element
 
-# %% ../../nbs/panels/controls.ipynb #78c57826
+# %% ../../nbs/panels/controls.ipynb #803bc5cc
 _following: ContextVar[bool] = ContextVar("following", default=False)
 
 
@@ -49,12 +49,18 @@ class Control(widgets.VBox):
 
     call: Call
     request: Callable[..., None]
+    pages: tuple[str, ...] = ()
 
     def __init__(self, label: str, *rows: Any, beside: Any = None) -> None:
         self.label = label
         heading = [widgets.HTML(element("span", label, "qk-label"))] * bool(label) + [beside] * bool(beside)
         super().__init__([*([widgets.HBox(heading).add_class("qk-heading")] if heading else []), *rows])
         self.add_class("qk-control")
+
+    def only_on(self, *pages: str) -> Self:
+        "Show this control only beside these pages, to save room."
+        self.pages = pages
+        return self
 
     def when_changed(self, widget: Any, options: Callable[[], Mapping[str, Any]]) -> None:
         "Ask for `options()` whenever the user changes `widget`."
@@ -67,10 +73,12 @@ class Control(widgets.VBox):
         "Show what only a result can tell, such as the value that 'auto' came to."
 
 
-def follow_all(controls: Iterable[Control], call: Call) -> None:
-    "Make `controls` show `call`."
+def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:
+    "Make the `controls` that belong beside `page` show `call`."
     for control in controls:
         control.call = call
+        if control.pages:
+            control.layout.display = None if page in control.pages else "none"
         # An option that a control cannot show is a wrong one, and the call itself is about to say why.
         with quietly(), suppress(KeyError, TypeError, ValueError):
             control.follow(call)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/logistic.ipynb #4d21a5de
+# %% ../../nbs/panels/logistic.ipynb #22eac462
 from typing import Any
 
 from ..core.calls import Call
@@ -14,11 +14,13 @@ from .controls import Dial, Slider
 from .opening import Opening
 from .pages import Slot
 from .panel import Panel
+from .profiler import PROFILER_PAGES
 
-# %% ../../nbs/panels/logistic.ipynb #08a6797a
+# %% ../../nbs/panels/logistic.ipynb #246cf0aa
 _PAGES = {
     "ROC and odds": [Slot("roc", 0.36), Slot("odds", 0.41), Slot("confusion", 0.23)],
     "Coefficients": [Slot("terms")],
+    **PROFILER_PAGES,
 }
 
 

@@ -64,7 +64,7 @@ def _by_reason(set_aside: pd.DataFrame) -> Table:
     return Table("Set aside", pd.DataFrame(entries, columns=["what", "why", "which"]))
 
 
-# %% ../../nbs/panels/pages.ipynb #79898936
+# %% ../../nbs/panels/pages.ipynb #942e45b5
 class Page(widgets.Box):
     "Some slots side by side. `request` is how a click asks for other options."
 
@@ -74,6 +74,10 @@ class Page(widgets.Box):
         self.slots, self._request = slots, request
         super().__init__()
         self.add_class("qk-page")
+
+    def contents(self, result: Result) -> list[Any]:
+        "What `show` needs. This may be slow, and touches no widget."
+        return [content(result, slot) for slot in self.slots]
 
     def show(self, contents: Sequence[Chart | str]) -> None:
         views = self.children or [

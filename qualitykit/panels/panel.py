@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #a114b903
+# %% ../../nbs/panels/panel.ipynb #d89a44a1
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..core.results import Result
 from ..core.wording import counted, listed, shortened
 from ..output.page import element
 from .controls import Control, follow_all, quietly
-from .pages import Page, Slot, content
+from .pages import Page, Slot
 from .screen import Screen
 from .style import style_sheet
 
@@ -54,15 +54,23 @@ def _close(root: Any) -> None:
         widget.close()
 
 
-# %% ../../nbs/panels/panel.ipynb #5c306b08
+# %% ../../nbs/panels/panel.ipynb #b3a729c5
 class Panel(widgets.HBox):
-    "The live view of `call`. `pages` maps each page's name to its slots."
+    "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
 
-    def __init__(self, call: Call, controls: Sequence[Control], pages: Mapping[str, Sequence[Slot]]) -> None:
+    def __init__(
+        self,
+        call: Call,
+        controls: Sequence[Control],
+        pages: Mapping[str, Sequence[Slot] | Callable[..., Page]],
+    ) -> None:
         self.call, self.controls = call, {control.label or control.option: control for control in controls}
         self._result: Result | None = None
         pages = {**pages, "Findings and code": [Slot("findings")], "Set aside": [Slot("set_aside")]}
-        self.pages = {name: Page(slots, self.change) for name, slots in pages.items()}
+        self.pages = {
+            name: page(self.change) if callable(page) else Page(page, self.change)
+            for name, page in pages.items()
+        }
         self.screen = Screen(list(pages), self.change)
         super().__init__([widgets.VBox(controls).add_class("qk-controls"), self.screen, style_sheet()])
         self.add_class("qk-panel")
@@ -79,11 +87,11 @@ class Panel(widgets.HBox):
         call = self.call = self.call.but(**options)
         page = self.pages[self.screen.pages.value]
         self.screen.runner.cancel()
-        follow_all(self.controls.values(), call)
+        follow_all(self.controls.values(), call, self.screen.pages.value)
 
         def work() -> tuple[Result, str, str, list[Any]]:
             result = call.run()
-            return result, result.findings[0], _footer(result), [content(result, slot) for slot in page.slots]
+            return result, result.findings[0], _footer(result), page.contents(result)
 
         self.screen.run(work, lambda outcome: self._show(page, *outcome))
 

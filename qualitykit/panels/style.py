@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from ..output.page import STYLE
 
-# %% ../../nbs/panels/style.ipynb #c5d17902
+# %% ../../nbs/panels/style.ipynb #2e84fd02
 PAGE_WIDTH, PAGE_HEIGHT = 940, 420
 
 _PANEL = f"""
@@ -30,6 +30,12 @@ _PANEL = f"""
 .qk-failed .qk-page, .qk-failed .qk-footer {{ visibility: hidden; }}
 .qk-sheet {{ max-height: {PAGE_HEIGHT}px; overflow: auto; font-size: 14px; }}
 .qk-sheet thead th {{ position: sticky; top: 0; background: var(--jp-layout-color1); }}
+.qk-page.qk-profiler {{ flex-flow: column nowrap; gap: 4px; }}
+.qk-prediction {{ flex: none; height: 38px; font-size: 14px; font-weight: 600; }}
+.qk-cells {{ flex: none; gap: 10px; overflow: visible; }}
+.qk-cells > .qk-cell {{ flex: 1 1 0; min-width: 0; max-width: 50%; }}
+.qk-profiler .widget-button {{ width: auto; padding: 0 12px; }}
+.qk-profiler .qk-bar > .widget-html {{ flex: 1 1 0; font-size: 12px; }}
 .qk-footer {{ font-size: 12px; flex: none; }}
 """
 
