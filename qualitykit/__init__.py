@@ -11,6 +11,8 @@ __all__ = [
     "datasets",
     "ledger",
     "logistic",
+    "machines",
+    "mca",
     "partition",
     "pca",
     "read",
@@ -18,7 +20,7 @@ __all__ = [
     "workbench",
 ]
 
-# %% ../nbs/package.ipynb #9c54f4f6
+# %% ../nbs/package.ipynb #e8defa66
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from qualitykit.analyses.align import align as align
     from qualitykit.analyses.ca import ca as ca
     from qualitykit.analyses.logistic import logistic as logistic
+    from qualitykit.analyses.machines import machines as machines
+    from qualitykit.analyses.mca import mca as mca
     from qualitykit.analyses.partition import partition as partition
     from qualitykit.analyses.pca import pca as pca
     from qualitykit.core.errors import InputError as InputError
@@ -36,7 +40,7 @@ if TYPE_CHECKING:
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #feb7eb31
+# %% ../nbs/package.ipynb #6038fcee
 _all_ = [
     "InputError",
     "align",
@@ -45,6 +49,8 @@ _all_ = [
     "datasets",
     "ledger",
     "logistic",
+    "machines",
+    "mca",
     "partition",
     "pca",
     "read",
@@ -59,6 +65,8 @@ _HOMES = {
     "censored": "data.ledger",
     "ledger": "data.ledger",
     "logistic": "analyses.logistic",
+    "machines": "analyses.machines",
+    "mca": "analyses.mca",
     "partition": "analyses.partition",
     "pca": "analyses.pca",
     "read": "reading.table",

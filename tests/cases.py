@@ -47,12 +47,24 @@ class Case:
 
     @property
     def picks_columns(self):
-        return self.name != "ca"
+        return self.name not in ("ca", "mca")
 
 
 CASES = [
     Case("pca", {}, "q", "shift", [{"components": 3}, {"alpha": 0.05}, {"axes": (2, 3)}, {"color": "shift"}]),
     Case("ca", {"rows": "machine", "columns": "speed"}, "row_level", cheap=[{"axes": (2, 3)}]),
-    Case("logistic", {"target": "iron", "above": 26}, "probability", cheap=[{"cutoff": 0.2}]),
+    Case("mca", {"columns": ["machine", "shift", "speed"]}, "axis_1", cheap=[{"axes": (1, 3)}]),
+    Case(
+        "machines",
+        {"target": "iron", "machine": "machine", "above": 26},
+        "probability",
+        cheap=[{"watch": "M1"}, {"at": {"temp": 71}}, {"arl0": 500}],
+    ),
+    Case(
+        "logistic",
+        {"target": "iron", "above": 26},
+        "probability",
+        cheap=[{"cutoff": 0.2}, {"at": {"temp": 71}}],
+    ),
     Case("partition", {"target": "iron"}, "predicted", cheap=[{"max_depth": 1}, {"node": 2}]),
 ]

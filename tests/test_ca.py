@@ -102,3 +102,26 @@ def test_campaigns_are_not_taken_for_independent_rows():
     summary = qk.ca(table, "press", "paper").summary
     assert summary["p"] < 1e-6 and summary["p_drift"] > 0.05
     assert qk.ca(table.assign(paper=table["press"]), "press", "paper").summary["p_drift"] < 0.001
+
+
+def test_the_studys_table_has_its_critical_value_and_machines_their_types(mill):
+    result = qk.ca(
+        mill, "machine", "lot_size", bins={"lot_size": [100, 500, 1000, 2500]}, color="machine_type"
+    )
+    assert result.summary["df"] == 144 and round(result.summary["chi2_critical"]) == 173
+    assert_allclose(result.expected, stats.contingency.expected_freq(result.counts))
+    groups = result.charts["map"].layers[0].groups
+    assert [groups.names[code] for code in groups.codes] == ["I"] * 10 + ["II"] * 5 + ["III"] * 22
+
+
+@pytest.mark.parametrize("real", [0, 1, 2])
+def test_only_axes_that_beat_chance_are_marked(real):
+    rng, found = np.random.default_rng(real), []
+    for _ in range(40):
+        patterns = (
+            rng.choice([-1, 1], (8, real)) @ np.array([[1, -1, 1, -1, 1, -1], [1, 1, -1, -1, 0, 0]])[:real]
+        ) * 0.3
+        result = qk.ca(long_form(rng.poisson(150 * (1 + patterns))), "r", "c", counts="n")
+        found.append(result.summary["real_axes"])
+        assert result.terms["high_contribution_2"].any() == (found[-1] >= 2)
+    assert np.mean(np.equal(found, real)) >= 0.85

@@ -117,7 +117,7 @@ def test_controls_follow_the_call_without_changing_it():
         panel.controls["Target"].limit.box.value == 26.123
         and panel.controls["Cut-off"].dial.box.value == 0.3337
     )
-    panel.controls["Cut-off"].automatic.value = True
+    panel.controls["Cut-off"].rule.value = "corner"
     assert panel.wait().result.code == "qk.logistic(table, 'iron', above=26.123)"
     assert panel.controls["Cut-off"].dial.box.value == pytest.approx(panel.result.cutoff, abs=1e-4)
 
@@ -169,7 +169,10 @@ AWKWARD = {
 @pytest.mark.parametrize("analysis", ANALYSES)
 def test_any_setting_gives_its_result_or_a_plain_message(kind, analysis):
     table, rng = AWKWARD[kind], np.random.default_rng(0)
-    panel = qk.workbench(table).show(analysis)
+    bench = qk.workbench(table)
+    if (panel := bench.show(analysis)) is None:
+        assert "needs" in bench.children[bench.selected_index].children[0].value and kind != "ordinary"
+        return
     kinds = Dropdown, SelectionSlider, ToggleButtons, IntSlider, Checkbox, Text, IntText, FloatText
     for _ in range(30):
         widgets = [widget for widget in descendants(panel.wait()) if isinstance(widget, kinds)]
@@ -191,11 +194,11 @@ def test_any_setting_gives_its_result_or_a_plain_message(kind, analysis):
         ("secom.csv.gz", {"timestamp": "time stamp", "s006": "constant", "s073": "mostly empty"}),
     ],
 )
-def test_real_files_give_four_working_panels(shared, file, set_aside):
+def test_real_files_give_working_panels(shared, file, set_aside):
     bench = qk.workbench(shared / "data" / file)
-    for analysis in ANALYSES:
+    for analysis in ("pca", "ca", "mca", "logistic", "partition"):
         panel = bench.show(analysis)
         assert marks(panel) and panel.result, panel.screen.headline.value
-        if analysis != "ca":
+        if analysis not in ("ca", "mca"):
             assert set_aside.items() <= dict(panel.result.set_aside[["name", "reason"]].to_numpy()).items()
             assert "Set aside" in panel.screen.footer.value

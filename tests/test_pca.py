@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import integrate
 from sklearn.decomposition import PCA
 
 import qualitykit as qk
@@ -127,11 +128,48 @@ def test_limits_name_their_formula_and_phase():
     assert "F(3, 57)" in limits.loc["t2_new_textbook", "formula"] and limits.loc["t2_new", "phase"] == "II"
 
 
-@pytest.mark.parametrize("alpha", [0.01, 0.001])
-def test_the_q_limit_is_right_when_h0_is_negative(alpha):
-    rng = np.random.default_rng(6)
-    q = 3 * rng.chisquare(1, 10**6) + 0.1 * rng.chisquare(60, 10**6)
-    assert (q > q_fitted(np.array([3] + [0.1] * 60), alpha).value).mean() == pytest.approx(alpha, rel=0.2)
+@pytest.mark.parametrize("alpha", [0.05, 0.01, 0.001, 0.0001])
+@pytest.mark.parametrize("weights", [[3] + [0.1] * 60, [3, 2] + [0.1] * 200, 1 / np.arange(1, 100)])
+def test_the_q_limit_is_right_when_h0_is_negative(alpha, weights):
+    weights = np.array(weights)
+    limit = q_fitted(weights, alpha)
+
+    def imhof(u):
+        return (
+            np.sin((np.arctan(weights * u).sum() - limit.value * u) / 2)
+            / u
+            * np.exp(-np.log1p((weights * u) ** 2).sum() / 4)
+        )
+
+    assert "h₀ = -" in limit.formula
+    assert 0.5 + integrate.quad(imhof, 0, 30, limit=2000)[0] / np.pi == pytest.approx(alpha, rel=0.12)
+
+
+@pytest.mark.parametrize("rows", [150, 6000])
+@pytest.mark.parametrize("real", [1, 4])
+def test_both_ways_of_counting_find_the_planted_components(rows, real):
+    rng = np.random.default_rng(rows + real)
+    table = pd.DataFrame(
+        rng.normal(size=(rows, real)) @ rng.choice([-1, 1], (real, 24)) + rng.gamma(2, 0.7, (rows, 24))
+    )
+    assert [qk.pca(table, components=rule).summary["components"] for rule in ("auto", "cv")] == [real, real]
+
+
+def test_cross_validation_predicts_each_reading_without_it():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 6)) + rng.normal(size=(200, 6))
+    errors = np.zeros(3)
+    for block in np.array_split(np.arange(200), 10):
+        others = np.delete(x, block, axis=0)
+        z, loadings = (
+            (x[block] - others.mean(axis=0)) / others.std(axis=0, ddof=1),
+            np.linalg.eigh(np.corrcoef(others.T))[1][:, ::-1],
+        )
+        errors[0] += (z**2).sum()
+        for k, j in np.ndindex(2, 6):
+            scores = np.linalg.lstsq(np.delete(loadings[:, : k + 1], j, axis=0), np.delete(z, j, axis=1).T)[0]
+            errors[k + 1] += ((z[:, j] - loadings[j, : k + 1] @ scores) ** 2).sum()
+    assert_allclose(qk.pca(pd.DataFrame(x)).counts["validated_error"][:2], errors[1:] / errors[0])
 
 
 def test_a_limit_beyond_the_data_holds_on_average():

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["auc_interval", "cutoff_finding", "model_findings"]
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #54fda564
+# %% ../../nbs/analyses/logistic_findings.ipynb #5d2c2496
 import numpy as np
 from scipy import special
 
-from ..core.calls import stage
+from ..core.results import once_each
 from ..core.wording import counted, listed, number, percent
 from ..data.columns import level_text
 from ..methods.drift import inflation, memory
 from .risk_model import Z95, RiskModel
 
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #9621003e
-@stage
+# %% ../../nbs/analyses/logistic_findings.ipynb #c5cbded2
+@once_each
 def auc_interval(model: RiskModel, rows: str) -> tuple[float, float, float]:
     "A 95% interval for the AUC of these `rows`, and how many of them make one independent fact."
     auc, se = model.areas.get(rows, (np.nan, np.nan))
@@ -77,7 +77,7 @@ def cutoff_finding(model: RiskModel, cutoff: float) -> str:
     )
 
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #e296c5f1
+# %% ../../nbs/analyses/logistic_findings.ipynb #600262a9
 def _effect(model: RiskModel, position: int) -> str:
     term = model.terms[position]
     times = f"{term.name} (odds × {number(np.exp(model.fit.coefficients[position + 1]), 2)}"
@@ -91,10 +91,27 @@ def _effect(model: RiskModel, position: int) -> str:
         return f"{times}, tangled with a term that was left out)"
     if variable.levels:
         return f"{times} against {variable.name}[{level_text(variable.levels[0])}])"
+    if variable.transform:
+        return f"{times} per SD)"
     return f"{times} per rise of {f'{number(term.scale, 2)} {variable.unit}'.rstrip()})"
 
 
+def _search_findings(model: RiskModel) -> list[str]:
+    if not model.terms:
+        return ["The search found no input, square, product or group of levels that stands out from chance."]
+    order = np.argsort(
+        -np.abs(model.fit.coefficients / np.sqrt(np.diag(model.fit.covariance)))[1:], kind="stable"
+    )
+    effects = listed([_effect(model, position) for position in order], 4, quote=False)
+    return [
+        f"The search kept {counted(len(model.terms), 'term')}, after paying for all that it tried: {effects}. "
+        "Their own p-values are flattered by that choice; the search's steps give the paid ones."
+    ]
+
+
 def _term_findings(model: RiskModel) -> list[str]:
+    if model.steps is not None:
+        return _search_findings(model)
     p, count = model.coefficients["p_drift"].to_numpy()[1:], counted(len(model.terms), "term")
     supply = f"{count} for {counted(model.rarer, 'training row')} with the rarer outcome"
     if np.isnan(p).any():
@@ -115,7 +132,7 @@ def _term_findings(model: RiskModel) -> list[str]:
     ]
 
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #9b89e2bc
+# %% ../../nbs/analyses/logistic_findings.ipynb #c4534e19
 def _simple_separations(model: RiskModel) -> list[str]:
     design, n = model.sample.design, model.sample.n_train
     failed, found = model.y[:n] == 1, []
@@ -148,7 +165,7 @@ def _separation_findings(model: RiskModel) -> list[str]:
     return [f"Separation: {cause}. Ordinary estimates would be infinite, so these are Firth's{tests}."]
 
 
-@stage
+@once_each
 def model_findings(model: RiskModel) -> tuple[str, list[str]]:
     "The headline, and the other findings that do not depend on the cut-off."
     sample, n = model.sample, model.sample.n_train

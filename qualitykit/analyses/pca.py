@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Decomposition", "many_levels", "PcaModel", "PcaResult", "pca"]
 
-# %% ../../nbs/analyses/pca.ipynb #8f704e90
+# %% ../../nbs/analyses/pca.ipynb #b92d5c82
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +16,6 @@ import pandas as pd
 
 from qualitykit.methods.components import (
     Components,
-    chance_eigenvalue,
-    count_above_chance,
     find_components,
     without_each,
 )
@@ -31,6 +29,7 @@ from ..core.wording import counted, listed, number, percent, with_unit
 from ..data.columns import Column, level_text
 from ..data.order import time_blocks
 from ..data.sample import Sample, prepare
+from ..methods.component_count import chance_eigenvalues, count_above, validation_errors
 from ..methods.limits import Limit, checked_limit, counted_limit, q_fitted, t2_fitted, t2_new
 from ..reading.table import Source, read_for
 from . import pca_charts
@@ -38,7 +37,7 @@ from .colouring import colour_groups
 from .entry import analysis
 
 
-# %% ../../nbs/analyses/pca.ipynb #f9307401
+# %% ../../nbs/analyses/pca.ipynb #66553a70
 @dataclass(frozen=True, eq=False)
 class Decomposition:
     "The chosen rows, their matrix, and all its components."
@@ -46,6 +45,27 @@ class Decomposition:
     sample: Sample
     x: np.ndarray
     components: Components
+    seed: int
+
+    @cached_property
+    def chance(self) -> np.ndarray:
+        return chance_eigenvalues(self.x, self.seed)
+
+    @cached_property
+    def above_chance(self) -> int:
+        "The count of components by parallel analysis."
+        return count_above(self.components.eigenvalues, self.chance)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        "The cross-validated error with 0, 1, 2 and more components."
+        most = min(self.components.rank - 1, max(20, 2 * self.above_chance), 200)
+        return validation_errors(self.x, time_blocks(self.sample.times, 10), most)
+
+    @property
+    def validated(self) -> int:
+        "The count of components by cross-validation."
+        return int(self.errors.round(9).argmin())
 
     @cached_property
     def names(self) -> list[str]:
@@ -64,12 +84,12 @@ def many_levels(column: Column) -> str:
 
 @stage
 def _decompose(
-    table: pd.DataFrame, columns: Any, nominal: Any, missing: str, time: Hashable
+    table: pd.DataFrame, columns: Any, nominal: Any, missing: str, time: Hashable, seed: int
 ) -> Decomposition:
     sample = prepare(table, columns, nominal=nominal, missing=missing, time=time, objection=many_levels)
     report("Finding the components", 0.5)
     x = sample.design.matrix(sample.values)
-    return Decomposition(sample, x, find_components(x))
+    return Decomposition(sample, x, find_components(x), seed)
 
 
 # %% ../../nbs/analyses/pca.ipynb #d3e8d6e5
@@ -126,7 +146,7 @@ class PcaModel:
 _model = stage(PcaModel)
 
 
-# %% ../../nbs/analyses/pca.ipynb #a764ecd5
+# %% ../../nbs/analyses/pca.ipynb #d5fd4766
 def _pattern(fit: Decomposition, index: int) -> str:
     loadings = fit.components.loadings[:, index]
     main = [i for i in np.argsort(-np.abs(loadings))[:5] if abs(loadings[i]) > 0.5 * np.abs(loadings).max()]
@@ -137,16 +157,14 @@ def _pattern(fit: Decomposition, index: int) -> str:
 
 
 def _count_finding(model: PcaModel, asked: int | str) -> list[str]:
-    components, n = model.fit.components, len(model.fit.x)
-    above = count_above_chance(components, n)
+    above, validated = model.fit.above_chance, model.fit.validated
     capped = [f"Kept {model.k}, not the {asked} asked for: the data have no more."] * (
-        asked not in ("auto", model.k)
+        asked not in ("auto", "cv", model.k)
     )
-    if not above:
-        return [*capped, "No component carries more than unrelated variables would by chance."]
+    chance = f"{counted(above, 'component')} above chance" if above else "no component above chance"
     return [
         *capped,
-        f"Unrelated variables with independent rows would match all but the first {counted(above, 'component')}.",
+        f"Parallel analysis finds {chance}, and cross-validation predicts best with {validated or 'none'}.",
     ]
 
 
@@ -180,7 +198,7 @@ def _limit_findings(model: PcaModel) -> list[str]:
     return findings if model.textbook else [*findings, f"Limits for new rows {new_rows}."]
 
 
-# %% ../../nbs/analyses/pca.ipynb #1de4ab45
+# %% ../../nbs/analyses/pca.ipynb #f91f865a
 @dataclass(eq=False, repr=False)
 class PcaResult(Result):
     "Principal components, with T² and Q for each row."
@@ -202,6 +220,11 @@ class PcaResult(Result):
         fit, k = self.model.fit, self.model.k
         names = pd.Index(fit.sample.design.names, name="variable", tupleize_cols=False)
         return pd.DataFrame(fit.components.loadings[:, :k], names, self.eigenvalues.index[:k])
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        "For each number of components: the last one's eigenvalue, what chance reaches, and the validated error."
+        return _count_table(self.model.fit)
 
     @cached_property
     def limits(self) -> pd.DataFrame:
@@ -251,7 +274,7 @@ class PcaResult(Result):
         )
 
 
-# %% ../../nbs/analyses/pca.ipynb #acfde699
+# %% ../../nbs/analyses/pca.ipynb #5506381f
 def _findings(model: PcaModel, asked: int | str) -> list[str]:
     fit = model.fit
     headline = (
@@ -260,6 +283,16 @@ def _findings(model: PcaModel, asked: int | str) -> list[str]:
     )
     second = [_pattern(fit, 1)] if model.k > 1 else []
     return [headline, *second, *_count_finding(model, asked), *_limit_findings(model), *fit.sample.findings]
+
+
+def _count_table(fit: Decomposition) -> pd.DataFrame:
+    most = len(fit.errors) - 1
+    columns = {
+        "eigenvalue": fit.components.eigenvalues[:most],
+        "chance": fit.chance[:most],
+        "validated_error": fit.errors[1:],
+    }
+    return pd.DataFrame(columns, pd.Index(np.arange(1, most + 1), name="components"))
 
 
 def _limit_table(model: PcaModel) -> pd.DataFrame:
@@ -289,7 +322,8 @@ def _charts(model: PcaModel, axes: tuple[int, ...], groups: Groups | None) -> Ma
         )
 
     return OnDemand(
-        scree=lambda: pca_charts.scree(eigenvalues, model.k, chance_eigenvalue(*fit.x.shape)),
+        scree=lambda: pca_charts.scree(eigenvalues, model.k, fit.chance),
+        validation=lambda: pca_charts.validation_chart(fit.errors, model.k, fit.validated),
         scores=scores,
         loadings=lambda: pca_charts.loading_bars(components.loadings, fit.names, axes),
         variables=lambda: pca_charts.variable_bars(model.explained, fit.names),
@@ -298,7 +332,7 @@ def _charts(model: PcaModel, axes: tuple[int, ...], groups: Groups | None) -> Ma
     )
 
 
-# %% ../../nbs/analyses/pca.ipynb #7bbf5dc5
+# %% ../../nbs/analyses/pca.ipynb #038848bc
 @analysis
 def pca(
     table: pd.DataFrame,
@@ -312,22 +346,29 @@ def pca(
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     time: Hashable = None,
+    seed: int = 0,
 ) -> PcaResult:
     """The patterns in `columns`, and each row's T² and Q.
 
-    `components="auto"` keeps those that beat chance. `alpha` is the share of ordinary rows beyond each limit.
+    `components="auto"` keeps those that beat chance in a parallel analysis, and "cv" those that predict
+    held-out readings best. `alpha` is the share of ordinary rows beyond each limit.
     `axes` are the two components to plot, and `color` is any column by which to colour the scores.
     `limits="textbook"` applies the limits for normal, independent rows whether or not they hold.
     """
     check_choice("limits", limits, ("auto", "textbook"))
     check_share("alpha", alpha)
-    if components != "auto":
-        check_count("components, unless it is 'auto',", components, 1)
-    fit = _decompose(table, columns, nominal, missing, time)
+    check_count("seed", seed, 0)
+    if components not in ("auto", "cv"):
+        check_count("components, unless it is 'auto' or 'cv',", components, 1)
+    fit = _decompose(table, columns, nominal, missing, time, seed)
     rank = fit.components.rank
     if not rank:
         raise InputError("The chosen columns do not vary once their gaps are filled. Choose others.")
-    auto = max(1, min(count_above_chance(fit.components, len(fit.x)), rank - 1))
-    k = auto if components == "auto" else min(int(components), rank)
+    if isinstance(
+        components, str
+    ):  # at least one is kept, and one is left over for Q where there is one to spare
+        k = max(1, min(fit.above_chance if components == "auto" else fit.validated, rank - 1))
+    else:
+        k = min(components, rank)
     groups = None if color is None else colour_groups(table, color, nominal, fit.sample.rows)
     return PcaResult(_model(fit, k, alpha, limits == "textbook"), check_axes(axes, rank), groups)

@@ -91,13 +91,9 @@ def profile_chart(
     return Chart(shortened(with_unit(name, variable.unit), 32), across, up, [*layers, now])
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #8a2d5b32
-def _corners(profile: Profile) -> Iterator[tuple[list[int], np.ndarray, bool]]:
+# %% ../../nbs/analyses/profile_views.ipynb #7ab6178f
+def _corners(profiler: Profiler, numbers: list[int]) -> Iterator[tuple[list[int], np.ndarray, bool]]:
     "Each corner's two inputs, their values there, and whether the history avoids it."
-    profiler, names = profile.profiler, list(profile.profiler.inputs)
-    numbers = [
-        names.index(name) for name in profiler.by_influence if not profiler.inputs[name].variable.levels
-    ][:8]
     low, fifth, four_fifths, high = np.quantile(
         profiler.past, [0.02, 0.2, 0.8, 0.98], axis=0, method="nearest"
     )
@@ -111,36 +107,44 @@ def _corners(profile: Profile) -> Iterator[tuple[list[int], np.ndarray, bool]]:
             yield [i, j], np.array([[a, b]]), by_chance >= 5 and (near_a & near_b).sum() < by_chance / 10
 
 
+def _candidates(profile: Profile, output: Any) -> pd.DataFrame:
+    "The untried settings, each with the `inputs` that it changes."
+    profiler, names = profile.profiler, list(profile.profiler.inputs)
+    numbers = [
+        names.index(name) for name in profiler.by_influence if not profiler.inputs[name].variable.levels
+    ][:8]
+    tried = list(_corners(profiler, numbers))
+    for i in numbers:
+        tried += [([i], np.array([[value]]), False) for value in profiler.inputs[names[i]].stops[::5]]
+    rows = np.vstack(
+        [*(varied(profile.encoded, which, values) for which, values, _ in tried), profile.encoded]
+    )
+    texts = [
+        ", ".join(f"{names[i]} = {setting_text(float(row[i]))}" for i in which)
+        for (which, _, _), row in zip(tried, rows, strict=False)
+    ]
+    found = profile.frame(rows, output)[:-1].assign(trial=texts, inputs=[str(which) for which, _, _ in tried])
+    return found[(found["outside"] != "") | np.array([avoided for _, _, avoided in tried], dtype=bool)]
+
+
 def suggested_trials(profile: Profile, output: Any = None, most: int = 8) -> pd.DataFrame:
     "Untried settings with wide bands, widest first. `widening` is the band's width over its usual width."
-    profiler, corners = profile.profiler, list(_corners(profile))
-    rows = np.vstack(
-        [*(varied(profile.encoded, pair, values) for pair, values, _ in corners), profile.encoded]
+    found, past = _candidates(profile, output), profile.profiler.past
+    usual = profile.frame(past[:: -(-len(past) // 200)], output)
+    widening = (found["upper"] - found["lower"]) / max(
+        float((usual["upper"] - usual["lower"]).median()), 1e-300
     )
-    found, past = (
-        profile.frame(rows, output)[:-1],
-        profile.frame(profiler.past[:: -(-len(profiler.past) // 200)], output),
-    )
-    usual = max(float((past["upper"] - past["lower"]).median()), 1e-300)
-    texts = [
-        ", ".join(f"{profiler.variables[i].name} = {setting_text(float(row[i]))}" for i in pair)
-        for (pair, _, _), row in zip(corners, rows, strict=False)
-    ]
-    found = found.assign(
-        trial=texts, pair=found.index // 4, widening=(found["upper"] - found["lower"]) / usual
-    )
-    untried = (found["outside"] != "") | np.array([avoided for _, _, avoided in corners], dtype=bool)
-    best = found[untried & (found["widening"] > 0.999)].sort_values(
+    best = found.assign(widening=widening)[widening > 0.999].sort_values(
         "widening", ascending=False, kind="stable"
     )
     return (
-        best.drop_duplicates("pair")
+        best.drop_duplicates("inputs")
         .head(most)[["trial", "prediction", "lower", "upper", "widening"]]
         .reset_index(drop=True)
     )
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #2dbbf17a
+# %% ../../nbs/analyses/profile_views.ipynb #147d00c3
 @dataclass(frozen=True, eq=False, repr=False)
 class WhatIf(Profile):
     "A profile with its charts and trials."
@@ -182,5 +186,5 @@ class Profiled:
 def trials_table(result: Profiled) -> Table:
     "A result's suggested trials, for display."
     shares = ("prediction", "lower", "upper") if result.profiler.shares else ()
-    title = "Untried combinations, widest band first. Other inputs are as the profiler sets them"
+    title = "Untried settings where the band is wider than usual. Other inputs are as the profiler sets them"
     return Table(title, result.profile().trials().round({"widening": 1}), shares)

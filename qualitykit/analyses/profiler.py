@@ -58,7 +58,7 @@ class Input:
         return float(setting)
 
 
-# %% ../../nbs/analyses/profiler.ipynb #d8808a55
+# %% ../../nbs/analyses/profiler.ipynb #de8e0de0
 Band = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -92,8 +92,10 @@ class Profiler:
     def typical(self) -> np.ndarray:
         "The encoded settings to start from."
         start = np.array([variable.fill for variable in self.variables], dtype=float)
-        combinations, counts = np.unique(self.past[:, self.nominals], axis=0, return_counts=True)
-        start[self.nominals] = combinations[counts.argmax()]
+        rows = np.arange(len(self.past))
+        for i in sorted(self.nominals, key=lambda i: len(self.variables[i].levels)):
+            start[i] = np.bincount(self.past[rows, i].astype(np.intp)).argmax()
+            rows = rows[self.past[rows, i] == start[i]]
         return start
 
     def bands(self, rows: np.ndarray) -> Mapping[Any, Band]:

@@ -78,7 +78,7 @@ def make_terms(
     return tuple(term_of(variables, combination) for combination in distinct.values())
 
 
-# %% ../../nbs/data/design.ipynb #71f7aaa8
+# %% ../../nbs/data/design.ipynb #4c8d1488
 @dataclass(frozen=True, eq=False)
 class Design:
     "Learnt variables and the terms made of them. `gaps` is 'fill', 'keep' or 'drop'."
@@ -91,12 +91,15 @@ class Design:
     def names(self) -> list[Hashable]:
         return [variable.name for variable in self.variables]
 
-    def encode(self, table: pd.DataFrame) -> tuple[list[np.ndarray], RowNotes]:
-        "The values of each variable in new rows, and which of the rows can be scored."
+    def require_columns(self, table: pd.DataFrame) -> None:
         if absent := [name for name in self.names if name not in table.columns]:
             raise InputError(
                 f"The new rows lack {listed(absent)}. Add every column that the model was built on."
             )
+
+    def encode(self, table: pd.DataFrame) -> tuple[list[np.ndarray], RowNotes]:
+        "The values of each variable in new rows, and which of the rows can be scored."
+        self.require_columns(table)
         values = [variable.encode(table[variable.name]) for variable in self.variables]
         notes = RowNotes(len(table))
         self.withhold_unseen(values, np.arange(len(table)), notes)

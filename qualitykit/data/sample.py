@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["MAX_INPUTS", "Objection", "why_unusable", "Sample", "left_out_findings", "prepare"]
 
-# %% ../../nbs/data/sample.ipynb #a97e19a8
+# %% ../../nbs/data/sample.ipynb #556e986a
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,7 @@ from .order import Order, time_order, training_count
 from .targets import Target
 from .variables import TRANSFORMS, learn_variable
 
-# %% ../../nbs/data/sample.ipynb #2ae7b792
+# %% ../../nbs/data/sample.ipynb #d133920d
 MAX_INPUTS = 10_000
 _REASONS = {"time": "time stamp", "identifier": "identifier", "constant": "constant", "empty": "empty"}
 Objection = Callable[[Column], str]
@@ -42,19 +42,20 @@ def why_unusable(column: Column, n_rows: int, missing: str = "auto", named: bool
 def _choose_columns(
     table: pd.DataFrame,
     inputs: Any,
-    targets: list[Hashable],
+    taken: Mapping[Hashable, str],
+    least: int,
     time: Hashable,
     nominal: Any,
     missing: str,
     objection: Objection,
 ) -> tuple[list[Column], dict[Hashable, str]]:
     named = inputs is not None
-    names = name_list(inputs) if named else [name for name in table if name not in targets]
-    if both := [target for target in targets if target in names]:
+    names = name_list(inputs) if named else [name for name in table if name not in taken]
+    for name in taken.keys() & names:
         raise InputError(
-            f"'{both[0]}' is the target, so it cannot be an input too. Remove it from the inputs."
+            f"'{name}' is {taken[name]}, so it cannot be an input too. Remove it from the inputs."
         )
-    if not 0 < len(names) <= MAX_INPUTS:
+    if not least <= len(names) <= MAX_INPUTS:
         raise InputError(f"Choose from 1 to {MAX_INPUTS:,} input columns, not {len(names):,}.")
     columns, left_out = [], {}
     for name, column in survey(table, names, nominal).items():
@@ -88,7 +89,7 @@ def _treat_gaps(gaps: Gaps, n_inputs: int, notes: RowNotes, missing: str, keeps_
     return missing if missing != "auto" else "keep" if keeps_gaps else "fill"
 
 
-# %% ../../nbs/data/sample.ipynb #b3a35fa4
+# %% ../../nbs/data/sample.ipynb #17c79f77
 @dataclass(frozen=True, eq=False)
 class Sample:
     "The rows and inputs that a model uses, and the account of what it does not."
@@ -110,6 +111,13 @@ class Sample:
     def frame(self, **values: Any) -> pd.DataFrame:
         "Values of the chosen rows, as a table indexed like the input."
         return self.notes.frame(self.index, self.rows, values)
+
+    def without_unseen(self) -> "Sample":
+        "The sample less the held-out rows that have a level which training never saw."
+        self.design.withhold_unseen(self.values, self.rows, self.notes)
+        if (seen := self.notes.used[self.rows]).all():
+            return self
+        return replace(self, rows=self.rows[seen], values=[column[seen] for column in self.values])
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:
@@ -206,6 +214,15 @@ def _checked_transforms(
     return transforms
 
 
+# %% ../../nbs/data/sample.ipynb #3e6844bd
+def _key_column(table: pd.DataFrame, key: Hashable, targets: Sequence[Hashable]) -> Column:
+    if key in targets:
+        raise InputError(
+            f"'{key}' is the target, so its levels cannot be compared on it. Choose another column."
+        )
+    return survey(table, [key], [key])[key]
+
+
 # %% ../../nbs/data/sample.ipynb #a9b34fb1
 def _require_enough(
     n_rows: int, columns: Sequence[Any], notes: RowNotes, left_out: dict[Hashable, str]
@@ -220,7 +237,7 @@ def _require_enough(
         raise InputError(f"A model needs at least 3 rows to learn from, and has {n_rows}. {remedy}")
 
 
-# %% ../../nbs/data/sample.ipynb #97cbf93e
+# %% ../../nbs/data/sample.ipynb #72c47123
 def prepare(
     table: pd.DataFrame,
     inputs: Any = None,
@@ -233,6 +250,8 @@ def prepare(
     test: float = 0,
     products: Sequence[Sequence[Hashable]] = (),
     transforms: Any = None,
+    key: Hashable = None,
+    withhold: bool = True,
     keeps_gaps: bool = False,
     objection: Objection = lambda column: "",
 ) -> Sample:
@@ -243,7 +262,9 @@ def prepare(
     report("Preparing the table", 0)
     targets = [target] if isinstance(target, Target) else list(target)
     outcomes = [target.name for target in targets]
-    columns, left_out = _choose_columns(table, inputs, outcomes, time, nominal, missing, objection)
+    keys = [] if key is None else [_key_column(table, key, outcomes)]
+    taken = dict.fromkeys(outcomes, "the target") | {column.name: "what is being compared" for column in keys}
+    columns, left_out = _choose_columns(table, inputs, taken, key is None, time, nominal, missing, objection)
     transformed = _checked_transforms(table, transforms, columns)
     order, notes = time_order(table, time), RowNotes(len(table))
     if test:
@@ -252,8 +273,11 @@ def prepare(
         unknown = np.logical_and.reduce([np.isnan(target.values) for target in targets])
         which = f"the target '{outcomes[0]}'" if len(targets) == 1 else "any target"
         notes.leave_out(np.flatnonzero(unknown), f"no value of {which}")
+    for column in keys:
+        notes.leave_out(np.flatnonzero(np.isnan(column.values)), f"no value of '{key}'")
     gaps = Gaps({column.name: column.values for column in columns if column.gaps}, len(table))
     treatment = _treat_gaps(gaps, len(columns), notes, missing, keeps_gaps)
+    columns += keys
     rows = order.positions[notes.used[order.positions]]
     n_train = training_count(order.times[rows], test)
     _require_enough(n_train, columns, notes, left_out)
@@ -263,7 +287,9 @@ def prepare(
 
     def learn(column: Column) -> Any:
         values = column.values if as_given else column.values[rows]
-        variable = learn_variable(column, values[:n_train], lump, transformed.get(column.name, ""))
+        variable = learn_variable(
+            column, values[:n_train], lump * (column not in keys), transformed.get(column.name, "")
+        )
         return variable and (variable, variable.recode(values, column.levels))
 
     learnt = in_threads(learn, columns, len(rows) * len(columns))
@@ -272,14 +298,16 @@ def prepare(
     }
     variables, values = [pair[0] for pair in learnt if pair], [pair[1] for pair in learnt if pair]
     _require_enough(n_train, variables, notes, left_out)
+    if keys and key in left_out:
+        raise InputError(
+            f"The rows that can be used all have the same '{key}', so there is nothing to compare."
+        )
     design = Design(tuple(variables), make_terms(variables, products), treatment)
-    design.withhold_unseen(values, rows, notes)
     if len(variables) < len(columns):
         gaps = Gaps({c.name: c.values for c in columns if c.gaps and c.name not in left_out}, len(table))
     design.note_gaps(gaps, notes)
-    if not (seen := notes.used[rows]).all():
-        rows, values = rows[seen], [column[seen] for column in values]
     origin = origin_findings(table, [*design.names, *outcomes])
     telling = [finding for target in targets for finding in _telling_gaps(columns, target)]
     remarks = [*telling, *_remarks(columns, design, gaps.count[rows]), *origin]
-    return Sample(table.index, order, rows, n_train, design, values, notes, left_out, remarks)
+    sample = Sample(table.index, order, rows, n_train, design, values, notes, left_out, remarks)
+    return sample.without_unseen() if withhold else sample

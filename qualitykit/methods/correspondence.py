@@ -15,7 +15,7 @@ from ..core.progress import steps
 from .components import largest_positive
 
 
-# %% ../../nbs/methods/correspondence.ipynb #bc58f4e0
+# %% ../../nbs/methods/correspondence.ipynb #9a0a05b4
 @dataclass(frozen=True, eq=False)
 class Side:
     "The rows or the columns of a table, in principal coordinates."
@@ -57,6 +57,13 @@ class Correspondence:
     @property
     def p(self) -> float:
         return float(special.chdtrc(self.df, self.chi2))
+
+    def remainders(self) -> tuple[np.ndarray, np.ndarray]:
+        "The χ² and the degrees of freedom that are left for each axis and those after it."
+        (rows, columns), before = self.counts.shape, np.arange(len(self.inertias))
+        return self.inertias[::-1].cumsum()[::-1] * self.counts.sum(), (rows - 1 - before) * (
+            columns - 1 - before
+        )
 
     @property
     def cramers_v(self) -> float:

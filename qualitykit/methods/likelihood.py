@@ -4,18 +4,23 @@
 
 # %% auto #0
 __all__ = [
+    "PULL",
     "independent_columns",
     "Slope",
     "row_pieces",
     "slope_at",
     "Fit",
     "Separation",
+    "lowest_deviance",
     "maximum_likelihood",
+    "steady_fit",
+    "validated_deviance",
 ]
 
-# %% ../../nbs/methods/likelihood.ipynb #db8c4d9f
-from collections.abc import Sequence
+# %% ../../nbs/methods/likelihood.ipynb #9895258b
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -72,9 +77,11 @@ def slope_at(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> Slope:
     return sum_blocks(piece, *x.shape)
 
 
-# %% ../../nbs/methods/likelihood.ipynb #ecc4b9e3
-def _climb(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> tuple[np.ndarray, Slope, np.ndarray]:
-    here, step = slope_at(x, y, coefficients), np.zeros_like(coefficients)
+# %% ../../nbs/methods/likelihood.ipynb #5cd07d5d
+def _climb(
+    slope: Callable[[np.ndarray], Slope], coefficients: np.ndarray
+) -> tuple[np.ndarray, Slope, np.ndarray]:
+    here, step = slope(coefficients), np.zeros_like(coefficients)
     for iteration in range(100):
         report("Fitting the model", 1 - 0.8**iteration)
         try:
@@ -85,7 +92,7 @@ def _climb(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> tuple[np.n
         if step @ here.gradient < 1e-11:
             break
         for length in 0.5 ** np.arange(30):
-            there = slope_at(x, y, coefficients + length * step)
+            there = slope(coefficients + length * step)
             if there.deviance <= here.deviance * (1 + 1e-10) + 1e-10:
                 break
         coefficients, here = coefficients + length * step, there
@@ -100,7 +107,7 @@ def _start(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(x.shape[1] - 1)]
 
 
-# %% ../../nbs/methods/likelihood.ipynb #f6600fe7
+# %% ../../nbs/methods/likelihood.ipynb #1a199158
 @dataclass(frozen=True, eq=False)
 class Fit:
     "Coefficients with their covariance and deviance."
@@ -117,9 +124,41 @@ class Separation:
     direction: np.ndarray
 
 
+def lowest_deviance(x: np.ndarray, y: np.ndarray, start: np.ndarray | None = None) -> float:
+    "The deviance at the top of the climb, which exists even under separation."
+    return _climb(partial(slope_at, x, y), _start(x, y) if start is None else start)[1].deviance
+
+
 def maximum_likelihood(x: np.ndarray, y: np.ndarray) -> Fit | Separation:
     "The logistic fit of `y` on independent columns `x`, of which the first is all ones."
-    coefficients, here, step = _climb(x, y, _start(x, y))
+    coefficients, here, step = _climb(partial(slope_at, x, y), _start(x, y))
     if np.abs(x @ step).max() > 0.1:
         return Separation(step)
     return Fit(coefficients + step, np.linalg.inv(here.information), here.deviance)
+
+
+# %% ../../nbs/methods/likelihood.ipynb #701f881a
+PULL = 0.1
+
+
+def _pull(coefficients: np.ndarray) -> Slope:
+    strength = np.r_[0, np.full(len(coefficients) - 1, PULL)]
+    return Slope(float(strength @ coefficients**2), -strength * coefficients, np.diag(strength))
+
+
+def steady_fit(x: np.ndarray, y: np.ndarray, start: np.ndarray | None = None) -> Fit:
+    "The logistic fit with that pull. The columns may be redundant, and the first is all ones."
+    start = np.zeros(x.shape[1]) if start is None else start
+    coefficients, here, _ = _climb(lambda point: slope_at(x, y, point) + _pull(point), start)
+    return Fit(coefficients, np.linalg.inv(here.information), here.deviance - _pull(coefficients).deviance)
+
+
+# %% ../../nbs/methods/likelihood.ipynb #30300cad
+def validated_deviance(x: np.ndarray, y: np.ndarray, fit: Fit, blocks: Sequence[slice]) -> float:
+    "The deviance of all the rows, with each block predicted without itself."
+    total, deviance = np.linalg.inv(fit.covariance) + 1e-9 * np.eye(x.shape[1]), 0.0
+    for rows in blocks:
+        own = slope_at(x[rows], y[rows], fit.coefficients)
+        others = fit.coefficients - np.linalg.solve(total - own.information, own.gradient)
+        deviance += row_pieces(x[rows] @ others, y[rows])[0]
+    return deviance

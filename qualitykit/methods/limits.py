@@ -38,7 +38,23 @@ def t2_new(n: int, k: int, alpha: float) -> Limit:
     return Limit(float(value), "II", f"k (n² − 1) / (n (n − k)) × F({k}, {n - k}), n = {n}, k = {k}")
 
 
-# %% ../../nbs/methods/limits.ipynb #72780b29
+# %% ../../nbs/methods/limits.ipynb #a16df42c
+def _saddlepoint_limit(weights: np.ndarray, alpha: float) -> float:
+    def tilted(tilt: float) -> tuple[float, float]:
+        "The mean under this tilt, and the chance that Q passes it."
+        shrink = 1 - tilt * weights / weights.max()
+        mean, slope = (weights / shrink).sum(), tilt / weights.max() / 2
+        w = np.sign(tilt) * np.sqrt(max(2 * slope * mean + np.log(shrink).sum(), 1e-300))
+        u = slope * np.sqrt(2 * ((weights / shrink) ** 2).sum())
+        return mean, special.ndtr(-w - np.log(u / w) / w)
+
+    low, high = (1e-4, 1 - 1e-9) if alpha < tilted(1e-4)[1] else (-1e6, -1e-4)
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if tilted(middle)[1] > alpha else (low, middle)
+    return float(tilted(low)[0])
+
+
 def q_fitted(discarded: np.ndarray, alpha: float) -> Limit:
     "The Q limit for fitted rows, from the eigenvalues of the components that were not kept."
     t1, t2, t3 = (float(np.sum(discarded**power)) for power in (1, 2, 3))
@@ -48,10 +64,7 @@ def q_fitted(discarded: np.ndarray, alpha: float) -> Limit:
     if h0 > 1e-6:
         base = -special.ndtri(alpha) * h0 * np.sqrt(2 * t2) / t1 + 1 + t2 * h0 * (h0 - 1) / t1**2
         return Limit(t1 * max(base, 0) ** (1 / h0), "I", f"Jackson-Mudholkar, h₀ = {h0:.3g}")
-    df = t2**3 / t3**2
-    return Limit(
-        t1 + (special.chdtri(df, alpha) - df) * t3 / t2, "I", f"three-moment χ²({df:.3g}), as h₀ = {h0:.3g}"
-    )
+    return Limit(_saddlepoint_limit(discarded, alpha), "I", f"saddlepoint, as h₀ = {h0:.3g}")
 
 
 # %% ../../nbs/methods/limits.ipynb #fc61a9c7

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Variable", "panel", "start"]
 
-# %% ../../nbs/panels/ca.ipynb #52612651
+# %% ../../nbs/panels/ca.ipynb #d1454720
 import re
 from collections.abc import Hashable
 from typing import Any
@@ -15,7 +15,7 @@ import ipywidgets as widgets
 from ..core.calls import Call
 from ..data.columns import describe, level_text, name_list
 from .column_controls import Offer, lump_slider
-from .controls import Axes, Control, set_choices, typed_number
+from .controls import Axes, Choice, Control, set_choices, typed_number
 from .opening import Opening
 from .pages import Slot
 from .panel import Panel
@@ -75,11 +75,12 @@ class Variable(Control):
         self.edges.layout.display = None if self._numeric[name] and not self.as_levels.value else "none"
 
 
-# %% ../../nbs/panels/ca.ipynb #98e6a375
+# %% ../../nbs/panels/ca.ipynb #1d9150f9
 _PAGES = {
     "Map": [Slot("map", 0.72), Slot("inertias", 0.28)],
     "Contributions": [Slot("terms")],
     "Counts": [Slot("counts")],
+    "Expected": [Slot("expected")],
 }
 
 
@@ -91,6 +92,7 @@ def panel(call: Call) -> Panel:
         Variable("Columns", "columns", offer),
         lump_slider(),
         Axes(lambda result: len(result.association.found.inertias)),
+        Choice("Colour the rows by", "color", {None: "nothing", **offer.names("nominal", "number", "time")}),
     ]
     return Panel(call, controls, _PAGES)
 

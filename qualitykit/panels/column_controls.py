@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["lump_slider", "without_inputs", "Targets", "Offer", "failure_options", "TargetControl"]
 
-# %% ../../nbs/panels/column_controls.ipynb #c2408dc3
-from collections.abc import Hashable
+# %% ../../nbs/panels/column_controls.ipynb #d453efa2
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import ipywidgets as widgets
@@ -45,7 +45,7 @@ class Targets(Several):
         return {"targets": chosen} | without_inputs(self.call, chosen)
 
 
-# %% ../../nbs/panels/column_controls.ipynb #7e73cb8e
+# %% ../../nbs/panels/column_controls.ipynb #7a452ea2
 class Offer:
     "The columns of a call's table, as controls."
 
@@ -56,11 +56,22 @@ class Offer:
         "The columns with these roles, as choices."
         return {name: str(name) for name, column in self.columns.items() if column.role in roles}
 
-    def picker(self, label: str, option: str, objection: Objection = lambda column: "") -> Picker:
+    def picker(
+        self,
+        label: str,
+        option: str,
+        objection: Objection = lambda column: "",
+        taken: Callable[[Column], bool] = lambda column: True,
+    ) -> Picker:
+        "Columns that raise no `objection`. Those that are `taken` are what an analysis uses by default."
         n, missing = len(self.call.table), self.call["missing"]
         fitting = [column for column in self.columns.values() if not objection(column)]
         offered = [column for column in fitting if not why_unusable(column, n, missing, named=True)]
-        usable = [column.name for column in offered if column.usable and column.name != self.call["time"]]
+        usable = [
+            column.name
+            for column in offered
+            if column.usable and taken(column) and column.name != self.call["time"]
+        ]
         return Picker(label, option, [column.name for column in offered], usable)
 
     def targets(self) -> Control:

@@ -114,7 +114,7 @@ def _tidy(value: float) -> float:
     return value if isinstance(value, int) else float(f"{value:.15g}")
 
 
-# %% ../../nbs/panels/controls.ipynb #3eaa5b26
+# %% ../../nbs/panels/controls.ipynb #2a599285
 class Slider(Control):
     "A number. `auto` is the option's automatic setting, and `found` reads its value and the slider's top from a result."
 
@@ -137,7 +137,7 @@ class Slider(Control):
         value = call[self.option]
         if self.automatic:
             self.automatic.value = value == self._auto
-        if value != self._auto:
+        if not isinstance(value, str):
             self.dial.show(value)
 
     def adapt(self, result: Any) -> None:
@@ -145,11 +145,11 @@ class Slider(Control):
             value, top = self._found(result)
             self.dial.slider.max = round(top / self.dial.step)
             self.dial.show(
-                round(value, 4) if result.call[self.option] == self._auto else result.call[self.option]
+                round(value, 4) if isinstance(result.call[self.option], str) else result.call[self.option]
             )
 
 
-# %% ../../nbs/panels/controls.ipynb #2cf6aa3d
+# %% ../../nbs/panels/controls.ipynb #eedc6a9f
 def set_choices(choice: Any, choices: Mapping[Any, str], value: Any) -> None:
     "Offer `choices`, which map values to their text, and pick `value`."
     choices = choices if value in choices else {**choices, value: str(value)}
@@ -170,7 +170,11 @@ class Choice(Control):
             f"qk-{option}"
         )
         super().__init__(label, self.choice)
-        self.when_changed(self.choice, lambda: {option: self.choice.value})
+        self.when_changed(self.choice, lambda: self.options(self.choice.value))
+
+    def options(self, value: Any) -> dict[str, Any]:
+        "The options that stand for the choice of `value`."
+        return {self.option: value}
 
     def follow(self, call: Call) -> None:
         set_choices(self.choice, self._choices, call[self.option])

@@ -19,9 +19,10 @@ from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 
-# %% ../../nbs/panels/pca.ipynb #6724bca4
+# %% ../../nbs/panels/pca.ipynb #81863adc
 _PAGES = {
     "Scores and loadings": [Slot("scree", 0.25), Slot("scores", 0.39), Slot("loadings", 0.36)],
+    "How many": [Slot("scree", 0.5), Slot("validation", 0.5)],
     "T² and Q": [Slot("t2", height=0.5), Slot("q", height=0.5)],
     "Variables": [Slot("variables", 0.55), Slot("terms", 0.45)],
     "Limits": [Slot("limits")],
@@ -43,6 +44,9 @@ def panel(call: Call) -> Panel:
             Dial(1, 2),
             "auto",
             lambda result: (result.model.k, min(_rank(result), 50)),
+        ),
+        Choice("Count by", "components", {"auto": "parallel analysis", "cv": "cross-validation"}).only_on(
+            "How many"
         ),
         Choice(
             "Confidence", "alpha", {alpha: percent(1 - alpha) for alpha in alphas}, widgets.SelectionSlider

@@ -64,7 +64,7 @@ class Pager(widgets.HBox):
         self._on_turn()
 
 
-# %% ../../nbs/panels/picker.ipynb #c4a8ad6c
+# %% ../../nbs/panels/picker.ipynb #417b2eaf
 _ROLES = ("target", "targets", "machine", "by")  # options whose columns cannot be inputs too
 
 
@@ -106,7 +106,7 @@ class Picker(Control):
         self._count.value = f"{len(self._chosen):,} of {len(self.pager.names):,}"
 
     def _options(self, chosen: set[Hashable]) -> dict[str, Any]:
-        everything = chosen == set(self._usable) - self._taken
+        everything = bool(chosen) and chosen == set(self._usable) - self._taken
         return {self.option: None if everything else [name for name in self.call.table if name in chosen]}
 
     def _toggled(self, position: int) -> dict[str, Any]:

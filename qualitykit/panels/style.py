@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from ..output.page import STYLE
 
-# %% ../../nbs/panels/style.ipynb #2e84fd02
+# %% ../../nbs/panels/style.ipynb #64cf1624
 PAGE_WIDTH, PAGE_HEIGHT = 940, 420
 
 _PANEL = f"""
@@ -21,9 +21,11 @@ _PANEL = f"""
 .qk-headline {{ min-height: 42px; font-size: 15px; flex: none; }}
 .qk-error {{ border-left: 4px solid #D55E00; padding: 2px 10px; }}
 .qk-pages {{ flex: none; }}
-.qk-pages .widget-toggle-button {{ width: auto; height: 24px; line-height: 24px; padding: 0 12px; margin: 0 4px 0 0; }}
+.qk-pages .widget-toggle-button {{ width: auto; height: 24px; line-height: 24px; padding: 0 10px; margin: 0 3px 0 0; }}
 .qk-pages .widget-toggle-button.mod-active {{ background: #0072B2; color: white; box-shadow: none; }}
 .qk-bar {{ flex: none; gap: 10px; align-items: center; justify-content: space-between; height: 28px; overflow: visible; }}
+.qk-bar .widget-hprogress {{ width: 70px; }}
+.qk-bar .widget-button {{ width: auto; }}
 .qk-bar > .widget-hbox {{ gap: 8px; align-items: center; overflow: visible; }}
 .qk-page {{ min-height: {PAGE_HEIGHT}px; flex: 1 1 0; min-width: 0; flex-wrap: wrap; column-gap: 10px; overflow: hidden; }}
 .qk-stale .qk-page, .qk-stale .qk-footer {{ opacity: 0.2; pointer-events: none; }}
@@ -33,9 +35,10 @@ _PANEL = f"""
 .qk-page.qk-profiler {{ flex-flow: column nowrap; gap: 4px; }}
 .qk-prediction {{ flex: none; height: 38px; font-size: 14px; font-weight: 600; }}
 .qk-cells {{ flex: none; gap: 10px; overflow: visible; }}
-.qk-cells > .qk-cell {{ flex: 1 1 0; min-width: 0; max-width: 50%; }}
+.qk-cells > .qk-cell {{ flex: 1 1 0; min-width: 0; max-width: 50%; overflow: visible; }}
 .qk-profiler .widget-button {{ width: auto; padding: 0 12px; }}
 .qk-profiler .qk-bar > .widget-html {{ flex: 1 1 0; font-size: 12px; }}
+.qk-sheet td:not(.qk-text) {{ white-space: nowrap; }}
 .qk-footer {{ font-size: 12px; flex: none; }}
 """
 

@@ -34,11 +34,13 @@ def _warm_up() -> None:
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
 
 
-# %% ../../nbs/panels/workbench.ipynb #082c4b90
+# %% ../../nbs/panels/workbench.ipynb #795fbbda
 _TABS = {
     "Patterns (PCA)": "pca",
     "Associations (CA)": "ca",
+    "Many (MCA)": "mca",
     "Failure risk (logistic, ROC)": "logistic",
+    "Machines": "machines",
     "Splits (partition)": "partition",
 }
 
@@ -49,7 +51,10 @@ def _still_fits(old: Call, table: pd.DataFrame) -> dict[str, Any] | None:
     for option, value in options.items():
         if option in ("inputs", "nominal", "columns", "targets") and isinstance(value, list):
             options[option] = [name for name in value if name in table] or None
-        elif option in ("target", "color", "time", "rows", "columns") and value is not None:
+        elif (
+            option in ("target", "color", "time", "rows", "columns", "machine", "by", "per")
+            and value is not None
+        ):
             same_role = ledger_of(table).roles.get(str(value)) == ledger_of(old.table).roles.get(str(value))
             if value not in table or not same_role:
                 return None

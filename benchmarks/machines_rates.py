@@ -1,0 +1,114 @@
+"""How often `machines` and `logistic(select=True)` name something idle, and how often they find what is real.
+All data are simulated.
+
+python benchmarks/machines_rates.py
+"""
+
+import numpy as np
+import pandas as pd
+from error_rates import noise, rng, table
+from scipy.special import expit, softmax
+
+import qualitykit as qk
+
+
+def plant(runs, count, kind):
+    """Machines with unequal work, and the log-odds of failure if the machines are equal."""
+    shares = rng.dirichlet(np.full(count, 1 if kind == "unequal sizes" else 1e6))
+    machine = rng.choice(count, runs, p=shares)
+    if kind.startswith("campaigns"):
+        machine = rng.permutation(np.arange(runs // 10) % count).repeat(10)
+    taste = rng.normal(size=(count, 6))
+    product = rng.multinomial(1, softmax(taste, axis=1)[machine]).argmax(axis=1)
+    speed = rng.normal(size=runs) + rng.normal(0, 0.8, count)[machine]
+    odds = rng.normal(0, 0.7, 6)[product] + 0.6 * speed
+    work = pd.DataFrame({"machine": machine, "product": product.astype(str), "speed": speed})
+    if kind == "curved effect":
+        odds += 0.5 * speed**2 - 0.8
+    if kind == "60 idle inputs":
+        work = work.join(pd.DataFrame(rng.normal(size=(runs, 60))).add_prefix("x"))
+    if kind == "10% gaps":
+        work["speed"] = work["speed"].mask(rng.random(runs) < 0.1)
+    if kind.endswith("drift"):
+        odds += noise(runs, 1, "autocorrelated 0.98")[:, 0]
+    if kind == "spells per machine":
+        odds += 0.7 * noise(runs, count, "autocorrelated 0.99")[np.arange(runs), machine]
+    return work, odds - 3.5 * (kind in ("5% failures", "unequal sizes"))
+
+
+def league(runs, count, kind, faulty=0, ratio=1):
+    work, odds = plant(runs, count, kind)
+    failed = rng.random(runs) < expit(odds + np.log(ratio) * (work["machine"] < faulty))
+    result = qk.machines(work.assign(failed=failed), "failed", "machine")
+    worse = result.terms["verdict"] == "worse"
+    guilty = worse.index < faulty
+    if not faulty:
+        return result.summary["p"] <= 0.05, worse.any(), result.summary["p_bonferroni"] <= 0.05
+    return result.summary["p"] <= 0.05, worse[guilty].any(), worse[guilty].mean(), worse[~guilty].mean()
+
+
+def search_claims(runs, inputs, kind):
+    x = noise(runs, inputs + 3, kind)
+    runs = pd.DataFrame(x[:, 3:]).assign(failed=x[:, 0] > np.median(x[:, 0]))
+    for name, values in (("color", x[:, 1]), ("blend", x[:, 2])):
+        runs[name] = pd.qcut(values, 9, labels=list("ADGBEHCFI"))
+    return len(qk.logistic(runs, "failed", select=True, test=0).terms) > 1
+
+
+def held_out_fit_rejected(runs):
+    x = rng.normal(size=(runs, 3))
+    result = qk.logistic(pd.DataFrame(x).assign(failed=rng.random(runs) < expit(x @ [0.8, 0.5, 0])), "failed")
+    return result.calibration["p"] < 0.05
+
+
+def components_claimed(runs, inputs, kind):
+    fit = qk.pca(pd.DataFrame(noise(runs, inputs, kind))).model.fit
+    return fit.above_chance > 0, fit.validated > 0
+
+
+if __name__ == "__main__":
+    kinds = ["plain", "curved effect", "5% failures", "unequal sizes", "60 idle inputs", "10% gaps", "drift"]
+    kinds += ["campaigns and drift", "spells per machine"]
+    equal = [
+        *((930, 10, kind) for kind in kinds),
+        (200, 4, "plain"),
+        (4000, 10, "spells per machine"),
+        (5500, 55, "plain"),
+    ]
+    table(
+        "Equal machines",
+        ["Runs", "Machines", "Plant", "`p` ≤ 0.05", "Any “worse”", "Bonferroni"],
+        league,
+        equal,
+        400,
+    )
+    header = [
+        "Runs",
+        "Machines",
+        "Plant",
+        "Faulty",
+        "Odds ×",
+        "`p` ≤ 0.05",
+        "Any found",
+        "Faulty named",
+        "Sound named",
+    ]
+    faulty = [
+        (930, 10, "plain", 5, 2.4),
+        (930, 10, "plain", 1, 2.9),
+        (930, 10, "drift", 5, 2.4),
+        (5500, 55, "plain", 1, 2.9),
+    ]
+    table("Faulty machines", header, league, faulty, 400)
+    kinds = ["normal", "skewed", "autocorrelated 0.9", "random walk"]
+    searches = [*((500, 10, kind) for kind in kinds), (200, 300, "normal")]
+    table("Idle inputs", ["Rows", "Inputs", "Data", "Any term chosen"], search_claims, searches, 400)
+    table("Hosmer-Lemeshow at 5%", ["Rows", "Training", "Held out"], held_out_fit_rejected, [(1000,)], 400)
+    shapes = [(200, 20, "normal"), (200, 20, "skewed"), (6000, 20, "skewed"), (200, 20, "autocorrelated 0.9")]
+    table(
+        "Unrelated columns",
+        ["Rows", "Columns", "Data", "Parallel analysis", "Cross-validation"],
+        components_claimed,
+        shapes,
+        400,
+    )
