@@ -32,9 +32,7 @@ def test_diagnostics_agree_with_r(name, reference, prepared):
         return [test["statistic"], test["df"], test["p_value"]]
 
     assert_allclose(result.calibration.iloc[0, :3], figures(expected["hosmer_lemeshow_quantile"]), rtol=1e-6)
-    assert_allclose(
-        result.tests, [*map(figures, tested), figures(expected["lr_overall"])], rtol=1e-6
-    )
+    assert_allclose(result.tests, [*map(figures, tested), figures(expected["lr_overall"])], rtol=1e-6)
     assert_allclose(result.rows["residual"][:5], expected["deviance_residuals_first5"], rtol=1e-6)
     assert_allclose(result.cutoff, expected["youden"]["threshold"], rtol=1e-6)
 

@@ -8,6 +8,14 @@ from qualitykit.cli.main import main
 from qualitykit.cli.starter import write_starter
 
 
+ROOT = Path(__file__).parents[1]
+EXAMPLE_PAGES = [
+    str(page.relative_to(ROOT))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text()
+]
+
+
 def imported_by(code):
     listing = subprocess.check_output(
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
@@ -38,11 +46,8 @@ def test_a_starter_that_the_user_has_edited_is_left_alone(tmp_path):
     assert write_starter(tmp_path, Path("runs.csv")) != first and first.read_text() == edited
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/analyses.md", "docs/reading.md"])
+@pytest.mark.parametrize("page", EXAMPLE_PAGES)
 def test_the_examples_in_the_docs_run(page):
-    examples = [
-        block.split("```")[0]
-        for block in (Path(__file__).parents[1] / page).read_text().split("```python\n")[1:]
-    ]
+    examples = [block.split("```")[0] for block in (ROOT / page).read_text().split("```python\n")[1:]]
     assert examples
     exec("\n".join(examples), {})

@@ -5,15 +5,23 @@
 # %% auto #0
 __all__ = ["Field", "Round", "comparable", "Split", "best_split", "League", "hold_league", "contrasts"]
 
-# %% ../../nbs/methods/league.ipynb #bece5d21
+# %% ../../nbs/methods/league.ipynb #893c5e59
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from qualitykit.methods.groupings import (
+    Search,
+    count_splits,
+    equal_plants,
+    leading_splits,
+    likeliest_split,
+    split_chi2,
+)
+
 from ..core.progress import report
 from .calibration import Tally, tally
-from .groupings import Search, count_splits, equal_plants, leading_splits, likeliest_split
 from .level_scores import Scores, level_scores
 from .likelihood import Fit, steady_fit
 
@@ -70,7 +78,7 @@ def comparable(field: Field, first: Round) -> np.ndarray:
     return able & (np.bincount(field.family, able)[field.family] > 1)
 
 
-# %% ../../nbs/methods/league.ipynb #b842b630
+# %% ../../nbs/methods/league.ipynb #5573f7d3
 @dataclass(frozen=True, eq=False)
 class Split:
     "A family's best split: its `worse` and `better` machines, their log odds ratio, and three p-values."
@@ -94,7 +102,9 @@ class Split:
 def best_split(field: Field, start: Round, pool: np.ndarray, search: Search, named: np.ndarray) -> Split:
     "The split of `pool` with the lowest deviance."
     everyone = np.arange(len(named))
-    sides = [np.isin(everyone, pool[side]) for side in leading_splits(search.scores, 8)]
+    leading = leading_splits(search.scores, 6)
+    chi2 = split_chi2(search.scores, leading * 1.0)
+    sides = [np.isin(everyone, pool[side]) for side in leading[chi2 >= 0.9 * chi2[0] - 1e-6]]
     fits = [field.fit_with(np.vstack([np.eye(len(named))[named], side]), start.fit)[1] for side in sides]
     best = int(np.argmin([round(fit.deviance, 6) for fit in fits]))
     fit, factor, inside = fits[best], field.factors[pool].mean(), sides[best][pool]
