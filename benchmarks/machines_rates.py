@@ -18,17 +18,31 @@ def plant(runs, count, kind):
     machine = rng.choice(count, runs, p=shares)
     if kind.startswith("campaigns"):
         machine = rng.permutation(np.arange(runs // 10) % count).repeat(10)
-    taste = rng.normal(size=(count, 6))
+    products = 150 if kind == "150 products" else 6
+    taste = rng.normal(size=(count, products))
     product = rng.multinomial(1, softmax(taste, axis=1)[machine]).argmax(axis=1)
     speed = rng.normal(size=runs) + rng.normal(0, 0.8, count)[machine]
-    odds = rng.normal(0, 0.7, 6)[product] + 0.6 * speed
+    odds = rng.normal(0, 0.7, products)[product] + 0.6 * speed
     work = pd.DataFrame({"machine": machine, "product": product.astype(str), "speed": speed})
     if kind == "curved effect":
         odds += 0.5 * speed**2 - 0.8
     if kind == "60 idle inputs":
         work = work.join(pd.DataFrame(rng.normal(size=(runs, 60))).add_prefix("x"))
-    if kind == "10% gaps":
-        work["speed"] = work["speed"].mask(rng.random(runs) < 0.1)
+    if kind == "25% gaps":
+        work = work.join(pd.DataFrame(rng.normal(size=(runs, 6))).add_prefix("x"))
+        work[["product", "speed"]] = work[["product", "speed"]].mask(rng.random((runs, 2)) < 0.25)
+    if kind == "skewed input":
+        work["speed"] = np.exp(1.2 * speed)
+    if kind == "products as numbers":
+        work["product"] = 101 + product
+    if kind == "slopes by product":
+        odds += rng.normal(0, 0.7, 6)[product] * speed
+    if kind == "late machines, trend":
+        when = np.linspace(0, 1, runs)
+        work["machine"], odds = (
+            np.where((machine < 2) & (when < 0.6), machine + 2, machine),
+            odds + 2 * when - 1,
+        )
     if kind.endswith("drift"):
         odds += noise(runs, 1, "autocorrelated 0.98")[:, 0]
     if kind == "spells per machine":
@@ -58,7 +72,11 @@ def search_claims(runs, inputs, kind):
 def held_out_fit_rejected(runs):
     x = rng.normal(size=(runs, 3))
     result = qk.logistic(pd.DataFrame(x).assign(failed=rng.random(runs) < expit(x @ [0.8, 0.5, 0])), "failed")
-    return result.calibration["p"] < 0.05
+    return (
+        *(result.calibration["p"] < 0.05),
+        result.calibration["p_adjusted"].iloc[1] < 0.05,
+        "risks were too" in repr(result),
+    )
 
 
 def components_claimed(runs, inputs, kind):
@@ -67,7 +85,14 @@ def components_claimed(runs, inputs, kind):
 
 
 if __name__ == "__main__":
-    kinds = ["plain", "curved effect", "5% failures", "unequal sizes", "60 idle inputs", "10% gaps", "drift"]
+    kinds = ["plain", "curved effect", "5% failures", "unequal sizes", "60 idle inputs", "25% gaps", "drift"]
+    kinds += [
+        "skewed input",
+        "products as numbers",
+        "slopes by product",
+        "150 products",
+        "late machines, trend",
+    ]
     kinds += ["campaigns and drift", "spells per machine"]
     equal = [
         *((930, 10, kind) for kind in kinds),
@@ -103,7 +128,13 @@ if __name__ == "__main__":
     kinds = ["normal", "skewed", "autocorrelated 0.9", "random walk"]
     searches = [*((500, 10, kind) for kind in kinds), (200, 300, "normal")]
     table("Idle inputs", ["Rows", "Inputs", "Data", "Any term chosen"], search_claims, searches, 400)
-    table("Hosmer-Lemeshow at 5%", ["Rows", "Training", "Held out"], held_out_fit_rejected, [(1000,)], 400)
+    table(
+        "Hosmer-Lemeshow at 5%",
+        ["Rows", "Training", "Held out", "`p_adjusted`", "Finding"],
+        held_out_fit_rejected,
+        [(1000,)],
+        400,
+    )
     shapes = [(200, 20, "normal"), (200, 20, "skewed"), (6000, 20, "skewed"), (200, 20, "autocorrelated 0.9")]
     table(
         "Unrelated columns",

@@ -58,7 +58,7 @@ def test_calibration_and_the_check_by_level_agree_with_statsmodels():
     slope = sm.Logit(later, sm.add_constant(log_odds)).fit(disp=0)
     shift = sm.GLM(later, np.ones(900), sm.families.Binomial(), offset=log_odds).fit()
     expected = [slope.params.iloc[1], slope.bse.iloc[1], shift.params.iloc[0], shift.bse.iloc[0]]
-    assert_allclose(result.calibration.loc["held out"].iloc[3:], expected, rtol=1e-5)
+    assert_allclose(result.calibration.loc["held out"].iloc[4:], expected, rtol=1e-5)
     x = exogenous(table[:2100])
     score = (
         sm.GLM(table["y"][:2100] * 1.0, x.iloc[:, :3], sm.families.Binomial())

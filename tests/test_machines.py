@@ -88,6 +88,34 @@ def test_a_curved_effect_of_the_work_is_not_charged_to_the_machines():
     assert set(league(table).terms["verdict"]) == {"usual"}
 
 
+def unfair(kind, seed):
+    """Equal machines whose loads differ, in a plant that a straight line through complete rows would misjudge."""
+    rng = np.random.default_rng(seed)
+    machine, product = rng.integers(6, size=3000), rng.integers(6, size=3000)
+    sign = np.where(product % 2, 1, -1) if kind == "slopes" else 1
+    load = rng.normal(size=3000) + sign * (machine - 2.5) / 2.5
+    table = pd.DataFrame({"machine": machine, "load": load, "product": [f"P{i}" for i in product]})
+    if kind == "codes":
+        load = load.round().clip(-2, 2)
+        table["load"] = np.array([104, 101, 105, 102, 103])[load.astype(int) + 2]
+    if kind == "skew":
+        table["load"] = np.exp(1.2 * load)
+    if kind == "gaps":
+        table["load"] = table["load"].mask(rng.random(3000) < 0.4)
+    return table.assign(failed=rng.random(3000) < special.expit(1.2 * sign * load - 1))
+
+
+@pytest.mark.parametrize("kind", ["skew", "codes", "slopes", "gaps"])
+def test_awkward_work_is_not_charged_to_the_machines(kind):
+    assert np.median([league(unfair(kind, seed)).summary["p"] for seed in range(5)]) > 0.1
+
+
+@pytest.mark.parametrize("keys", [["failed"], ["machine", "failed"], ["hard", "machine", "failed"]])
+def test_rows_sorted_by_outcome_are_not_taken_for_drift(keys):
+    result = league(shop([3, 1] * 3).sort_values(keys))
+    assert named(result, "worse") == {0, 2, 4} and "sorted by outcome" in repr(result)
+
+
 def test_one_bad_machine_among_55_is_named_alone():
     result = league(shop(np.r_[np.ones(20), 4, np.ones(34)], 5500))
     assert named(result, "worse") == {20} and result.summary["groupings"] == 2.0**54 - 1
@@ -195,7 +223,8 @@ def test_a_week_of_hard_work_raises_no_alarm():
 def test_the_real_presses(shared):
     bands = qk.read(shared / "data" / "cylinder_bands.csv")
     everything, raw = (qk.machines(bands, "band_type", "press", inputs) for inputs in (None, []))
-    assert named(raw, "worse") == {815, 816, 821} and named(everything, "not comparable") == {802, 813}
+    assert set(raw.splits["worse"][1]) == {815, 816, 821} and raw.summary["p"] < 0.05
+    assert named(raw, "worse") <= {815, 816, 821} and named(everything, "not comparable") == {802, 813}
     assert "gaps may give the answer away" in repr(everything) and "'press_type'" in repr(everything)
     assert qk.workbench(bands).show("machines").wait().result.call["machine"] == "press"
 
@@ -207,6 +236,8 @@ def test_the_real_presses(shared):
         ({"machine": "failed"}, "is the target"),
         ({"machine": "plant"}, "all have the same 'plant'"),
         ({"machine": "serial"}, "limit is 500 machines"),
+        ({"machine": None}, "no column None"),
+        ({"machine": ["machine", "hard"]}, "no column"),
         ({"watch": 77}, "no runs of 77"),
         ({"arl0": 0}, "arl0 must be"),
     ],

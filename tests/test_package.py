@@ -7,7 +7,6 @@ import pytest
 from qualitykit.cli.main import main
 from qualitykit.cli.starter import write_starter
 
-
 ROOT = Path(__file__).parents[1]
 EXAMPLE_PAGES = [
     str(page.relative_to(ROOT))

@@ -128,6 +128,12 @@ def test_a_new_target_leaves_the_inputs_and_gets_a_failure_limit():
     assert panel.wait().call["inputs"] == ["speed"] and 0.15 < panel.result.rows["event"].mean() < 0.35
 
 
+def test_an_unticked_input_takes_its_products_with_it():
+    panel = qk.logistic(plant(), "iron", terms=[("speed", "temp"), ("flow", "flow")], above=26).panel()
+    next(box for box in panel.controls["Inputs"].boxes if box.description == "speed").value = False
+    assert panel.wait().result.call["terms"] == [("flow", "flow")]
+
+
 def test_the_picker_searches_and_pages_through_600_columns():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 600))).add_prefix("Tag ")
     panel = qk.pca(table).panel()

@@ -28,7 +28,7 @@ from .logistic_checks import diagonal_chart
 from .risk_model import RiskModel
 
 
-# %% ../../nbs/analyses/level_check.ipynb #13a68731
+# %% ../../nbs/analyses/level_check.ipynb #c81a3c79
 @dataclass(frozen=True, eq=False)
 class LevelCheck:
     "A model's training rows by the levels of the column `name`."
@@ -47,7 +47,7 @@ class LevelCheck:
     def test(self) -> pd.Series:
         "Pearson's `chi2`, and the score test: `score`, `df` and `p`."
         model, n, count = self.model, len(self.codes), len(self.levels)
-        score, df = level_scores(model.training_matrix(), model.y[:n], model.fit, self.codes, count).joint()
+        score, df = level_scores(model.matrix(slice(n)), model.y[:n], model.fit, self.codes, count).joint()
         own_rate = ((self.sums.observed - self.sums.expected) / self.sums.rows)[self.codes]
         factor = spell_factors(
             model.y[:n], (model.probability[:n] + own_rate).clip(0, 1), self.codes, count

@@ -12,7 +12,7 @@ __all__ = [
     "ratio_tests",
 ]
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #6d0b7c81
+# %% ../../nbs/analyses/logistic_checks.ipynb #8d71a173
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -22,38 +22,57 @@ from ..core.progress import steps
 from ..core.results import once_each
 from ..core.wording import number
 from ..data.design import Factor, term_of
-from ..methods.calibration import calibration, deciles, deviance_residuals, hosmer_lemeshow_p
+from ..methods.calibration import calibration, deciles, deviance_residuals, hosmer_lemeshow_p, tally
+from ..methods.level_scores import Scores
 from ..methods.likelihood import lowest_deviance
 from ..methods.model_space import with_parents
 from .pca_charts import row_axis
 from .risk_model import Z95, RiskModel
 
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #524f6d57
+# %% ../../nbs/analyses/logistic_checks.ipynb #3d735b0b
+def _adjusted_p(model: RiskModel, rows: slice, groups: np.ndarray) -> float:
+    probability, x = model.probability[rows], model.matrix(rows)
+    sums = tally(groups, probability, model.y[rows])
+    moves = np.array(
+        [(probability * (1 - probability) * (groups == group)) @ x for group in range(len(sums.rows))]
+    )
+    chi2, df = Scores(
+        sums.observed - sums.expected, np.diag(sums.variance) + moves @ model.fit.covariance @ moves.T
+    ).joint()
+    return float(special.chdtrc(df, chi2)) if df else np.nan
+
+
 @once_each
 def calibration_table(model: RiskModel) -> pd.DataFrame:
     "Hosmer-Lemeshow's test, and the calibration slope and intercept, for each set of rows."
     entries = {}
     for name, rows in model.parts.items():
-        probability, y = model.probability[rows], model.y[rows]
-        groups = deciles(probability, y)
-        df, p = hosmer_lemeshow_p(groups.chi2, len(groups.rows), held_out=name != "training")
-        entries[name] = {"hosmer_lemeshow": groups.chi2, "df": df, "p": p, **calibration(probability, y)}
+        probability, y, held_out = model.probability[rows], model.y[rows], name != "training"
+        sums = tally(groups := deciles(probability), probability, y)
+        df, p = hosmer_lemeshow_p(sums.chi2, len(sums.rows), held_out)
+        tests = {
+            "hosmer_lemeshow": sums.chi2,
+            "df": df,
+            "p": p,
+            "p_adjusted": _adjusted_p(model, rows, groups) if held_out else p,
+        }
+        entries[name] = tests | calibration(probability, y)
     return pd.DataFrame(entries).T.astype({"df": int})
 
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #97e833f6
+# %% ../../nbs/analyses/logistic_checks.ipynb #03c24b1f
 def calibration_findings(model: RiskModel) -> list[str]:
     "A sentence if the risks of the held-out rows are off."
     if "held out" not in model.parts:
         return []
     found, z = calibration_table(model).loc["held out"], special.ndtri(1 - 0.05 / 4)
-    faults = []
-    if abs(found["slope"] - 1) > z * found["slope_se"]:
+    faults, se = [], (calibration_table(model)[["slope_se", "intercept_se"]] ** 2).sum(skipna=False) ** 0.5
+    if abs(found["slope"] - 1) > z * se["slope_se"]:
         faults.append(
             f"too {'extreme' if found['slope'] < 1 else 'timid'} (calibration slope {found['slope']:.2f}, not 1)"
         )
-    if abs(found["intercept"]) > z * found["intercept_se"]:
+    if abs(found["intercept"]) > z * se["intercept_se"]:
         odds = number(np.exp(found["intercept"]), 2)
         faults.append(
             f"too {'low' if found['intercept'] > 0 else 'high'} (the real odds were {odds} times those predicted)"
@@ -61,7 +80,7 @@ def calibration_findings(model: RiskModel) -> list[str]:
     return [f"On the held-out rows the risks were {' and '.join(faults)}."] if faults else []
 
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #6726985f
+# %% ../../nbs/analyses/logistic_checks.ipynb #531f9105
 def diagonal_chart(title: str, label: str, layers: list[Layer]) -> Chart:
     "Observed against predicted failure rates, on equal axes that span the `layers`."
     values = np.concatenate([values for layer in layers for values in (layer.x, layer.y)])
@@ -76,7 +95,7 @@ def calibration_chart(model: RiskModel) -> Chart:
     layers: list[Layer] = []
     roles: tuple[Role, ...] = ("data", "fit")
     for (name, rows), role in zip(model.parts.items(), roles, strict=False):
-        groups = deciles(model.probability[rows], model.y[rows])
+        groups = tally(deciles(model.probability[rows]), model.probability[rows], model.y[rows])
         x, rate, n = groups.expected / groups.rows, groups.observed / groups.rows, groups.rows
         middle = (groups.observed + Z95**2 / 2) / (n + Z95**2)
         margin = Z95 * np.sqrt(n * rate * (1 - rate) + Z95**2 / 4) / (n + Z95**2)
@@ -110,11 +129,11 @@ def residual_chart(model: RiskModel) -> Chart:
     return Chart("Deviance residuals", row_axis(model.sample), Axis("Residual"), layers)
 
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #a3c65865
+# %% ../../nbs/analyses/logistic_checks.ipynb #43f1fc4b
 @once_each
 def ratio_tests(model: RiskModel) -> pd.DataFrame:
     "The likelihood-ratio test of each variable or product, and of the whole model."
-    x, y, design = model.training_matrix(), model.y[: model.sample.n_train], model.sample.design
+    x, y, design = model.matrix(model.parts["training"]), model.y[: model.sample.n_train], model.sample.design
     sources = [tuple(sorted(factor.position for factor in term.factors)) for term in model.terms]
     needed = {part for source in sources for part in with_parents(source)[:-1]}
     tested = {

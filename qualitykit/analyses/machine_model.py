@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["MAX_MACHINES", "MachineModel", "fit_machines"]
 
-# %% ../../nbs/analyses/machine_model.ipynb #a942bc19
+# %% ../../nbs/analyses/machine_model.ipynb #2cd64ea1
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,63 +18,66 @@ from scipy import special
 from ..core.calls import stage
 from ..core.errors import InputError
 from ..core.wording import counted
+from ..data.columns import find, name_list
 from ..data.design import MAX_TERMS
+from ..data.order import Order
 from ..data.sample import Sample, prepare
+from ..data.targets import Target
 from ..data.variables import Variable
+from ..methods.allowances import looks_sorted
 from ..methods.league import Field
-from ..methods.likelihood import steady_fit
-from ..methods.model_space import Model
+from ..methods.likelihood import PULL, steady_fit
 from ..methods.overlap import families, meetings
 from ..methods.spells import spell_factors
-from ..methods.term_search import search_terms
-from .risk_model import RiskModel, check_outcomes, failure_target
-from .term_choice import Translation, narrowed
+from .risk_model import RiskModel, check_outcomes, failure_target, rarer
+from .work_model import Work, model_work, with_curves
 
-
-# %% ../../nbs/analyses/machine_model.ipynb #83bb3671
-def _with_curves(sample: Sample, y: np.ndarray, seed: int) -> Sample:
-    variables, room = sample.design.variables, min(y.sum(), len(y) - y.sum()) / 10 - len(sample.design.terms)
-    if room < 1 or len(variables) == 1:
-        return sample
-    translation = Translation(sample, [])
-    space = translation.space(
-        [i for i, v in enumerate(variables) if len(v.levels) > 4 or i == len(variables) - 1]
-    )
-    fit = steady_fit(space.matrix(Model(tuple((atom,) for atom in range(len(space.owners))))), y)
-    order = np.argsort(
-        -np.round(fit.coefficients**2 / np.diag(fit.covariance), 6)[1:], kind="stable"
-    ).tolist()
-    squares = [(atom, atom) for atom in order if space.curved[atom]][: int(room)]
-    model, _ = search_terms(space, y, Model((*((atom,) for atom in order), *squares)), 0.2, seed)
-    return narrowed(translation, model)
-
-
-# %% ../../nbs/analyses/machine_model.ipynb #ab232933
+# %% ../../nbs/analyses/machine_model.ipynb #68343921
 MAX_MACHINES = 500
 
 
 def _check_size(sample: Sample, y: np.ndarray) -> None:
-    machine, rarer = sample.design.variables[-1], int(min(y.sum(), len(y) - y.sum()))
+    *inputs, machine = sample.design.variables
     if len(machine.levels) > MAX_MACHINES:
         raise InputError(
-            f"'{machine.name}' has {len(machine.levels):,} levels, and the limit is {MAX_MACHINES} machines. Is it the right one?"
+            f"'{machine.name}' has {len(machine.levels):,} levels, and the limit is {MAX_MACHINES} machines."
         )
-    if (terms := len(sample.design.terms) - len(machine.levels) + 1) > min(rarer, MAX_TERMS):
+    terms = len(sample.design.terms) - len(machine.levels) + 1
+    if len(inputs) > rarer(y) or terms > min(len(y) / 2, MAX_TERMS):
         raise InputError(
-            f"The inputs make {counted(terms, 'term')}, and {counted(rarer, 'row')} with the rarer outcome carry at most "
-            f"{min(rarer, MAX_TERMS):,}. Choose the inputs that describe the work, or merge rare levels, as in lump=0.02."
+            f"{counted(len(inputs), 'input')} with {counted(terms, 'term')} are too many for {counted(len(y), 'run')}, "
+            f"of which {rarer(y):,} have the rarer outcome. Choose the few inputs that describe the work."
         )
 
 
-# %% ../../nbs/analyses/machine_model.ipynb #791bea71
+# %% ../../nbs/analyses/machine_model.ipynb #af100a1a
+def _unsorted(sample: Sample, target: Target, seed: int) -> Sample:
+    y, machines = target.values[sample.rows], sample.values[-1].astype(np.intp)
+    changes = np.logical_or.reduce([np.diff(np.nan_to_num(values)) != 0 for values in sample.values])
+    if sample.order.dated or not any(
+        looks_sorted(y, groups) for groups in (machines, np.r_[0, changes.cumsum()])
+    ):
+        return sample
+    mixed = np.random.default_rng(seed).permutation(len(y))
+    times = np.zeros(len(sample.index))
+    times[sample.rows[mixed]] = np.arange(len(y))
+    order = Order(np.argsort(times, kind="stable"), times, "chance, as the rows are sorted by outcome")
+    return replace(
+        sample, order=order, rows=sample.rows[mixed], values=[values[mixed] for values in sample.values]
+    )
+
+
+# %% ../../nbs/analyses/machine_model.ipynb #77347a14
 @dataclass(frozen=True, eq=False)
 class MachineModel:
     "A model of failure that knows the machines, and the `field` on which they are compared."
 
     risk: RiskModel
+    work: Work
     field: Field
     meets: dict[Hashable, np.ndarray]
     spells: np.ndarray
+    codes: list[Hashable]
 
     @property
     def machine(self) -> Variable:
@@ -97,14 +100,47 @@ class MachineModel:
         return found
 
 
-# %% ../../nbs/analyses/machine_model.ipynb #2f99b82d
-def _field(sample: Sample, x: np.ndarray, y: np.ndarray, family: np.ndarray, spells: np.ndarray) -> Field:
-    machines, last = sample.values[-1].astype(np.intp), len(sample.values) - 1
-    work = x[:, [True, *(term.factors[0].position != last for term in sample.design.terms)]]
+# %% ../../nbs/analyses/machine_model.ipynb #cf1d9920
+def _field(work: Work, y: np.ndarray, machines: np.ndarray, family: np.ndarray, spells: np.ndarray) -> Field:
+    terms = (1 - PULL * np.diag(work.fit.covariance))[~work.of_machines].sum()
     of_family = family[machines, None] == np.arange(1, family.max() + 1)
     return Field(
-        np.hstack([work, of_family]), y, machines, family, spells * len(y) / (len(y) - work.shape[1])
+        np.hstack([work.x[:, ~work.of_machines], of_family]),
+        y,
+        machines,
+        family,
+        spells * len(y) / (len(y) - terms),
     )
+
+
+def _risk_model(sample: Sample, target: Target, matrix: np.ndarray) -> RiskModel:
+    fit = steady_fit(matrix, target.values[sample.rows])
+    probability, ones = special.expit(matrix @ fit.coefficients), np.ones(matrix.shape[1])
+    return RiskModel(sample, target, ones > 0, fit, None, None, probability, ones)
+
+
+# %% ../../nbs/analyses/machine_model.ipynb #95dd4aaa
+def _fit(
+    table: pd.DataFrame, target: Target, seed: int, codes: list[Hashable], options: dict[str, Any]
+) -> MachineModel:
+    options = {**options, "nominal": [*name_list(options.get("nominal")), *codes]}
+    sample = prepare(table, target=target, **options)
+    sample.order.require_one()
+    check_outcomes(sample, target)
+    _check_size(sample, target.values[sample.rows])
+    sample = _unsorted(sample, target, seed)
+    sample = with_curves(sample, y := target.values[sample.rows], seed)
+    work = model_work(sample, matrix := sample.design.matrix(sample.values, intercept=True), y)
+    (*inputs, last), machines = sample.design.variables, sample.values[-1].astype(np.intp)
+    if found := [v.name for v in inputs if ("code", v.name) in work.allowances and not v.transform]:
+        return _fit(table, target, seed, [*codes, *found], options)
+    meets = {
+        v.name: meetings(values, bool(v.levels), machines, len(last.levels))
+        for v, values in zip(inputs, sample.values, strict=False)
+    }
+    spells = spell_factors(y, special.expit(work.x @ work.fit.coefficients), machines, len(last.levels))
+    field = _field(work, y, machines, families(list(meets.values()), np.bincount(machines)), spells)
+    return MachineModel(_risk_model(sample, target, matrix), work, field, meets, spells, codes)
 
 
 @stage
@@ -119,26 +155,4 @@ def fit_machines(
 ) -> MachineModel:
     "Model the `failure` of column `name` from the inputs and the `machine`. `options` go to `prepare`."
     target = failure_target(table, name, failure)
-    sample = prepare(table, inputs, target=target, key=machine, **options)
-    sample.order.require_one()
-    check_outcomes(sample, target)
-    _check_size(sample, y := target.values[sample.rows])
-    sample = _with_curves(sample, y, seed)
-    (*inputs, last), machines = sample.design.variables, sample.values[-1].astype(np.intp)
-    x = sample.design.matrix(sample.values, intercept=True)
-    fit, count = steady_fit(x, y), len(last.levels)
-    probability = special.expit(x @ fit.coefficients)
-    risk = RiskModel(
-        sample, target, np.ones(x.shape[1], bool), fit, None, None, probability, np.ones(x.shape[1])
-    )
-    meets = {
-        v.name: meetings(values, bool(v.levels), machines, count)
-        for v, values in zip(inputs, sample.values, strict=False)
-    }
-    spells = spell_factors(y, probability, machines, count)
-    return MachineModel(
-        risk,
-        _field(sample, x, y, families(list(meets.values()), np.bincount(machines)), spells),
-        meets,
-        spells,
-    )
+    return _fit(table, target, seed, [], options | {"inputs": inputs, "key": find(table, machine).name})

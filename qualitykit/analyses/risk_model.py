@@ -7,6 +7,7 @@ __all__ = [
     "INTERCEPT",
     "Z95",
     "RiskModel",
+    "rarer",
     "listed_products",
     "failure_target",
     "check_outcomes",
@@ -52,7 +53,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #7d29e052
+# %% ../../nbs/analyses/risk_model.ipynb #1a493519
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -82,7 +83,7 @@ class RiskModel:
 
     @cached_property
     def rarer(self) -> int:
-        return _rarer(self.y[: self.sample.n_train])
+        return rarer(self.y[: self.sample.n_train])
 
     @property
     def parts(self) -> dict[str, slice]:
@@ -116,8 +117,8 @@ class RiskModel:
     def coefficients(self) -> pd.DataFrame:
         return _coefficient_table(self)
 
-    def training_matrix(self) -> np.ndarray:
-        values = [column[: self.sample.n_train] for column in self.sample.values]
+    def matrix(self, rows: slice) -> np.ndarray:
+        values = [column[rows] for column in self.sample.values]
         return self.sample.design.matrix(values, intercept=True)[:, self.kept]
 
     def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
@@ -139,7 +140,8 @@ class RiskModel:
         return Profiler(self.sample.design.variables, history, self._bands, shares=True)
 
 
-def _rarer(y: np.ndarray) -> int:
+def rarer(y: np.ndarray) -> int:
+    "How many rows have the rarer outcome."
     return int(min(y.sum(), len(y) - y.sum()))
 
 
@@ -189,12 +191,12 @@ def failure_target(table: pd.DataFrame, name: Hashable, failure: dict[str, Any])
     return target
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #a61a45b0
+# %% ../../nbs/analyses/risk_model.ipynb #52d6f785
 def check_outcomes(sample: Sample, target: Target) -> None:
     "Refuse training rows that all have one outcome."
     n = sample.n_train
     y = target.values[sample.rows[:n]]
-    if not _rarer(y):
+    if not rarer(y):
         remedy = (
             "Hold out fewer rows (test=0 uses all)."
             if n < len(sample.rows)
@@ -224,7 +226,7 @@ def _finest_first(design: Design) -> list[int]:
     return sorted(range(len(design.terms)), key=precedence)
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #ce168981
+# %% ../../nbs/analyses/risk_model.ipynb #266c0d58
 def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     "The model of a prepared `sample`."
     check_outcomes(sample, target)
@@ -239,7 +241,7 @@ def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     found = maximum_likelihood(x, y)
     fit, separation = (found, None) if isinstance(found, Fit) else (firth(x, y), found)
     ratio_p = None
-    if separation and x.shape[1] - 1 <= _rarer(y):
+    if separation and x.shape[1] - 1 <= rarer(y):
         estimated = list(compress(sample.design.terms, kept[1:]))
         ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
     probability = special.expit(everything @ fit.coefficients)

@@ -22,7 +22,7 @@ from .machine_model import MachineModel
 from .risk_model import Z95
 
 
-# %% ../../nbs/analyses/standings.ipynb #2a45198a
+# %% ../../nbs/analyses/standings.ipynb #0dcd03f7
 @dataclass(frozen=True, eq=False)
 class Standings:
     "A `model` and the `league` that was held on it."
@@ -40,12 +40,10 @@ class Standings:
 
     def odds(self, rows: np.ndarray) -> np.ndarray:
         "For each of `rows`, a combination of the machines' effects: the odds ratio and its 95% interval."
-        risk, field = self.model.risk, self.model.field
-        last = len(risk.sample.values) - 1
-        own = 1 + np.flatnonzero([term.factors[0].position == last for term in risk.terms])
+        fit, field, own = self.model.work.fit, self.model.field, np.flatnonzero(self.model.work.of_machines)
         rows, factors = rows[:, 1:], (rows**2 @ field.factors) / np.maximum((rows**2).sum(axis=1), 1e-300)
-        se = np.sqrt(np.einsum("ij,ij->i", rows @ risk.fit.covariance[np.ix_(own, own)], rows) * factors)
-        return np.exp((rows @ risk.fit.coefficients[own])[:, None] + np.outer(se, [0, -Z95, Z95]))
+        se = np.sqrt(np.einsum("ij,ij->i", rows @ fit.covariance[np.ix_(own, own)], rows) * factors)
+        return np.exp((rows @ fit.coefficients[own])[:, None] + np.outer(se, [0, -Z95, Z95]))
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -112,10 +110,14 @@ def split_table(standings: Standings) -> pd.DataFrame:
     return pd.DataFrame(list(entries.values()), pd.Index(entries, name="family"), columns)
 
 
-# %% ../../nbs/analyses/standings.ipynb #e0ded7ec
+# %% ../../nbs/analyses/standings.ipynb #cb9f65b8
 def _groupings(standings: Standings) -> str:
     count = sum(split.groupings for split in standings.league.splits)
     return counted(count, "grouping") if count < 1e9 else f"{count:.0e} groupings".replace("e+", " × 10^")
+
+
+def _basis(standings: Standings) -> str:
+    return "On the same work" if standings.model.meets else "With no allowance for their work"
 
 
 def _named(standings: Standings, sign: int) -> str:
@@ -129,7 +131,7 @@ def _named(standings: Standings, sign: int) -> str:
     who = f"{standings.model.machine.name} {standings.names(machines)} fail{'s' * (len(machines) == 1)}"
     p = p_value(standings.league.round_p[machines].max())
     return (
-        f"On the same work, {who} {'more' if sign > 0 else 'less'} often than the usual ones: odds × {ratio} "
+        f"{_basis(standings)}, {who} {'more' if sign > 0 else 'less'} often than the usual ones: odds × {ratio} "
         f"(95% interval {low} to {high}; {p}, allowing for the {_groupings(standings)})."
     )
 
@@ -139,7 +141,7 @@ def _verdict_findings(standings: Standings) -> list[str]:
     if not league.splits:
         return [f"No level of '{name}' can be compared with another, as they have no work in common."]
     named = [text for sign in (1, -1) if (text := _named(standings, sign))]
-    none = f"On the same work, no level of '{name}' is shown to fail more or less often than the others"
+    none = f"{_basis(standings)}, no level of '{name}' is shown to fail more or less often than the others"
     return named or [f"{none} ({p_value(league.p)}, allowing for the {_groupings(standings)})."]
 
 
@@ -170,7 +172,7 @@ def _split_findings(standings: Standings) -> list[str]:
     return findings
 
 
-# %% ../../nbs/analyses/standings.ipynb #fefeabbc
+# %% ../../nbs/analyses/standings.ipynb #b6699ec8
 def _family_findings(standings: Standings) -> list[str]:
     model, able, family = standings.model, standings.league.comparable, standings.model.field.family
     apart = family[:, None] != family
@@ -209,6 +211,24 @@ def _family_findings(standings: Standings) -> list[str]:
     return findings
 
 
+# %% ../../nbs/analyses/standings.ipynb #f4e3440b
+def _allowance_findings(model: MachineModel) -> list[str]:
+    kinds = {
+        "trend": "a change over time",
+        "period": "a change over time",
+        "bend": "a bend in '{}'",
+        "code": "each value of '{}'",
+    }
+    found = dict.fromkeys(
+        kinds.get(str(kind), "'{}' changing the effect of '{}'").format(*names)
+        for kind, *names in model.work.allowances
+    )
+    codes = [
+        f"Took {listed(model.codes)} as nominal, since failures follow no curve through the values."
+    ] * bool(model.codes)
+    return [f"They also allow for {listed(found, quote=False)}."] * bool(found) + codes
+
+
 def standing_findings(standings: Standings) -> list[str]:
     "The verdicts, how they were reached, and what was left out."
     model, risk = standings.model, standings.model.risk
@@ -224,4 +244,13 @@ def standing_findings(standings: Standings) -> list[str]:
     headline += f" {unable} of {len(model.spells)} cannot be compared." * bool(
         unable and standings.league.splits
     )
-    return [headline, *others, *_split_findings(standings), *families, *spells, basis, *risk.sample.findings]
+    return [
+        headline,
+        *others,
+        *_split_findings(standings),
+        *families,
+        *spells,
+        basis,
+        *_allowance_findings(model),
+        *risk.sample.findings,
+    ]

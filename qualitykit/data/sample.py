@@ -148,8 +148,8 @@ def left_out_findings(notes: RowNotes, columns: dict[Hashable, str]) -> list[str
     return findings
 
 
-# %% ../../nbs/data/sample.ipynb #d9c1d841
-def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray) -> list[str]:
+# %% ../../nbs/data/sample.ipynb #868b5ad6
+def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray, key: Hashable) -> list[str]:
     remarks = []
     if infinite := {column.name: column.infinite for column in columns if column.infinite}:
         remarks.append(
@@ -157,7 +157,8 @@ def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray) -> lis
         )
     if gaps.any():
         where = f"{counted(gaps.sum(), 'gap')} in {counted((gaps > 0).sum(), 'row')}"
-        how = f"Filled {where} with the training rows' median or commonest level."
+        source = "training rows' median or commonest level" if key is None else f"means of the same '{key}'"
+        how = f"Filled {where} with the {source}."
         remarks.append(
             how if design.gaps == "fill" else f"Kept {where}: no row was dropped or filled for them."
         )
@@ -237,7 +238,7 @@ def _require_enough(
         raise InputError(f"A model needs at least 3 rows to learn from, and has {n_rows}. {remedy}")
 
 
-# %% ../../nbs/data/sample.ipynb #72c47123
+# %% ../../nbs/data/sample.ipynb #6b38f62b
 def prepare(
     table: pd.DataFrame,
     inputs: Any = None,
@@ -294,7 +295,9 @@ def prepare(
 
     learnt = in_threads(learn, columns, len(rows) * len(columns))
     left_out |= {
-        c.name: "constant in the training rows" for c, pair in zip(columns, learnt, strict=True) if not pair
+        c.name: "constant in the training rows" + " once lumped" * bool(lump and len(c.levels) > 2)
+        for c, pair in zip(columns, learnt, strict=True)
+        if not pair
     }
     variables, values = [pair[0] for pair in learnt if pair], [pair[1] for pair in learnt if pair]
     _require_enough(n_train, variables, notes, left_out)
@@ -308,6 +311,6 @@ def prepare(
     design.note_gaps(gaps, notes)
     origin = origin_findings(table, [*design.names, *outcomes])
     telling = [finding for target in targets for finding in _telling_gaps(columns, target)]
-    remarks = [*telling, *_remarks(columns, design, gaps.count[rows]), *origin]
+    remarks = [*telling, *_remarks(columns, design, gaps.count[rows], key), *origin]
     sample = Sample(table.index, order, rows, n_train, design, values, notes, left_out, remarks)
     return sample.without_unseen() if withhold else sample

@@ -48,13 +48,13 @@ def tally(groups: np.ndarray, probability: np.ndarray, y: np.ndarray, count: int
     return Tally(*(np.bincount(groups, weight, count) for weight in weights))
 
 
-# %% ../../nbs/methods/calibration.ipynb #588a9f78
-def deciles(probability: np.ndarray, y: np.ndarray) -> Tally:
-    "Up to ten groups of about equal size, by rising risk."
+# %% ../../nbs/methods/calibration.ipynb #69d8aa8c
+def deciles(probability: np.ndarray) -> np.ndarray:
+    "Each row's group, of up to ten of about equal size, by rising risk."
     # Equal rows can differ in the last digit, depending on where they sit in a matrix product.
     risks = probability.round(12)
     groups = np.searchsorted(np.quantile(risks, np.arange(1, 10) / 10), risks)
-    return tally((np.cumsum(np.bincount(groups) > 0) - 1)[groups], probability, y)
+    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
 
 
 def hosmer_lemeshow_p(statistic: float, groups: int, held_out: bool) -> tuple[int, float]:

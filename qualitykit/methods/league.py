@@ -133,7 +133,7 @@ def _to_name(scores: Scores, alpha: float) -> np.ndarray:
     return verdicts
 
 
-# %% ../../nbs/methods/league.ipynb #02d16d65
+# %% ../../nbs/methods/league.ipynb #ce3a1d6d
 @dataclass(frozen=True, eq=False)
 class League:
     "`verdicts` are +1, 0 or −1, with the p-value of the round that gave each. `usual` is the last round's fit."
@@ -155,23 +155,21 @@ def hold_league(field: Field, alpha: float, seed: int) -> League:
     )
     current = field.without(np.zeros(count, dtype=bool))
     able = comparable(field, current)
-    verdicts, round_p, splits, first_p = (
-        np.zeros(count, dtype=int),
-        np.full(count, np.nan),
-        list[Split](),
-        np.nan,
-    )
+    verdicts, round_p = np.zeros(count, dtype=int), np.full(count, np.nan)
+    splits, first_p = list[Split](), np.nan
     current = current if able.all() else field.without(~able, current.fit)
     while current.pools:
         report("Comparing the machines", 1 - 0.5 ** (1 + np.count_nonzero(verdicts)))
         searches, named = current.searches(rng, draws), ~able | (verdicts != 0)
-        found = [
-            best_split(field, current, *pair, named) for pair in zip(current.pools, searches, strict=True)
-        ]
-        each = [
-            min(s.p, split.p_bonferroni) if s.p * draws < 1.5 else s.p
-            for s, split in zip(searches, found, strict=True)
-        ]
+        each, found = [search.p for search in searches], []
+        if not splits or min(each) * draws < 1.5:
+            found = [
+                best_split(field, current, *pair, named) for pair in zip(current.pools, searches, strict=True)
+            ]
+            each = [
+                min(p, split.p_bonferroni) if p * draws < 1.5 else p
+                for p, split in zip(each, found, strict=True)
+            ]
         best, p = int(np.argmin(each)), float(-np.expm1(len(each) * np.log1p(-min(*each, 1 - 1e-16))))
         splits, first_p = (splits, first_p) if splits else (found, p)
         if p > alpha:

@@ -64,7 +64,7 @@ class Model:
         return list(parts.values())
 
 
-# %% ../../nbs/methods/model_space.ipynb #ab411581
+# %% ../../nbs/methods/model_space.ipynb #ffff34c3
 @dataclass(frozen=True, eq=False)
 class Space:
     "Atoms, nominals as (codes, number of levels), and the `blocks` of rows to validate on."
@@ -84,12 +84,11 @@ class Space:
         "Which atoms take more than two values, and so have a square of their own."
         return ((self.atoms > self.atoms.min(axis=0)) & (self.atoms < self.atoms.max(axis=0))).any(axis=0)
 
-    def columns(self, monomials: Sequence[Monomial], rows: slice = slice(None)) -> np.ndarray:
-        atoms = self.atoms[rows]
-        columns = np.ones((len(atoms), len(monomials)), order="F")
+    def columns(self, monomials: Sequence[Monomial]) -> np.ndarray:
+        columns = np.ones((len(self.atoms), len(monomials)), order="F")
         for position, monomial in enumerate(monomials):
             for atom in monomial:
-                columns[:, position] *= atoms[:, atom]
+                columns[:, position] *= self.atoms[:, atom]
         return columns
 
     def matrix(self, model: Model) -> np.ndarray:

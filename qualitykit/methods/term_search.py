@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ["Trial", "Step", "search_terms"]
 
-# %% ../../nbs/methods/term_search.ipynb #4172298c
-from collections.abc import Iterator, Sequence
+# %% ../../nbs/methods/term_search.ipynb #ad60aa96
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from ..core.blocks import sum_blocks
 from ..core.progress import report
 from .calibration import tally
 from .drift import inflation, p_allowing_for, unexplained_memory
 from .groupings import Search, count_splits, equal_plants, leading_splits, split_chi2
-from .level_scores import Scores, level_scores, scores_beyond
-from .likelihood import Fit, Slope, slope_at, steady_fit, validated_deviance
+from .level_scores import column_scores, level_scores
+from .likelihood import Fit, steady_fit, validated_deviance
 from .model_space import Model, Monomial, Space, offers, with_parents
 
 
@@ -49,7 +48,7 @@ class Step:
     validated: float
 
 
-# %% ../../nbs/methods/term_search.ipynb #09b2448d
+# %% ../../nbs/methods/term_search.ipynb #5202f906
 _SHARES = {1: 0.5, 2: 0.3, 3: 0.2}
 
 
@@ -66,26 +65,15 @@ class _Move:
 
 
 def _monomial_moves(space: Space, here: Trial, y: np.ndarray) -> Iterator[_Move]:
-    def scores_of(monomials: Sequence[Monomial]) -> Scores:
-        coefficients = np.pad(here.fit.coefficients, (0, len(monomials)))
-
-        def piece(rows: slice) -> Slope:
-            return slope_at(np.hstack([here.x[rows], space.columns(monomials, rows)]), y[rows], coefficients)
-
-        return scores_beyond(
-            sum_blocks(piece, len(y), len(coefficients)), here.x.shape[1], here.fit.covariance
-        )
-
-    errors = y - special.expit(here.x @ here.fit.coefficients)
+    probability = special.expit(here.x @ here.fit.coefficients)
+    errors = y - probability
     offered = offers(space, here.model, np.abs(errors @ space.atoms) / space.spreads)
     needs = [
         [part for part in with_parents(monomial) if part not in here.model.monomials] for monomial in offered
     ]
     position = {part: i for i, part in enumerate(dict.fromkeys(part for parts in needs for part in parts))}
-    scores, orders = (
-        scores_of(list(position)),
-        np.bincount([len(monomial) for monomial in offered], minlength=4),
-    )
+    scores = column_scores(here.x, y, probability, here.fit, space.columns(list(position)))
+    orders = np.bincount([len(monomial) for monomial in offered], minlength=4)
     orders[1] = space.atoms.shape[1] + len(space.nominals)
     for monomial, parts in zip(offered, needs, strict=True):
         columns = np.array([position[part] for part in parts])

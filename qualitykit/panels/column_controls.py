@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["lump_slider", "without_inputs", "Targets", "Offer", "failure_options", "TargetControl"]
 
-# %% ../../nbs/panels/column_controls.ipynb #d453efa2
+# %% ../../nbs/panels/column_controls.ipynb #9cb86f94
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -19,10 +19,10 @@ from ..data.columns import Column, describe, level_text, name_list, survey
 from ..data.sample import Objection, why_unusable
 from ..data.targets import has_two_values, usual_event
 from .controls import Choice, Control, Dial, Several, Slider, set_choices
-from .picker import Picker
+from .picker import Picker, forgetting
 
 
-# %% ../../nbs/panels/column_controls.ipynb #dad82870
+# %% ../../nbs/panels/column_controls.ipynb #cbf88636
 def lump_slider() -> Slider:
     "The share of rows below which levels are merged."
     return Slider("Lump levels rarer than (%)", "lump", Dial(0, 0.1, 0.005, unit=0.01))
@@ -31,13 +31,9 @@ def lump_slider() -> Slider:
 def without_inputs(call: Call, names: Any) -> dict[str, Any]:
     "The options that take the columns `names` out of a call's inputs, so that they can play another part."
     gone, inputs = set(name_list(names)), call["inputs"]
-    options = {"inputs": inputs and [name for name in name_list(inputs) if name not in gone]}
-    if terms := call.options.get("terms"):
-        options["terms"] = [term for term in terms if not gone & set(term)]
-    for option in ("transforms", "at"):
-        if by_name := call.options.get(option):
-            options[option] = {name: value for name, value in by_name.items() if name not in gone} or None
-    return options
+    return {"inputs": inputs and [name for name in name_list(inputs) if name not in gone]} | forgetting(
+        call, gone
+    )
 
 
 class Targets(Several):

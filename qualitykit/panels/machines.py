@@ -127,7 +127,7 @@ def panel(call: Call) -> Panel:
     return Panel(call, controls, _PAGES)
 
 
-# %% ../../nbs/panels/machines.ipynb #28a9e32b
+# %% ../../nbs/panels/machines.ipynb #fd76aa63
 _MACHINE_WORDS = r"machine|press|line|unit|tool|station|chamber|cavity|reactor|furnace|frame|loom"
 
 
@@ -142,4 +142,4 @@ def start(opening: Opening) -> dict[str, Any]:
         raise InputError(
             "This analysis needs a column that names the machine. If one is stored as a number, make it nominal in the Data tab."
         )
-    return opening.model(pass_fail=True) | {"machine": machine.name}
+    return opening.model(pass_fail=True) | {"machine": machine.name, "lump": 0}
