@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["SCORES", "score_for", "Law", "law_of", "tabulate", "mean_law", "BoxCox", "fit_box_cox"]
 
-# %% ../../nbs/methods/laws.ipynb #2add047a
+# %% ../../nbs/methods/laws.ipynb #d76e8ff0
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, optimize, special, stats
 
 # %% ../../nbs/methods/laws.ipynb #31a464b1
 _STEP = 0.01
@@ -24,7 +24,7 @@ def score_for(arl: float) -> float:
     return round(float(-special.ndtri(0.5 / arl)), 5)
 
 
-# %% ../../nbs/methods/laws.ipynb #a00b493c
+# %% ../../nbs/methods/laws.ipynb #e1af8a84
 @dataclass(frozen=True, eq=False)
 class Law:
     "A distribution: the value at each of `SCORES` is `mean + sd * shape`. No `shape` means a normal one."
@@ -33,6 +33,7 @@ class Law:
     sd: float
     shape: np.ndarray | None = None
     grain: float = 0.0
+    on_grid: float = 0.0
 
     def at(self, scores: Any) -> Any:
         "The values that have these normal scores."
@@ -72,13 +73,13 @@ class Law:
         return replace(self, mean=self.mean + distance)
 
 
-# %% ../../nbs/methods/laws.ipynb #c461b443
+# %% ../../nbs/methods/laws.ipynb #52b5ee82
 def law_of(values: np.ndarray, origin: float = 0.0, grain: float = 0.0) -> Law:
     "The law that has `origin + values` at `SCORES`."
     values = np.maximum.accumulate(values)
     mean = float(_WEIGHTS @ values)
     sd = float(np.sqrt(_WEIGHTS @ (values - mean) ** 2))
-    return Law(origin + mean, sd, (values - mean) / sd, grain)
+    return Law(origin + mean, sd, (values - mean) / sd, grain, origin)
 
 
 def tabulate(distribution: Any) -> Law:
@@ -126,7 +127,7 @@ def mean_law(law: Law, size: int, cells: int = 2**13) -> Law:
     return Law(law.mean, law.sd / np.sqrt(size), shape * np.sqrt(size))
 
 
-# %% ../../nbs/methods/laws.ipynb #7bcc9847
+# %% ../../nbs/methods/laws.ipynb #335f9367
 @dataclass(frozen=True)
 class BoxCox:
     "The transform ((x / unit)^power − 1) / power."
@@ -148,8 +149,6 @@ class BoxCox:
 
 def fit_box_cox(values: np.ndarray) -> BoxCox:
     "The transform, with a power from −3 to 3, under which positive `values` are likeliest to be normal."
-    from scipy import optimize, stats
-
     unit = float(np.exp(np.log(values).mean()))
     best = optimize.minimize_scalar(lambda power: -stats.boxcox_llf(power, values / unit), bounds=(-3, 3))
     return BoxCox(round(float(best.x), 3), unit)
