@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["source_code", "analysis"]
 
-# %% ../../nbs/analyses/entry.ipynb #550fef11
+# %% ../../nbs/analyses/entry.ipynb #64d43397
 import inspect
 import os
 from collections.abc import Callable
@@ -14,11 +14,12 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import pandas as pd
 
-from ..core.calls import Call, literal, plain
+from ..core.calls import Call, first_parameter, literal, plain
+from ..core.distributions import is_distribution
 from ..core.results import Result
 from ..reading.table import Source, read
 
-# %% ../../nbs/analyses/entry.ipynb #cb0d758d
+# %% ../../nbs/analyses/entry.ipynb #3f88374b
 _Options = ParamSpec("_Options")
 _Answer = TypeVar("_Answer", bound=Result)
 
@@ -32,12 +33,17 @@ def analysis(
     work: Callable[Concatenate[pd.DataFrame, _Options], _Answer],
 ) -> Callable[Concatenate[Source, _Options], _Answer]:
     "Make `work` a public analysis."
-    signature = inspect.signature(work)
+    signature, first = inspect.signature(work), first_parameter(work)
 
     @wraps(work)
     def run(*args: Any, **kwargs: Any) -> Any:
         options = dict(signature.bind(*args, **kwargs).arguments)
-        source = options.pop(next(iter(signature.parameters)))
+        source = options.pop(first)
+        if signature.parameters[first].annotation is not pd.DataFrame:
+            if is_distribution(source):
+                return Call(run, pd.DataFrame(), plain({first: source, **options})).run()
+            if isinstance(source, pd.Series):
+                source = source.to_frame("value" if source.name is None else source.name)
         return Call(run, read(source), plain(options), source_code(source)).run()
 
     return cast(Callable[Concatenate[Source, _Options], _Answer], run)
