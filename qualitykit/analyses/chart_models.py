@@ -14,9 +14,9 @@ __all__ = [
     "in_words",
 ]
 
-# %% ../../nbs/analyses/chart_models.ipynb #8ec3262a
+# %% ../../nbs/analyses/chart_models.ipynb #a491779e
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +32,7 @@ from ..methods.count_limits import Counts, diagnose_counts, exact_limits
 from ..methods.laws import BoxCox, Law, score_for
 from ..methods.run_lengths import Cusum, Ewma, RunLength, simulate_runs
 from ..methods.run_rules import RULES, breaches, rules_arl
-from ..methods.shift_network import NeuralChart
+from ..methods.shift_network import LEAST_READINGS, NeuralChart
 from ..methods.stability import Memory
 from ..methods.subgroups import Subgroups, short_term_sigma, spread_constants, spreads
 from ..methods.tails import fit_law, normal_p
@@ -87,7 +87,7 @@ class ChartModel(ABC):
         "Where the real ARL of the limits lies for nine baselines in ten, if it can be said."
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #ffc7f87a
+# %% ../../nbs/analyses/chart_models.ipynb #a1a4a7f3
 @dataclass(frozen=True, eq=False)
 class Measurements:
     "The subgroups that set the limits, after any `transform`, and the `measure` of their spread."
@@ -97,6 +97,7 @@ class Measurements:
     transform: BoxCox | None = None
     known: Law | None = None
     always_fit: bool = False
+    _rivals: dict[int, list[Law]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
@@ -113,6 +114,25 @@ class Measurements:
             if self.known
             else textbook_process(self.groups, self.measure)
         )
+
+    @cached_property
+    def spread_law(self) -> Law | None:
+        return _spread_law(self)
+
+    def rivals(self, seed: int) -> list[Law]:
+        "The laws of a mean that other baselines like this one would have given."
+        if seed not in self._rivals and self.diagnosis:
+            self._rivals[seed] = rival_means(self.truth, self.diagnosis.stable, self.measure, seed)
+        return self._rivals.get(seed, [])
+
+    @property
+    def too_short_for_a_network(self) -> bool:
+        return not self.known and len(self.groups.values) < LEAST_READINGS
+
+    @property
+    def is_coarse(self) -> bool:
+        "Whether rounding moves the false-alarm rate by more than a few percent."
+        return self.truth.law.grain > 0.1 * self.truth.law.sd
 
     @property
     def is_classical(self) -> bool:
@@ -144,7 +164,7 @@ def _spread_law(baseline: Measurements) -> Law | None:
     return fit_law(ratios) if len(ratios) >= 8 and np.ptp(ratios) else None
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #3ca4d53f
+# %% ../../nbs/analyses/chart_models.ipynb #f7a933fa
 @dataclass(frozen=True, eq=False)
 class MeasurementChart(ChartModel):
     "A chart of means or single readings, with at most one of a `tracker` and a `network`."
@@ -172,10 +192,6 @@ class MeasurementChart(ChartModel):
             baseline.measure,
         )[0]
 
-    @cached_property
-    def spread_law(self) -> Law | None:
-        return _spread_law(self.baseline) if self.checked else None
-
     def judge(self, gathered: Gathered) -> dict[str, np.ndarray]:
         transform, readings = self.baseline.transform, Subgroups(gathered.values, gathered.sizes)
         groups = replace(readings, values=transform(readings.values)) if transform else readings
@@ -194,24 +210,17 @@ class MeasurementChart(ChartModel):
         baseline = self.baseline
         if not baseline.diagnosis or not (self.checked or baseline.is_classical):
             return None
-        stable = baseline.diagnosis.stable
-        true, rivals = (
-            baseline.truth.of_size(stable.usual_size),
-            rival_means(baseline.truth, stable, baseline.measure, seed),
-        )
+        true, rivals = baseline.truth.of_size(baseline.diagnosis.stable.usual_size), baseline.rivals(seed)
         if self.tracker:
             arls = [scores_arl(self.tracker, rival, true) for rival in rivals[:60]]
         else:
-            arls = limits_arl(
-                true,
-                *np.array([rival.at(np.array([-self.limit, self.limit])) for rival in rivals]).T,
-                np.zeros(1),
-            ).tolist()
+            lower, upper = np.array([rival.at(np.array([-self.limit, self.limit])) for rival in rivals]).T
+            arls = limits_arl(true, lower, upper, np.zeros(1)).tolist()
         low, high = np.quantile(arls, [0.05, 0.95])
         return float(low), float(high)
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #51630c43
+# %% ../../nbs/analyses/chart_models.ipynb #26aa35dd
 def _location(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]:
     process, tracker, means, sizes = chart.applied, chart.tracker, groups.means, groups.sizes
     scores = process.memory.whiten(process.scores(means, sizes)) if tracker or chart.rules else means
@@ -270,7 +279,7 @@ def _spread(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]
         chart.sigma * (mean - 3 * sd).clip(0),
         chart.sigma * (mean + 3 * sd),
     )
-    if law := chart.spread_law:
+    if chart.checked and (law := chart.baseline.spread_law):
         center, lower, upper = (
             law.mean * mean,
             np.sign(lower) * max(law.at(-3.0), 0) * mean,
@@ -286,7 +295,7 @@ def _spread(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]
     }
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #317316ba
+# %% ../../nbs/analyses/chart_models.ipynb #f544ee10
 def _simulated_arl(chart: ChartModel, true: Law, memory: Memory, alarms: Any) -> RunLength:
     "`alarms` gives the alarms of the limits, and the scores for the rules, from rows of plotted values."
     return simulate_runs(
@@ -303,8 +312,10 @@ def _real_arl(chart: MeasurementChart) -> RunLength:
     )
     as_assumed = chart.checked or chart.baseline.is_classical
     if chart.network or (tracker and as_assumed):
-        return RunLength(tracker.arl() if tracker else chart.arl0)
+        means = truth.of_size(groups.usual_size)
+        return RunLength(scores_arl(tracker, means, means) if tracker else chart.arl0)
     if not tracker and not chart.rules:
+        truth = truth if chart.baseline.is_coarse else replace(truth, law=replace(truth.law, grain=0.0))
         chances = truth.outside(
             applied.at(-chart.limit, groups.sizes), applied.at(chart.limit, groups.sizes), groups.sizes
         )

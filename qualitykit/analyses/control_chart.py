@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["KINDS", "LIMITS", "COUNT_KINDS", "check_number", "rule_names", "control_chart"]
 
-# %% ../../nbs/analyses/control_chart.ipynb #384684dc
+# %% ../../nbs/analyses/control_chart.ipynb #db2ffc47
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -28,6 +28,7 @@ from ..core.errors import InputError, check_choice, check_count
 from ..core.wording import counted, listed
 from ..data.subgrouping import Gathered, gather, labelled, lay_out
 from ..data.targets import usual_event
+from ..methods.baselines import diagnose
 from ..methods.laws import fit_box_cox, tabulate
 from ..methods.run_lengths import tuned_cusum, tuned_ewma
 from ..methods.run_rules import RULE_SETS, RULES
@@ -60,17 +61,16 @@ def rule_names(rules: Any) -> tuple[str, ...]:
     )
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #0d4845b4
+# %% ../../nbs/analyses/control_chart.ipynb #12d0c866
 def _pass_fail(table: pd.DataFrame, value: Hashable, event: Any, kind: str, inspected: Any) -> dict[str, Any]:
     series = find(table, value)
-    if event is None and holds_numbers(series):
-        if (
-            kind != "auto"
-            or inspected is not None
-            or not series.head(50).dropna().isin((0, 1)).all()
-            or set(series.dropna().unique()) != {0, 1}
-        ):
-            return {}
+    may_be_flags = kind == "auto" and inspected is None and set(series.head(50).dropna()) <= {0, 1}
+    if (
+        event is None
+        and holds_numbers(series)
+        and not (may_be_flags and set(series.dropna().unique()) == {0, 1})
+    ):
+        return {}
     column = describe(series, nominal=True)
     if event is None and len(column.levels) != 2:
         return {}
@@ -94,18 +94,26 @@ def _subgroups(
     return gather(table, lay_out(table, value, subgroup, merge, time, inspected=inspected, **pass_fail))
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #6fbade8d
+# %% ../../nbs/analyses/control_chart.ipynb #c3015c1c
 @stage
-def _choose(gathered: Gathered, first: int | None, exclude: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
-    if first is not None:
-        check_count("first", first, 2)
-    wanted = exclude if isinstance(exclude, list) else name_list(exclude)
-    excluded = labelled(gathered.labels, wanted)[gathered.present]
-    chosen = ~excluded & (gathered.present < (first or np.inf))
+def _choose(gathered: Gathered, stretch: Any, exclude: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
+    excluded = labelled(gathered.labels, name_list(exclude))[gathered.present]
+    chosen = ~excluded
+    if stretch is not None:
+        if (
+            not isinstance(stretch, list | tuple)
+            or len(stretch) != 2
+            or not all(isinstance(end, int) for end in stretch)
+        ):
+            raise InputError(
+                f"stretch must be the first and last subgroup to use, such as (1, 25), not {stretch!r}."
+            )
+        chosen[: max(stretch[0] - 1, 0)] = chosen[max(stretch[1], 0) :] = False
     if chosen.sum() < least:
         name, left = gathered.layout.value, counted(chosen.sum(), "subgroup")
         raise InputError(
-            f"A chart needs at least {counted(least, 'subgroup')} to set its limits, and '{name}' has {left}. Add rows, or choose smaller subgroups."
+            f"A chart needs at least {counted(least, 'subgroup')} to set its limits, and '{name}' has {left}. "
+            "Add rows, or choose a longer stretch or smaller subgroups."
         )
     return chosen, excluded
 
@@ -132,7 +140,7 @@ def _measurements(
         raise InputError(
             f"Box-Cox needs positive readings, and '{name}' goes down to {groups.values.min():g}. Use limits='probability'."
         )
-    transform = fit_box_cox(groups.values)
+    transform = fit_box_cox(groups.only(diagnose(groups, measure).faults.stable).values)
     return Measurements(Subgroups(transform(groups.values), groups.sizes), measure, transform)
 
 
@@ -150,7 +158,7 @@ def _tallies(gathered: Gathered, chosen: np.ndarray, bounded: bool) -> Tallies:
     return Tallies(found, units, bounded)
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #789a64f8
+# %% ../../nbs/analyses/control_chart.ipynb #3a312785
 @stage
 def _network(baseline: Measurements, checked: bool, arl0: float, published: bool, seed: int) -> Any:
     process, size = baseline.truth if checked else baseline.textbook, baseline.groups.usual_size
@@ -158,11 +166,9 @@ def _network(baseline: Measurements, checked: bool, arl0: float, published: bool
         raise InputError(
             f"A neural chart takes subgroups of up to {MOST_SIZE} and an arl0 of up to {MOST_ARL:,}. Use kind='auto'."
         )
-    return (
-        None
-        if process.mean_size or process.memory
-        else neural_chart(process.law, size, arl0, published, seed)
-    )
+    if process.mean_size or process.memory or (baseline.too_short_for_a_network and not published):
+        return None
+    return neural_chart(process.law, size, arl0, published, seed)
 
 
 def _count_kind(kind: str, gathered: Gathered) -> str:
@@ -171,15 +177,9 @@ def _count_kind(kind: str, gathered: Gathered) -> str:
         return kind if kind in COUNT_KINDS else ""
     if kind != "auto":
         raise InputError(
-            f"kind={kind!r} is for measurements. For passes and fails, or with inspected=, use 'auto', 'p', 'np', 'c' or 'u'."
+            f"kind={kind!r} is for measurements. For passes and fails, or with inspected=, use 'auto' or 'p'."
         )
-    return (
-        "p"
-        if ((gathered.values <= gathered.units) & (gathered.units % 1 == 0)).all()
-        and gathered.units.sum() > len(gathered.sizes)
-        or gathered.layout.event
-        else "u"
-    )
+    return "p" if ((gathered.values <= gathered.units) & (gathered.units % 1 == 0)).all() else "u"
 
 
 def _check_together(kind: str, limits: str, rules: Any, distribution: Any) -> None:
@@ -197,7 +197,7 @@ def _check_together(kind: str, limits: str, rules: Any, distribution: Any) -> No
             )
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #1021bc14
+# %% ../../nbs/analyses/control_chart.ipynb #69e68cc9
 @analysis
 def control_chart(
     baseline: pd.DataFrame,
@@ -210,7 +210,7 @@ def control_chart(
     limits: str | None = None,
     rules: str | Sequence[str] | None = None,
     exclude: Sequence[Any] | None = None,
-    first: int | None = None,
+    stretch: tuple[int, int] | None = None,
     merge: int = 1,
     inspected: Any = None,
     event: Any = None,
@@ -225,8 +225,9 @@ def control_chart(
 
     `subgroup` is a column, several, or a number of rows, and `merge` joins that many subgroups into one.
     `kind` is 'auto', 'xbar_r', 'xbar_s', 'individuals', 'ewma', 'cusum', 'neural', 'p', 'np', 'c' or 'u'.
-    `limits` is 'auto', 'textbook', 'probability' or 'boxcox'. They are set by the `first` subgroups less those in
-    `exclude`, or by a SciPy `distribution` of single values. `rules` is 'western_electric', 'nelson', or single rules.
+    `limits` is 'auto', 'textbook', 'probability' or 'boxcox'. They are set by a `stretch` of subgroups, such as (1, 25), less
+    those in `exclude`, or by a SciPy `distribution` of single values.
+    `rules` is 'western_electric', 'nelson', or single rules.
     """
     check_choice("kind", kind, KINDS)
     check_choice(
@@ -244,9 +245,9 @@ def control_chart(
     gathered = _subgroups(
         baseline, value, subgroup, merge, time, inspected, _pass_fail(baseline, value, event, kind, inspected)
     )
-    counts, checked, names = _count_kind(kind, gathered), limits in ("auto", "probability"), rule_names(rules)
+    counts, checked, names = _count_kind(kind, gathered), limits != "textbook", rule_names(rules)
     _check_together(counts or kind, limits, names, distribution)
-    chosen, excluded = _choose(gathered, first, exclude, 2 if distribution is None else 1)
+    chosen, excluded = _choose(gathered, stretch, exclude, 2 if distribution is None else 1)
     if counts:
         return ControlChartResult(
             CountChart(counts, checked, arl0, names, _tallies(gathered, chosen, counts in ("p", "np"))),

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ["subgroup_axis", "stairs", "run_chart", "shape_chart"]
 
-# %% ../../nbs/analyses/control_plots.ipynb #a880c017
-from collections.abc import Mapping
+# %% ../../nbs/analyses/control_plots.ipynb #af5dcbf0
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..core.charts import Axis, Chart, Layer, Line, Points, Role
+from ..core.charts import Axis, Chart, Layer, Line, Points, Role, strokes
 from ..core.wording import shortened
 from ..data.subgrouping import Gathered, label_text
 from ..data.times import date_text
@@ -33,7 +33,7 @@ def subgroup_axis(gathered: Gathered) -> Axis:
     return Axis(shortened(name, 70), (0, m + 1), dict(zip((shown + 1.0).tolist(), texts, strict=True)))
 
 
-# %% ../../nbs/analyses/control_plots.ipynb #dfb2ca7b
+# %% ../../nbs/analyses/control_plots.ipynb #8e6aca90
 def stairs(heights: np.ndarray, role: Role, name: str = "") -> Line:
     "A level stretch at each height, centred on 1, 2, 3 and so on."
     heights = np.where(np.isfinite(heights), heights, np.nan)
@@ -49,8 +49,9 @@ def run_chart(
     drawn: Mapping[str, np.ndarray],
     alarms: np.ndarray,
     aside: np.ndarray,
+    stretch: Sequence[int] = (),
 ) -> Chart:
-    "`drawn` has `plotted`, `center`, `lower` and `upper`, and may have both sums of a CUSUM."
+    "`drawn` has `plotted`, `center`, `lower` and `upper`, and may have both sums of a CUSUM. `stretch` set the limits."
     y, at, rows = drawn["plotted"], np.arange(1.0, len(alarms) + 1), gathered.first_rows[gathered.present]
     known = np.isfinite(y)
     tracks = [drawn["cusum_up"], drawn["cusum_down"]] if "cusum_up" in drawn else [y]
@@ -62,6 +63,14 @@ def run_chart(
         stairs(drawn["upper"], "limit", "limits"),
         stairs(drawn["lower"], "limit"),
     ]
+    if len(
+        ends := np.array(
+            [end + side for end, side in zip(stretch, (-0.5, 0.5), strict=False) if 1 <= end + side < len(y)]
+        )
+    ):
+        reach = np.r_[y, drawn["lower"], drawn["upper"]]
+        low, high = np.sort(reach[np.isfinite(reach)])[[0, -1]]
+        layers.append(strokes(ends, 0 * ends + low, ends, 0 * ends + high, "context", "edge of the baseline"))
     kinds: list[tuple[np.ndarray, Role, str]] = [
         (~alarms & ~aside, "data", ""),
         (~alarms & aside, "context", "left out of the limits"),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["gather_new", "ControlChartResult", "rule_costs"]
 
-# %% ../../nbs/analyses/control_result.ipynb #a552881d
+# %% ../../nbs/analyses/control_result.ipynb #1d5b43ab
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ import pandas as pd
 
 from qualitykit.analyses.control_findings import (
     CHART_NAMES,
+    changes_in_words,
     fault_findings,
     limit_findings,
     precisely,
@@ -31,6 +32,7 @@ from ..data.notes import set_aside_table
 from ..data.sample import left_out_findings
 from ..data.subgrouping import Gathered, Layout, gather, label_text
 from ..methods.run_rules import RULE_SETS, RULES, rules_arl
+from ..methods.stability import find_changes
 from ..reading.options import Options
 from ..reading.table import Source, read_with
 from .chart_models import SIGNALS, CountChart, MeasurementChart, in_words
@@ -48,7 +50,7 @@ def gather_new(layout: Layout, new: Source) -> Gathered:
     return gather(table, layout)
 
 
-# %% ../../nbs/analyses/control_result.ipynb #625d842a
+# %% ../../nbs/analyses/control_result.ipynb #e0814ef0
 @dataclass(eq=False, repr=False)
 class ControlChartResult(Result):
     "A control chart with frozen limits."
@@ -100,9 +102,11 @@ class ControlChartResult(Result):
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        return _charts(
-            self, self.gathered, self.judged, ~self.judged["baseline"] & (self.chosen | self.excluded)
-        )
+        shown = self.judged | {
+            name: self.judged[name] * ~self.excluded for name in ("signal", "spread_alarm")
+        }
+        aside = ~self.judged["baseline"] & (self.chosen | self.excluded)
+        return _charts(self, self.gathered, shown, aside, self.call["stretch"] or ())
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
@@ -125,7 +129,7 @@ class ControlChartResult(Result):
         ]
 
 
-# %% ../../nbs/analyses/control_result.ipynb #b12558c2
+# %% ../../nbs/analyses/control_result.ipynb #c79a7687
 def _with_faults(
     model: MeasurementChart | CountChart, judged: dict[str, np.ndarray], chosen: np.ndarray
 ) -> dict[str, np.ndarray]:
@@ -136,6 +140,7 @@ def _with_faults(
         # A return to the usual level is no fault, unless the baseline began at another.
         steps = [cut for i, cut in enumerate(faults.changes.cuts) if faults.shifted[cut] or i == 0]
         signal[places[steps]] = SIGNALS.index("step")
+        judged["spread_alarm"][places[list(faults.spread_cuts[:1])]] = True
         if faults.changes.drifts:
             signal[places[-1]] = SIGNALS.index("drift")
     return judged | {"baseline": used}
@@ -165,8 +170,8 @@ def _summary(result: ControlChartResult) -> pd.Series:
         if name in judged
     }
     alarms = {
-        "alarms": np.count_nonzero(judged["signal"]),
-        "spread_alarms": np.count_nonzero(judged["spread_alarm"]),
+        "alarms": np.count_nonzero(judged["signal"][~result.excluded]),
+        "spread_alarms": np.count_nonzero(judged["spread_alarm"][~result.excluded]),
     }
     return pd.Series(figures | alarms, dtype=float)
 
@@ -177,7 +182,7 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../nbs/analyses/control_result.ipynb #da5312d6
+# %% ../../nbs/analyses/control_result.ipynb #9ddda9d1
 def _findings(result: ControlChartResult) -> list[str]:
     model, gathered, judged, summary = result.model, result.gathered, result.judged, result.summary
     labels, faults, layout = gathered.labels[gathered.present], result.model.faults, gathered.layout
@@ -187,8 +192,15 @@ def _findings(result: ControlChartResult) -> list[str]:
             [*map(label_text, labels[among][places[:4]]), *places[4:]], 4, quote=False
         )
 
-    counts = ~result.excluded
-    unstable = bool(faults and (not faults.stable.all() or faults.changes.drifts))
+    counts, means = ~result.excluded, judged["mean"][~result.excluded]
+    examined = faults and (counts == result.chosen).all()
+    changes = changes_in_words(
+        faults.changes if faults and examined else find_changes(means), means, named(counts)
+    )
+    others = (
+        {"changes its spread": faults.spread_cuts, "has outliers": faults.outliers.any()} if faults else {}
+    )
+    unstable = changes or next((words for words, found in others.items() if found), "")
     headline = verdict(model, f"'{layout.value}'", judged["signal"][counts] > 0, named(counts), unstable)
     center, lower, upper = (
         precisely(summary[name], summary["upper"] - summary["lower"]) for name in ("center", "lower", "upper")
@@ -267,9 +279,13 @@ def rule_costs(limit: float) -> Table:
     return Table("Subgroups to a signal, with the limits and each rule (normal scores)", frame)
 
 
-# %% ../../nbs/analyses/control_result.ipynb #5491f10d
+# %% ../../nbs/analyses/control_result.ipynb #ad362c0f
 def _charts(
-    result: ControlChartResult, gathered: Gathered, judged: dict[str, np.ndarray], aside: np.ndarray
+    result: ControlChartResult,
+    gathered: Gathered,
+    judged: dict[str, np.ndarray],
+    aside: np.ndarray,
+    stretch: Any = (),
 ) -> Mapping[str, Chart]:
     model, layout = result.model, gathered.layout
     name = CHART_NAMES[model.kind]
@@ -277,7 +293,9 @@ def _charts(
     label = {"cusum": "Sum, in sigmas", "p": "Share defective", "u": "Defects per unit"}.get(
         model.kind, layout.label
     )
-    builders = {"location": lambda: run_chart(title, label, gathered, judged, judged["signal"] > 0, aside)}
+    builders = {
+        "location": lambda: run_chart(title, label, gathered, judged, judged["signal"] > 0, aside, stretch)
+    }
     if isinstance(model, MeasurementChart):
         baseline = model.baseline
         measure, scale = (

@@ -32,14 +32,15 @@ def is_distribution(value: Any) -> bool:
     return all(hasattr(type(value), method) for method in ("ppf", "rvs")) and hasattr(value, "dist")
 
 
-# %% ../../nbs/core/distributions.ipynb #413411df
+# %% ../../nbs/core/distributions.ipynb #95beb5ff
 def spelled(frozen: Any) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
     "The function that makes `frozen`, with its arguments."
     from scipy import stats
 
-    if type(getattr(stats, frozen.dist.name, None)) is not type(frozen.dist):
+    name = frozen.dist.name
+    if type(getattr(stats, name, None)) is not type(frozen.dist):
         return "distribution", (), {}
-    return "qk.distribution", (frozen.dist.name, *frozen.args), frozen.kwds
+    return "qk.distribution", (name, *frozen.args), frozen.kwds
 
 
 def distribution_name(frozen: Any) -> str:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Layout", "lay_out", "Gathered", "gather", "label_text", "labelled"]
 
-# %% ../../nbs/data/subgrouping.ipynb #ca5ed3bd
+# %% ../../nbs/data/subgrouping.ipynb #7e5cbd5f
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,7 @@ from ..core.wording import listed, with_unit
 from .ledger import ledger_of
 from .notes import RowNotes
 from .order import Order, time_order
+from .times import could_be_time
 
 
 # %% ../../nbs/data/subgrouping.ipynb #731ae37f
@@ -158,25 +159,24 @@ class Gathered:
         return self.notes.frame(self.index, self.rows, values)
 
 
-# %% ../../nbs/data/subgrouping.ipynb #ffbf7a1e
-def _subgroup_numbers(
-    table: pd.DataFrame, layout: Layout, order: Order, notes: RowNotes
+# %% ../../nbs/data/subgrouping.ipynb #67b64a37
+def _by_label(
+    table: pd.DataFrame, keys: Sequence[Hashable], rows: np.ndarray, notes: RowNotes
 ) -> tuple[np.ndarray, np.ndarray]:
-    "The rows that belong to a subgroup, sorted by subgroup, and the number of each one's."
-    rows, numbers = order.positions, np.arange(len(table))
-    if layout.keys:
-        keys = np.zeros(len(table), dtype=np.intp)
-        for name in layout.keys:
-            codes, levels = pd.factorize(find(table, name))
-            notes.leave_out(np.flatnonzero(codes < 0), f"no value of '{name}'")
-            keys = np.where((codes < 0) | (keys < 0), -1, keys * len(levels) + codes)
-        rows = rows[keys[rows] >= 0]
-        numbers = keys[rows]
-        if len(rows) and (numbers[0] or not np.isin(np.diff(numbers), (0, 1), kind="table").all()):
-            numbers = pd.factorize(numbers)[0]
-            together = np.argsort(numbers, kind="stable")
-            rows, numbers = rows[together], numbers[together]
-    return rows, numbers // layout.merge if layout.merge > 1 else numbers
+    "Those of `rows` that have a label, sorted by subgroup, and how many each subgroup has."
+    first = find(table, keys[0])
+    if len(keys) == 1 and len(rows) and isinstance(first.dtype, np.dtype) and first.dtype.kind in "iM":
+        labels = first.to_numpy()[rows]
+        if (labels[1:] >= labels[:-1]).all():
+            return rows, np.diff(np.flatnonzero(labels[1:] != labels[:-1]), prepend=-1, append=len(rows) - 1)
+    combined = np.zeros(len(table), dtype=np.intp)
+    for name in keys:
+        codes, levels = pd.factorize(find(table, name))
+        notes.leave_out(np.flatnonzero(codes < 0), f"no value of '{name}'")
+        combined = combined * len(levels) + codes
+    rows = rows[notes.used[rows]]
+    numbers = pd.factorize(combined[rows])[0]
+    return rows[np.argsort(numbers, kind="stable")], np.bincount(numbers)
 
 
 def _labels(table: pd.DataFrame, layout: Layout, first_rows: np.ndarray) -> pd.Index:
@@ -191,34 +191,43 @@ def _labels(table: pd.DataFrame, layout: Layout, first_rows: np.ndarray) -> pd.I
     )
 
 
+# %% ../../nbs/data/subgrouping.ipynb #9209ffaa
+def _order(table: pd.DataFrame, layout: Layout) -> Order:
+    if len(table) and could_be_time(table[layout.value].iloc[0]):  # readings near 20240101 are not dates
+        table = table.copy(deep=False)
+        table[layout.value] = 0
+    order = time_order(table, layout.time) if len(table) else Order(np.arange(0), np.zeros(0))
+    order.require_one()
+    return order
+
+
 def gather(table: pd.DataFrame, layout: Layout) -> Gathered:
     "The readings of `table`, in subgroups, in time order."
-    notes, others = RowNotes(len(table)), table.drop(columns=[layout.value])
-    timed = len(table) and (others.shape[1] or layout.time is not None or table.index.dtype.kind not in "iu")
-    order = (
-        time_order(others, layout.time)
-        if timed
-        else Order(np.arange(len(table)), np.arange(len(table), dtype=float))
+    notes, order = RowNotes(len(table)), _order(table, layout)
+    rows, planned = (
+        _by_label(table, layout.keys, order.positions, notes)
+        if layout.keys
+        else (order.positions, np.ones(len(table), dtype=np.intp))
     )
-    order.require_one()
-    rows, numbers = _subgroup_numbers(table, layout, order, notes)
+    if layout.merge > 1 and len(planned):
+        planned = np.add.reduceat(planned, np.arange(0, len(planned), layout.merge))
     values, units = _readings(table, layout, notes), _inspected(table, layout, notes)
-    planned = counts = np.bincount(numbers)
-    first_rows = rows[np.cumsum(planned) - planned]
-    if notes.left_out:
-        counts, rows = np.bincount(numbers[notes.used[rows]], minlength=len(planned)), rows[notes.used[rows]]
-    labels = _labels(table, layout, first_rows)
+    starts, counts = np.cumsum(planned) - planned, planned
+    first_rows = rows[starts]
+    if notes.left_out and len(rows):
+        counts, rows = np.add.reduceat(notes.used[rows], starts, dtype=np.intp), rows[notes.used[rows]]
+    units = units[: len(rows)] if layout.inspected is None else units[rows]
     return Gathered(
         layout,
         table.index,
         order,
         notes,
-        labels,
+        _labels(table, layout, first_rows),
         planned,
         first_rows,
         rows,
         values[rows],
-        units[rows],
+        units,
         counts,
     )
 

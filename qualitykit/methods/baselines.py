@@ -14,7 +14,7 @@ __all__ = [
     "rival_means",
 ]
 
-# %% ../../nbs/methods/baselines.ipynb #59441863
+# %% ../../nbs/methods/baselines.ipynb #2a76e95d
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,15 +34,17 @@ from qualitykit.methods.subgroups import (
     means_vary_on_their_own,
     short_term_sigma,
     singles,
+    spread_constants,
+    spreads,
     standardised_means,
     usual_measure,
 )
 
 from .laws import Law, law_of, mean_law
-from .tails import beyond_the_tails, far_from_normal, fit_law, normal_p
+from .tails import beyond_the_tails, far_from_normal, fit_law, grain_of, normal_p
 
 
-# %% ../../nbs/methods/baselines.ipynb #30de7f93
+# %% ../../nbs/methods/baselines.ipynb #c6fb0e3c
 @dataclass(frozen=True, eq=False)
 class Process:
     "A process in control. `law` is of single readings or, if `mean_size` is not 0, of means of that size."
@@ -84,11 +86,17 @@ class Process:
 
     def outside(self, lower: np.ndarray, upper: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         "The chance of a mean strictly outside each pair of limits."
-        return (
-            self._by_size(Law.cdf, lower - 1e-6 * self.law.sd, sizes)
-            + 1
-            - self._by_size(Law.cdf, upper + 1e-6 * self.law.sd, sizes)
+        law = self.law
+        if (
+            law.grain
+        ):  # rounded means fall on a grid, so a limit acts as if it were midway between two of its points
+            step = law.grain / (1 if self.mean_size else sizes)
+            lower = law.on_grid + step * (np.ceil((lower - law.on_grid) / step - 1e-6) - 0.5)
+            upper = law.on_grid + step * (np.floor((upper - law.on_grid) / step + 1e-6) + 0.5)
+        below, up_to = (
+            self._by_size(Law.cdf, limit, sizes) for limit in (lower - 1e-6 * law.sd, upper + 1e-6 * law.sd)
         )
+        return below + 1 - up_to
 
 
 # %% ../../nbs/methods/baselines.ipynb #f03e879f
@@ -103,40 +111,16 @@ def textbook_process(groups: Subgroups, measure: str) -> Process:
     )
 
 
-# %% ../../nbs/methods/baselines.ipynb #9631e7fc
-def _outliers(groups: Subgroups, own_means: bool) -> np.ndarray:
-    "Which subgroups are outliers, or hold one."
-    m, lone = len(groups.sizes), len(groups.values) == len(groups.sizes)
-    if own_means or lone:
-        far = far_from_normal(groups.means)
-        rest = groups.means[~far]
-    else:
-        far = np.abs(standardised_means(groups)) > -special.ndtri(0.0025 / m)
-        far |= groups.holding(far_from_normal(groups.values))
-        rest = groups.only(~far).values
-    if (
-        not far.any()
-        or normal_p(rest, fit_memory(rest / (rest.std() or 1))[0].inflation(len(rest), 3)) > 0.05
-    ):
-        return far
-    apart = beyond_the_tails(groups.means)
-    if not own_means and not lone:
-        apart |= groups.holding(beyond_the_tails(groups.values))
-        if np.ptp(others := groups.only(~apart).values):
-            apart |= np.abs(Process(fit_law(others)).scores(groups.means, groups.sizes)) > -special.ndtri(
-                0.0005 / m
-            )
-    return apart
-
-
+# %% ../../nbs/methods/baselines.ipynb #19504f52
 @dataclass(frozen=True, eq=False)
 class Faults:
-    "The `changes` in a baseline, its subgroups at other levels, its outliers, and its drift per subgroup."
+    "A baseline's `changes`, its `shifted` and outlying subgroups, its drift per subgroup, and where its spread steps."
 
     changes: Changes
     shifted: np.ndarray
     outliers: np.ndarray
     slope: float = 0.0
+    spread_cuts: tuple[int, ...] = ()
 
     @property
     def stable(self) -> np.ndarray:
@@ -159,10 +143,68 @@ def level_faults(means: np.ndarray) -> Faults:
     return Faults(changes, ~usual_stretches(means, changes.cuts) if changes.cuts else none, none)
 
 
-# %% ../../nbs/methods/baselines.ipynb #273e82cc
+# %% ../../nbs/methods/baselines.ipynb #3a5bc348
+def _step_faults(groups: Subgroups, measure: str) -> Faults:
+    faults = level_faults(groups.means)
+    if (
+        faults.changes.cuts
+        and not np.ptp(groups.only(~faults.shifted).values)
+        and np.ptp(groups.only(faults.shifted).values)
+    ):
+        faults = replace(faults, shifted=~faults.shifted)
+    widths = spreads(groups, measure) / spread_constants(measure, groups.sizes)[0]
+    places, widths = np.flatnonzero(~np.isnan(widths)), widths[~np.isnan(widths)]
+    if not (cuts := find_changes(widths).cuts):
+        return faults
+    usual, shifted = usual_stretches(widths, cuts), faults.shifted.copy()
+    shifted[places[~usual if widths[usual].any() else usual]] = True
+    # If the usual level and the usual spread hardly overlap, the level decides.
+    shifted = shifted if (~shifted).sum() >= (~faults.shifted).sum() / 3 else faults.shifted
+    return replace(faults, shifted=shifted, spread_cuts=tuple(places[list(cuts)].tolist()))
+
+
+# %% ../../nbs/methods/baselines.ipynb #bdf7c160
+def _normal_outliers(groups: Subgroups) -> np.ndarray | None:
+    "The subgroups without which the readings are normal, or None if there are no such."
+
+    def normal_without(far: np.ndarray) -> bool:
+        rest = groups.only(~far).values
+        varies = len(rest) > 1 and np.ptp(rest) > 0
+        return bool(
+            varies and normal_p(rest, fit_memory(rest / rest.std())[0].inflation(len(rest), 3)) > 0.05
+        )
+
+    far = groups.holding(far_from_normal(groups.values))
+    if groups.squares.any():
+        far |= np.abs(standardised_means(groups)) > -special.ndtri(0.0025 / len(far))
+    if not far.any() or normal_without(far):
+        return far
+    nearer = far_from_normal(groups.values, tail=0.0005)
+    sides = np.sign(groups.values[nearer] - np.median(groups.values))
+    far |= groups.holding(nearer)
+    return far if len(sides) >= 4 and abs(sides.mean()) >= 0.7 and normal_without(far) else None
+
+
+# %% ../../nbs/methods/baselines.ipynb #eb3d971d
+def _outliers(groups: Subgroups) -> np.ndarray:
+    "Which subgroups are outliers, or hold one."
+    off = groups.holding(groups.values != np.median(groups.values))
+    if len(off) >= 20 and off.sum() <= 1 + len(off) / 370:  # flat but for a spike or two
+        return off
+    if (far := _normal_outliers(groups)) is not None:
+        return far
+    apart = groups.holding(beyond_the_tails(groups.values))
+    # A subgroup whose readings are all high is improbable even under a law that was fitted with it.
+    if groups.sizes.max() > 1 and len(others := groups.only(~apart).values) and np.ptp(others):
+        scores = Process(fit_law(others)).scores(groups.means, groups.sizes)
+        apart |= np.abs(scores) > -special.ndtri(0.005 / len(scores))
+    return apart
+
+
+# %% ../../nbs/methods/baselines.ipynb #ec99ae42
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    "A baseline's faults, its stable subgroups, the process that they show, and the p-value of its being normal."
+    "A baseline's faults, its stable subgroups, the process that they show, and the p-value of its being normal: NaN if it is flat."
 
     faults: Faults
     stable: Subgroups
@@ -180,29 +222,34 @@ def _stable_process(
         normal_p(values, memory.inflation(m, 3)),
         textbook_process(groups, "moving range" if own_means else measure),
     )
-    if p >= 0.01 and not always_fit and not memory:
-        return textbook, p
-    law = fit_law(values) if p < 0.01 or always_fit else Law(textbook.law.mean, float(values.std(ddof=1)))
-    law = replace(law, sd=law.sd * np.sqrt((m - 1) / (m - memory.inflation(m))))
+    if p < 0.01 or always_fit:
+        law = fit_law(values)
+    else:
+        sigma = float(values.std(ddof=1)) if memory else textbook.law.sd
+        law = Law(textbook.law.mean, sigma, grain=grain_of(np.sort(values[:5000])), on_grid=float(values[0]))
+    if memory:
+        law = replace(law, sd=law.sd * np.sqrt((m - 1) / (m - memory.inflation(m))))
     return Process(law, memory, textbook.mean_size, textbook.within), p
 
 
+# %% ../../nbs/methods/baselines.ipynb #d645d9b2
 def diagnose(groups: Subgroups, measure: str = "", always_fit: bool = False) -> Diagnosis:
     "Examine a baseline whose readings are not all equal. `always_fit` fits a law even to normal readings."
-    measure, faults = measure or usual_measure(groups), level_faults(groups.means)
-    if not np.ptp(groups.only(~faults.shifted).values):  # a stuck sensor is not the usual level
-        faults = replace(faults, shifted=~faults.shifted & bool(np.ptp(groups.only(faults.shifted).values)))
+    measure = measure or usual_measure(groups)
+    faults = _step_faults(groups, measure)
     level = (groups.less(faults.drift) if faults.slope else groups).only(~faults.shifted)
-    level = level if np.ptp(level.values) > 1e-9 * np.ptp(groups.values) else groups.only(~faults.shifted)
     own_means = groups.sizes.max() > 1 and (measure == "moving range" or means_vary_on_their_own(level))
-    far = _outliers(level, own_means)
-    far &= bool(far.mean() < 0.5 and np.ptp(level.only(~far).values))
-    outliers = np.zeros(len(groups.sizes), dtype=bool)
-    outliers[~faults.shifted] = far
-    stable = level.only(~far)
-    return Diagnosis(
-        replace(faults, outliers=outliers), stable, *_stable_process(stable, measure, own_means, always_fit)
+    far, outliers = (
+        _outliers(singles(level.means) if own_means else level),
+        np.zeros(len(groups.sizes), dtype=bool),
     )
+    outliers[~faults.shifted] = far = far & (far.mean() < 0.5)
+    faults, stable = replace(faults, outliers=outliers), level.only(~far)
+    if np.ptp(stable.values) <= 1e-9 * np.ptp(groups.values):
+        return Diagnosis(
+            faults, stable, Process(Law(float(stable.values[0]), 1e-9 * np.ptp(groups.values))), np.nan
+        )
+    return Diagnosis(faults, stable, *_stable_process(stable, measure, own_means, always_fit))
 
 
 # %% ../../nbs/methods/baselines.ipynb #553c9777

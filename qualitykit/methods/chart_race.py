@@ -11,16 +11,15 @@ __all__ = [
     "sigma_arl",
     "size_for_three_sigma",
     "scores_arl",
-    "smoothed",
     "race",
 ]
 
-# %% ../../nbs/methods/chart_race.ipynb #26f1f844
+# %% ../../nbs/methods/chart_race.ipynb #bad33eb8
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import interpolate, optimize, special
+from scipy import optimize, special
 
 from ..core.progress import report
 from .laws import SCORES, Law, fit_box_cox, law_of, mean_law, score_for
@@ -74,7 +73,7 @@ def size_for_three_sigma(law: Law) -> int | None:
     )
 
 
-# %% ../../nbs/methods/chart_race.ipynb #12f46a31
+# %% ../../nbs/methods/chart_race.ipynb #bfff2179
 def _box_cox(law: Law, size: int, arl0: float, distances: np.ndarray) -> np.ndarray:
     transform = fit_box_cox(law.at(rank_scores(700)))
 
@@ -85,20 +84,18 @@ def _box_cox(law: Law, size: int, arl0: float, distances: np.ndarray) -> np.ndar
         return (1 - lost) ** size, mean_law(law_of(transform(positive)), size, 4096)
 
     kept, steady = transformed_means(0)
-    width = optimize.brentq(
-        lambda width: 1 - kept + kept / sigma_arl(steady, width, np.zeros(1))[0] - 1 / arl0, 0, 1e3
-    )
-    lower, upper = steady.mean - width * steady.sd, steady.mean + width * steady.sd
+    below = (0.5 / arl0 - (1 - kept)) / kept
+    lower, upper = steady.at(special.ndtri([max(below, 1e-12), 1 - 0.5 / arl0 / kept]))
     moved = map(transformed_means, distances)
     return np.array(
         [1 / (1 - kept + kept / limits_arl(means, lower, upper, np.zeros(1))[0]) for kept, means in moved]
     )
 
 
-# %% ../../nbs/methods/chart_race.ipynb #cad72c89
+# %% ../../nbs/methods/chart_race.ipynb #8c96c7e8
 def scores_arl(chart: Ewma | Cusum, assumed: Law, true: Law) -> float:
     "The ARL of a chart whose scores come from the law `assumed`, when the means follow the law `true`."
-    table = Law(0.0, 1.0, true.scores(assumed.at(SCORES)))
+    table = Law(0.0, 1.0, special.ndtri(assumed.share_scored(SCORES, true)).clip(-9, 9))
     return chart.arl(lambda scores: np.where(np.abs(scores) > 8, scores > 0, special.ndtr(table.at(scores))))
 
 
@@ -143,7 +140,7 @@ def _bound(weights: np.ndarray, steady: np.ndarray, arl0: float) -> tuple[float,
     return power, float((influence**2).sum())
 
 
-# %% ../../nbs/methods/chart_race.ipynb #b2e23a69
+# %% ../../nbs/methods/chart_race.ipynb #8057b5f4
 def _lane(chance: np.ndarray, variance: np.ndarray) -> Lane:
     arl = 1 / chance.clip(1 / LONGEST, 1)
     return Lane(arl, np.sqrt(variance.clip(0)) * arl**2, arl >= LONGEST, exact=False)
@@ -163,7 +160,8 @@ def _simulated(
         if batch == 1:
             bound = _lane(*np.array([_bound(row, weights[shifts == 0][0], arl0) for row in weights]).T)
         for name in list(totals):
-            totals[name] = totals[name] + _chance(charts[name].alarms(as_read(law, values)), weights)
+            chart = charts[name]
+            totals[name] = totals[name] + _chance(chart.alarms(chart.network(as_read(law, values))), weights)
             lane = lanes[name] = _lane(totals[name][0] / batch, totals[name][1] / batch**2)
             if ((lane.se <= np.sqrt(lane.arl * (lane.arl - 0.99) / REPLICATIONS)) | (lane.arl > 1000)).all():
                 del totals[name]
@@ -172,15 +170,7 @@ def _simulated(
     return lanes | {"bound": bound}
 
 
-# %% ../../nbs/methods/chart_race.ipynb #535f212f
-def smoothed(law: Law) -> Law:
-    "A law from a baseline without the bumps of its single readings, which the bound would exploit."
-    if law.shape is None:
-        return law
-    smooth = law_of(law.sd * interpolate.pchip_interpolate(SCORES[::25], law.shape[::25], SCORES), law.mean)
-    return replace(law, mean=smooth.mean, sd=smooth.sd, shape=smooth.shape)
-
-
+# %% ../../nbs/methods/chart_race.ipynb #911228cb
 def race(law: Law, size: int, arl0: float, shifts: np.ndarray, seed: int) -> dict[str, Lane]:
     "Each chart's ARL at `shifts`, which are in sigmas of the mean and include 0."
     means = mean_law(law, size)

@@ -16,7 +16,7 @@ from scipy import optimize, signal, special
 Cdf = Callable[[np.ndarray], np.ndarray]
 
 
-# %% ../../nbs/methods/run_lengths.ipynb #c2452d06
+# %% ../../nbs/methods/run_lengths.ipynb #dbd4c6cc
 def _extrapolated(coarse: float, fine: float, ratio: float) -> float:
     return float(fine * (fine / coarse) ** (1 / (ratio**2 - 1)))
 
@@ -52,7 +52,8 @@ class Ewma:
         for limit in [*self.limits(settled), final := self.width * np.sqrt(self.weight / (2 - self.weight))]:
             arl, alive = arl + alive.sum(), alive @ moves(limit)
             places = limit * (grid[1:] + grid[:-1]) / 2
-        return arl + abs(alive @ np.linalg.solve(np.eye(cells) * (1 + 1e-13) - moves(final), np.ones(cells)))
+        still_to_run = np.linalg.solve(np.eye(cells) * (1 + 1e-13) - moves(final), np.ones(cells))
+        return float(arl + abs(alive @ still_to_run))
 
     def arl(self, cdf: Cdf = special.ndtr) -> float:
         "The ARL when the scores have this distribution function."

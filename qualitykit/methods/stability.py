@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ["Memory", "fit_memory", "ranked_scores", "Changes", "find_changes", "usual_stretches"]
 
-# %% ../../nbs/methods/stability.ipynb #8f34bde3
+# %% ../../nbs/methods/stability.ipynb #d32aa25f
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import linalg, signal, special, stats
+from scipy import linalg, signal
+
+from .tails import rank_scores
 
 
 # %% ../../nbs/methods/stability.ipynb #bd185808
@@ -53,7 +55,7 @@ class Memory:
         return float(np.clip(1 + 2 * (later**power) @ (1 - np.arange(1, len(later) + 1) / n), 0.2, n / 2))
 
 
-# %% ../../nbs/methods/stability.ipynb #1fa950d2
+# %% ../../nbs/methods/stability.ipynb #4d15fb01
 def fit_memory(series: np.ndarray) -> tuple[Memory, float]:
     "The cheapest autoregression for `series`, and its cost."
     n, centred = len(series), series - series.mean()
@@ -70,8 +72,10 @@ def fit_memory(series: np.ndarray) -> tuple[Memory, float]:
 
 
 def ranked_scores(values: np.ndarray) -> np.ndarray:
-    "The normal score of each value's rank, which neither skew nor an outlier can distort."
-    return special.ndtri(stats.rankdata(values) / (len(values) + 1))
+    "The normal score of each value's rank, which neither skew nor an outlier can distort. Ties are broken by lot."
+    lots, scores = np.random.default_rng(0).permutation(len(values)), np.empty(len(values))
+    scores[lots[np.argsort(values[lots])]] = rank_scores(len(values))
+    return scores
 
 
 # %% ../../nbs/methods/stability.ipynb #55dc1689
@@ -102,7 +106,7 @@ def _best_move(series: np.ndarray) -> tuple[float, list[int]]:
     return best
 
 
-# %% ../../nbs/methods/stability.ipynb #446c42c5
+# %% ../../nbs/methods/stability.ipynb #3a072efe
 def _step_price(cuts: int, n: int) -> float:
     return 1.5 * cuts * np.log(n) + 7 * np.ceil(cuts / 2)
 
@@ -110,6 +114,13 @@ def _step_price(cuts: int, n: int) -> float:
 def _without_steps(series: np.ndarray, cuts: list[int]) -> np.ndarray:
     lengths = np.diff([0, *cuts, len(series)])
     return series - np.repeat(np.add.reduceat(series, [0, *cuts]) / lengths, lengths)
+
+
+def _settled(series: np.ndarray, cuts: list[int]) -> list[int]:
+    edges = sorted([0, *cuts, len(series)])
+    for i in range(1, len(edges) - 1):
+        edges[i] = edges[i - 1] + _best_cut(series[edges[i - 1] : edges[i + 1]])[1]
+    return edges[1:-1]
 
 
 def _candidates(series: np.ndarray, most: int = 24) -> list[list[int]]:
@@ -122,14 +133,11 @@ def _candidates(series: np.ndarray, most: int = 24) -> list[list[int]]:
         gain, cuts = moves[start, stop]
         if gain <= (np.log(n) + 4) * max(_without_steps(series, found[-1]).var(), 1e-9):
             break
-        edges = sorted([0, *found[-1], *(start + cut for cut in cuts), n])
-        for i in range(1, len(edges) - 1):
-            edges[i] = edges[i - 1] + _best_cut(series[edges[i - 1] : edges[i + 1]])[1]
-        found.append(edges[1:-1])
+        found.append(_settled(series, [*found[-1], *(start + cut for cut in cuts)]))
     return found
 
 
-# %% ../../nbs/methods/stability.ipynb #098b231e
+# %% ../../nbs/methods/stability.ipynb #d455999e
 @dataclass(frozen=True)
 class Changes:
     "The positions at which a series steps, or whether it drifts instead."
@@ -138,39 +146,34 @@ class Changes:
     drifts: bool = False
 
 
+def _cost(series: np.ndarray, changes: Changes) -> float:
+    n = len(series)
+    if changes.drifts:
+        time = np.arange(n) - (n - 1) / 2
+        left, price = series - time * (time * series).sum() / (time**2).sum(), np.log(n) + 6
+    else:
+        left, price = _without_steps(series, list(changes.cuts)), _step_price(len(changes.cuts), n)
+    memory, fit = fit_memory(left)
+    return fit + price * (1.4 if memory else 1)
+
+
+# %% ../../nbs/methods/stability.ipynb #9ca928fe
 def find_changes(means: np.ndarray) -> Changes:
     "The cheapest explanation of `means`, which are in time order."
-    n = len(means)
-    if n < 10:
+    if len(means) < 10 or not np.ptp(means):
         return Changes()
-    series, time = ranked_scores(means), np.arange(n) - (n - 1) / 2
-
-    def cost(left: np.ndarray, price: float) -> float:
-        memory, fit = fit_memory(left)
-        return fit + price * (1.4 if memory else 1)
-
-    costs = {
-        Changes(tuple(cuts)): cost(_without_steps(series, cuts), _step_price(len(cuts), n))
-        for cuts in _candidates(series)
-    }
-    costs[Changes(drifts=True)] = cost(series - time * (time * series).sum() / (time**2).sum(), np.log(n) + 6)
-    best = min(costs, key=costs.__getitem__)
-    if not best.drifts and not best.cuts:
-        return best
-    # Ranks bend a straight drift and blur a large step, so the readings themselves choose between the two.
-    stepped, clipped = (
-        min((changes for changes in costs if not changes.drifts), key=lambda changes: costs[changes]),
-        means.clip(*np.quantile(means, [0.02, 0.98])),
-    )
-    clipped = (clipped - clipped.mean()) / (clipped.std() or 1)
-    by_steps = cost(_without_steps(clipped, list(stepped.cuts)), _step_price(len(stepped.cuts), n))
-    by_drift = cost(clipped - time * (time * clipped).sum() / (time**2).sum(), np.log(n) + 6)
-    return (
-        stepped
-        if stepped.cuts and by_steps < by_drift
-        else Changes(drifts=True)
-        if best.drifts or by_drift < by_steps
-        else best
+    series = ranked_scores(means)
+    rivals = [*(Changes(tuple(cuts)) for cuts in _candidates(series)), Changes(drifts=True)]
+    costs = {changes: _cost(series, changes) for changes in rivals}
+    if min(rivals, key=costs.__getitem__) == Changes():
+        return Changes()
+    tamed = means.clip(*np.quantile(means, [0.02, 0.98]))
+    tamed = (tamed - tamed.mean()) / (tamed.std() or 1)
+    steps = [
+        _settled(tamed, list(changes.cuts)) for changes in sorted(rivals[1:-1], key=costs.__getitem__)[:1]
+    ]
+    return min(
+        [*(Changes(tuple(cuts)) for cuts in steps), rivals[-1]], key=lambda changes: _cost(tamed, changes)
     )
 
 

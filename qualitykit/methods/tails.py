@@ -20,12 +20,12 @@ from scipy import special, stats
 from .laws import SCORES, Law, law_of
 
 
-# %% ../../nbs/methods/tails.ipynb #6681de3d
+# %% ../../nbs/methods/tails.ipynb #cf0c1a37
 def grain_of(ranked: np.ndarray) -> float:
     "The step to which sorted readings were rounded, or 0."
     steps = np.diff(ranked)
     distinct = steps[steps > 1e-7 * (ranked[-1] - ranked[0])]
-    if not 0 < len(distinct) < 0.8 * len(steps):
+    if len(ranked) < 20 or not 0 < len(distinct) < 0.8 * len(steps):
         return 0.0
     grain = float(np.quantile(distinct, 0.2, method="lower"))
     return grain if np.mean(np.abs(distinct / grain - np.round(distinct / grain)) < 0.01) > 0.9 else 0.0
@@ -63,17 +63,10 @@ def _fit_log_slope(along: np.ndarray, slopes: np.ndarray, tilt: float) -> np.nda
     return curve
 
 
-# %% ../../nbs/methods/tails.ipynb #f559b0cd
-def _upper_half(ranked: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    "The values at `SCORES` of sorted readings with scores `ranks`, with the upper tail smoothed."
-    values = np.interp(SCORES, ranks, ranked)
-    count = max(min(len(ranked) // 2, int(1.5 * len(ranked) ** 0.7)), 1) + 1
-    tail, scores = ranked[-count:], ranks[-count:]
-    if tail[-1] == tail[-min(4, count)]:
-        return values  # a bound on which readings pile up
+# %% ../../nbs/methods/tails.ipynb #de73f30d
+def _smooth_tail(tail: np.ndarray, scores: np.ndarray, lean: float) -> tuple[np.ndarray, int]:
+    "The values at `SCORES` of a curve through the sorted `tail`, and the position of its anchor."
     middle = (scores[1:] + scores[:-1]) / 2
-    below, above = np.diff(np.interp([-1, 0, 1], ranks, ranked))
-    lean = min(np.log(above / below), 1) if above > below > 0 else 0
     curve = _fit_log_slope(middle - middle.mean(), np.diff(tail) / np.diff(scores), lean)
     within = SCORES.clip(scores[0], scores[-1]) - middle.mean()
     tilt = min(curve[1] + 2 * curve[2] * within[-1], 1.5)
@@ -83,10 +76,27 @@ def _upper_half(ranked: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         * np.sqrt(special.ndtr(-scores) * special.ndtr(scores))
         * np.exp(scores**2 / 2)
     )
-    anchor = np.flatnonzero(doubt <= 1.5 * doubt.min())[-1]
-    climbed = np.cumsum(slope) * (SCORES[1] - SCORES[0]) - slope * (SCORES[1] - SCORES[0]) / 2
-    smooth = tail[anchor] + climbed - np.interp(scores[anchor], SCORES, climbed)
-    return np.where(SCORES > scores[anchor], smooth, values)
+    anchor = int(np.flatnonzero(doubt <= 1.5 * doubt.min())[-1])
+    climbed = (np.cumsum(slope) - slope / 2) * (SCORES[1] - SCORES[0])
+    return tail[anchor] + climbed - np.interp(scores[anchor], SCORES, climbed), anchor
+
+
+# %% ../../nbs/methods/tails.ipynb #65a83b61
+def _upper_half(ranked: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    "The values at `SCORES` of sorted readings with scores `ranks`, with the upper tail smoothed."
+    values, n = np.interp(SCORES, ranks, ranked), len(ranked)
+    count = max(min(n // 2, int(1.5 * n**0.7)), 1) + 1
+    if ranked[-1] == ranked[-min(4, count)]:
+        return values  # a bound on which readings pile up
+    below, above = np.diff(np.interp([-1, 0, 1], ranks, ranked))
+    lean = min(np.log(above / below), 1) if above > below > 0 else 0
+    while True:
+        smooth, anchor = _smooth_tail(ranked[-count:], ranks[-count:], lean)
+        seen = 2 ** np.arange(2, int(np.log2(count - anchor)) + 1)
+        expected = n * special.ndtr(-np.interp(ranked[-seen], smooth, SCORES))
+        if count < 60 or (np.abs(np.sqrt(expected) - np.sqrt(seen)) < 0.9).all():
+            return np.where(ranks[anchor - count] < SCORES, smooth, values)
+        count //= 2
 
 
 def fit_law(values: np.ndarray) -> Law:
@@ -108,29 +118,32 @@ def normal_p(values: np.ndarray, inflation: float = 1.0) -> float:
     return float(special.chdtrc(2, stats.normaltest(standard).statistic / inflation))
 
 
-# %% ../../nbs/methods/tails.ipynb #937cb445
-def far_from_normal(values: np.ndarray) -> np.ndarray:
-    "Which of `values` lie further out than any would in 99 of 100 normal baselines."
+# %% ../../nbs/methods/tails.ipynb #65fb911a
+def far_from_normal(values: np.ndarray, tail: float = 0) -> np.ndarray:
+    "Which of `values` lie further out than any would in 99 of 100 normal baselines, or in a `tail` of this size."
     n, distance = len(values), np.abs(values - np.median(values))
     # The quantile is a first scale that outliers cannot inflate, and that coarse rounding cannot make zero.
     bulk = values[distance <= 2.5 * np.quantile(distance, 0.8)]
     if len(bulk) < 5 or np.ptp(bulk) == 0:
         return np.zeros(n, dtype=bool)
-    reach = -special.stdtrit(len(bulk) - 1, 0.005 / n) * np.sqrt(1 + 1 / len(bulk))
+    reach = -special.stdtrit(len(bulk) - 1, tail or 0.005 / n) * np.sqrt(1 + 1 / len(bulk))
     return np.abs(values - bulk.mean()) > reach * bulk.std(ddof=1)
 
 
-# %% ../../nbs/methods/tails.ipynb #daf83cae
+# %% ../../nbs/methods/tails.ipynb #d684d667
 def _above_the_tail(values: np.ndarray) -> np.ndarray:
     ranked, n = np.sort(values), len(values)
-    outer = ranked[::-1][: n // 10 + 2] - ranked[n // 2]
+    # Neighbouring steps of an instrument are no gap.
+    outer = (
+        unrounded(ranked, grain_of(ranked))[::-1][: (ranked > ranked[n // 2]).sum() // 5 + 2] - ranked[n // 2]
+    )
     ratios = np.log(outer[:-1].clip(1e-300)) - np.log(outer[1:].clip(1e-300))
     count = int(np.argmax(np.where(outer[1:] > 0, ratios, 0) * np.sqrt(np.arange(1, len(outer))))) + 1
     rest = ranked[:-count]
-    if rest[0] == rest[-1] or outer[count - 1] < 1.5 * outer[count]:
+    if rest[0] == rest[-1] or outer[count - 1] < (1 + 1.2 / np.sqrt(count)) * outer[count]:
         return np.zeros(n, dtype=bool)
     chance = n * special.ndtr(-fit_law(rest).scores(ranked[-count]))
-    return (values >= ranked[-count]) & (special.pdtrc(count - 1, chance) < 0.002)
+    return (values >= ranked[-count]) & (special.pdtrc(count - 1, chance) < 0.02)
 
 
 def beyond_the_tails(values: np.ndarray) -> np.ndarray:
