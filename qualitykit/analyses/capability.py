@@ -43,7 +43,7 @@ from .control_plots import shape_chart
 from .entry import analysis
 
 
-# %% ../../nbs/analyses/capability.ipynb #9649782c
+# %% ../../nbs/analyses/capability.ipynb #0af439ab
 @dataclass(frozen=True, eq=False)
 class Study:
     "The readings of a capability study. Nothing here depends on the specification."
@@ -96,15 +96,20 @@ class Study:
     @cached_property
     def evidence(self) -> tuple[Evidence, Evidence]:
         "What stands behind the short-term indices, and behind the overall ones."
-        values, n = self.groups.values - self.overall.mean, len(self.groups.values)
-        overall = Evidence(n / self.repeats[0], (n - 1) / self.repeats[1])
-        if self.normal_p < 0.01:
-            overall = replace(
-                overall,
-                skewness=float(stats.skew(values)),
-                kurtosis=max(3 + float(stats.kurtosis(values, bias=False)), self.fitted.kurtosis),
-            )
-        return replace(overall, df=short_term_sigma(self.groups, self.measure)[1] or overall.df), overall
+        return _evidence(self)
+
+
+# %% ../../nbs/analyses/capability.ipynb #c12f89e1
+def _evidence(study: Study) -> tuple[Evidence, Evidence]:
+    values, n = study.groups.values - study.overall.mean, len(study.groups.values)
+    overall = Evidence(n / study.repeats[0], (n - 1) / study.repeats[1])
+    if study.normal_p < 0.01:
+        overall = replace(
+            overall,
+            skewness=float(stats.skew(values)),
+            kurtosis=max(3 + float(stats.kurtosis(values, bias=False)), study.fitted.kurtosis),
+        )
+    return replace(overall, df=short_term_sigma(study.groups, study.measure)[1] or overall.df), overall
 
 
 # %% ../../nbs/analyses/capability.ipynb #bd04ce6b
@@ -128,7 +133,7 @@ def _study(
     )
 
 
-# %% ../../nbs/analyses/capability.ipynb #28eb276d
+# %% ../../nbs/analyses/capability.ipynb #bfcf8266
 _NAMES = {
     "within": ("cp", "cpk", "cpl", "cpu"),
     "overall": ("pp", "ppk", "ppl", "ppu"),
@@ -136,6 +141,7 @@ _NAMES = {
 }
 
 
+# %% ../../nbs/analyses/capability.ipynb #2e073e1e
 @dataclass(eq=False, repr=False)
 class CapabilityResult(Result):
     "Capability indices. A missing specification limit is NaN."
@@ -175,11 +181,9 @@ class CapabilityResult(Result):
     @cached_property
     def findings(self) -> list[str]:
         gathered = self.study.gathered
-        account = [
-            f"The readings are in the order of {gathered.order.source}.",
-            *left_out_findings(gathered.notes, {}),
-        ]
-        return [*_findings(self), *account, *origin_findings(self.call.table, [gathered.layout.value])]
+        order = f"The readings are in the order of {gathered.order.source}."
+        origin = origin_findings(self.call.table, [gathered.layout.value])
+        return [*_findings(self), order, *left_out_findings(gathered.notes, {}), *origin]
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:

@@ -220,7 +220,7 @@ class MeasurementChart(ChartModel):
         return float(low), float(high)
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #26aa35dd
+# %% ../../nbs/analyses/chart_models.ipynb #9a2adec6
 def _location(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]:
     process, tracker, means, sizes = chart.applied, chart.tracker, groups.means, groups.sizes
     scores = process.memory.whiten(process.scores(means, sizes)) if tracker or chart.rules else means
@@ -269,6 +269,7 @@ def _location(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarra
     }
 
 
+# %% ../../nbs/analyses/chart_models.ipynb #26128649
 def _spread(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]:
     found, (mean, sd) = (
         spreads(groups, chart.baseline.measure),
@@ -366,7 +367,7 @@ class Tallies:
         return float(np.quantile(self.units, 0.5, method="lower"))
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #fada2ec6
+# %% ../../nbs/analyses/chart_models.ipynb #6c52f3b2
 @dataclass(frozen=True, eq=False)
 class CountChart(ChartModel):
     "A p, np, c or u chart."
@@ -375,12 +376,9 @@ class CountChart(ChartModel):
 
     @cached_property
     def applied(self) -> Counts:
-        baseline = self.baseline
-        return (
-            baseline.diagnosis[1]
-            if self.checked
-            else Counts(float(baseline.found.sum() / baseline.units.sum()), baseline.bounded)
-        )
+        if self.checked:
+            return self.baseline.diagnosis[1]
+        return Counts(float(self.baseline.found.sum() / self.baseline.units.sum()), self.baseline.bounded)
 
     @property
     def faults(self) -> Faults:
@@ -393,25 +391,22 @@ class CountChart(ChartModel):
         rate, reach = self.applied.rate, self.limit * self.applied.sd(units)
         return (rate - reach).clip(0), (rate + reach).clip(max=1 if self.baseline.bounded else None)
 
-    def _verdicts(
+    def verdicts(
         self, rates: np.ndarray, units: np.ndarray, limits: tuple[np.ndarray, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         return (rates < limits[0]) | (rates > limits[1]), (rates - self.applied.rate) / self.applied.sd(units)
 
     def judge(self, gathered: Gathered) -> dict[str, np.ndarray]:
         found, units = tallies(gathered, self.baseline.bounded)
-        rates, limits, per = (
-            found / units,
-            self.limits(units),
-            units if self.kind in ("np", "c") else np.ones(len(units)),
-        )
+        rates, limits = found / units, self.limits(units)
+        per = units if self.kind in ("np", "c") else np.ones(len(units))
         drawn = {
             "plotted": rates * per,
             "center": self.applied.rate * per,
             "lower": limits[0] * per,
             "upper": limits[1] * per,
         }
-        signal = self.signals(*self._verdicts(rates, units, limits))
+        signal = self.signals(*self.verdicts(rates, units, limits))
         return {
             "size": units,
             "mean": rates,
@@ -420,32 +415,42 @@ class CountChart(ChartModel):
             "spread_alarm": np.zeros(len(units), dtype=bool),
         }
 
-    def _arl(self, truth: Counts) -> float:
+    def arl_under(self, truth: Counts) -> float:
         return 1 / max(
             float(truth.outside(*self.limits(self.baseline.units), self.baseline.units).mean()), 1e-6
         )
 
     @cached_property
     def real_arl(self) -> RunLength:
-        truth, usual = self.baseline.diagnosis[1], np.array([self.baseline.usual_units])
-        if not self.rules:
-            return RunLength(self._arl(truth))
-        limits = self.limits(usual)
-        return _simulated_arl(
-            self,
-            truth.of_size(usual[0]),
-            Memory(),
-            lambda rates: self._verdicts(np.round(rates * usual) / usual, usual, limits),
-        )
+        return _count_arl(self)
 
     def arl_range(self, seed: int) -> tuple[float, float]:
-        truth, units = self.baseline.diagnosis[1], self.baseline.units
-        doubt = np.sqrt(((truth.sd(units) * units) ** 2).sum()) / units.sum()
-        rates = (truth.rate + doubt * np.linspace(-1.645, 1.645, 5)).clip(
-            truth.rate / 10, (9 + truth.rate) / 10 if truth.bounded else None
-        )
-        arls = [self._arl(replace(truth, rate=float(rate))) for rate in rates]
-        return min(arls), max(arls)
+        return _count_arl_range(self)
+
+
+# %% ../../nbs/analyses/chart_models.ipynb #90e4ebf3
+def _count_arl(chart: CountChart) -> RunLength:
+    truth, usual = chart.baseline.diagnosis[1], np.array([chart.baseline.usual_units])
+    if not chart.rules:
+        return RunLength(chart.arl_under(truth))
+    limits = chart.limits(usual)
+    return _simulated_arl(
+        chart,
+        truth.of_size(usual[0]),
+        Memory(),
+        lambda rates: chart.verdicts(np.round(rates * usual) / usual, usual, limits),
+    )
+
+
+# %% ../../nbs/analyses/chart_models.ipynb #54741fff
+def _count_arl_range(chart: CountChart) -> tuple[float, float]:
+    truth, units = chart.baseline.diagnosis[1], chart.baseline.units
+    doubt = np.sqrt(((truth.sd(units) * units) ** 2).sum()) / units.sum()
+    rates = (truth.rate + doubt * np.linspace(-1.645, 1.645, 5)).clip(
+        truth.rate / 10, (9 + truth.rate) / 10 if truth.bounded else None
+    )
+    arls = [chart.arl_under(replace(truth, rate=float(rate))) for rate in rates]
+    return min(arls), max(arls)
 
 
 # %% ../../nbs/analyses/chart_models.ipynb #faafebf3

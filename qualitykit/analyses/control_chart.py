@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["KINDS", "LIMITS", "COUNT_KINDS", "check_number", "rule_names", "control_chart"]
 
-# %% ../../nbs/analyses/control_chart.ipynb #db2ffc47
+# %% ../../nbs/analyses/control_chart.ipynb #da711908
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -30,7 +30,7 @@ from ..data.subgrouping import Gathered, gather, labelled, lay_out
 from ..data.targets import usual_event
 from ..methods.baselines import diagnose
 from ..methods.laws import fit_box_cox, tabulate
-from ..methods.run_lengths import tuned_cusum, tuned_ewma
+from ..methods.run_lengths import Cusum, Ewma, tuned_cusum, tuned_ewma
 from ..methods.run_rules import RULE_SETS, RULES
 from ..methods.shift_network import MOST_ARL, MOST_SIZE, neural_chart
 from ..methods.subgroups import Subgroups, usual_measure
@@ -39,7 +39,7 @@ from .control_findings import CHART_NAMES
 from .control_result import ControlChartResult
 from .entry import analysis
 
-# %% ../../nbs/analyses/control_chart.ipynb #2884a230
+# %% ../../nbs/analyses/control_chart.ipynb #839a1a93
 KINDS = ("auto", *CHART_NAMES)
 LIMITS = ("auto", "textbook", "probability", "boxcox")
 COUNT_KINDS = ("p", "np", "c", "u")
@@ -50,6 +50,12 @@ def check_number(name: str, value: Any, least: float, most: float) -> None:
     "Refuse a `value` that is not a number within bounds."
     if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
         raise InputError(f"{name} must be a number from {least:,g} to {most:,g}, not {value!r}.")
+
+
+def _check_numbers(**options: Any) -> None:
+    bounds = {"arl0": (10, 100_000), "weight": (0.05, 1), "slack": (0.1, 2), "head_start": (0, 0.5)}
+    for name, value in options.items():
+        check_number(name, value, *bounds[name])
 
 
 def rule_names(rules: Any) -> tuple[str, ...]:
@@ -94,7 +100,7 @@ def _subgroups(
     return gather(table, lay_out(table, value, subgroup, merge, time, inspected=inspected, **pass_fail))
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #c3015c1c
+# %% ../../nbs/analyses/control_chart.ipynb #906b4034
 @stage
 def _choose(gathered: Gathered, stretch: Any, exclude: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
     excluded = labelled(gathered.labels, name_list(exclude))[gathered.present]
@@ -118,6 +124,7 @@ def _choose(gathered: Gathered, stretch: Any, exclude: Any, least: int) -> tuple
     return chosen, excluded
 
 
+# %% ../../nbs/analyses/control_chart.ipynb #c70568af
 @stage
 def _measurements(
     gathered: Gathered, chosen: np.ndarray, measure: str, limits: str, distribution: Any
@@ -144,6 +151,7 @@ def _measurements(
     return Measurements(Subgroups(transform(groups.values), groups.sizes), measure, transform)
 
 
+# %% ../../nbs/analyses/control_chart.ipynb #1b735912
 @stage
 def _tallies(gathered: Gathered, chosen: np.ndarray, bounded: bool) -> Tallies:
     found, units = (column[chosen] for column in tallies(gathered, bounded))
@@ -158,7 +166,7 @@ def _tallies(gathered: Gathered, chosen: np.ndarray, bounded: bool) -> Tallies:
     return Tallies(found, units, bounded)
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #3a312785
+# %% ../../nbs/analyses/control_chart.ipynb #14020f38
 @stage
 def _network(baseline: Measurements, checked: bool, arl0: float, published: bool, seed: int) -> Any:
     process, size = baseline.truth if checked else baseline.textbook, baseline.groups.usual_size
@@ -171,6 +179,13 @@ def _network(baseline: Measurements, checked: bool, arl0: float, published: bool
     return neural_chart(process.law, size, arl0, published, seed)
 
 
+def _tracker(kind: str, arl0: float, weight: float, slack: float, head_start: float) -> Ewma | Cusum | None:
+    if kind == "cusum":
+        return tuned_cusum(slack, arl0, head_start)
+    return tuned_ewma(weight, arl0) if kind == "ewma" else None
+
+
+# %% ../../nbs/analyses/control_chart.ipynb #d300ba01
 def _count_kind(kind: str, gathered: Gathered) -> str:
     "The kind of count chart, or an empty string for measurements."
     if kind in COUNT_KINDS or (gathered.layout.inspected is None and gathered.layout.event is None):
@@ -197,7 +212,7 @@ def _check_together(kind: str, limits: str, rules: Any, distribution: Any) -> No
             )
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #69e68cc9
+# %% ../../nbs/analyses/control_chart.ipynb #9e0ede43
 @analysis
 def control_chart(
     baseline: pd.DataFrame,
@@ -235,13 +250,7 @@ def control_chart(
     )
     check_choice("network", network, ("sorted", "published"))
     check_count("seed", seed, 0)
-    for bounds in (
-        ("arl0", arl0, 10, 100_000),
-        ("weight", weight, 0.02, 1),
-        ("slack", slack, 0.1, 2),
-        ("head_start", head_start, 0, 0.5),
-    ):
-        check_number(*bounds)
+    _check_numbers(arl0=arl0, weight=weight, slack=slack, head_start=head_start)
     gathered = _subgroups(
         baseline, value, subgroup, merge, time, inspected, _pass_fail(baseline, value, event, kind, inspected)
     )
@@ -249,24 +258,11 @@ def control_chart(
     _check_together(counts or kind, limits, names, distribution)
     chosen, excluded = _choose(gathered, stretch, exclude, 2 if distribution is None else 1)
     if counts:
-        return ControlChartResult(
-            CountChart(counts, checked, arl0, names, _tallies(gathered, chosen, counts in ("p", "np"))),
-            gathered,
-            chosen,
-            excluded,
-        )
+        found = _tallies(gathered, chosen, counts in ("p", "np"))
+        return ControlChartResult(CountChart(counts, checked, arl0, names, found), gathered, chosen, excluded)
     readings = _measurements(gathered, chosen, _MEASURES.get(kind, ""), limits, distribution)
-    tracker = (
-        tuned_ewma(weight, arl0)
-        if kind == "ewma"
-        else tuned_cusum(slack, arl0, head_start)
-        if kind == "cusum"
-        else None
-    )
+    tracker = _tracker(kind, arl0, weight, slack, head_start)
     trained = _network(readings, checked, arl0, network == "published", seed) if kind == "neural" else None
-    kind = (
-        {measure: name for name, measure in _MEASURES.items()}[readings.measure] if kind == "auto" else kind
-    )
-    return ControlChartResult(
-        MeasurementChart(kind, checked, arl0, names, readings, tracker, trained), gathered, chosen, excluded
-    )
+    kind = next(name for name in _MEASURES if _MEASURES[name] == readings.measure) if kind == "auto" else kind
+    model = MeasurementChart(kind, checked, arl0, names, readings, tracker, trained)
+    return ControlChartResult(model, gathered, chosen, excluded)

@@ -126,7 +126,7 @@ def fault_findings(faults: Faults, means: np.ndarray, named: Namer, checked: boo
     return [f"{' '.join(findings)} The limits come from {basis}, so they have not widened to make room."]
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #158acad0
+# %% ../../nbs/analyses/control_findings.ipynb #61ca538a
 def _traits(model: MeasurementChart) -> list[str]:
     "The ways in which the process is not the textbook's."
     baseline, traits = model.baseline, []
@@ -159,6 +159,7 @@ def _traits(model: MeasurementChart) -> list[str]:
     return traits
 
 
+# %% ../../nbs/analyses/control_findings.ipynb #88c8a048
 def _limit_findings(model: MeasurementChart) -> list[str]:
     baseline, traits = model.baseline, listed(_traits(model), quote=False)
     findings = (
@@ -247,7 +248,7 @@ def _count_findings(model: CountChart) -> list[str]:
     )
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #fa8ecd87
+# %% ../../nbs/analyses/control_findings.ipynb #aac245dc
 def _rate_findings(model: ChartModel, baseline_size: int, seed: int) -> list[str]:
     rate = f"In control, expect a false alarm every {waits(model.real_arl)}"
     if model.rules:
@@ -266,12 +267,11 @@ def _rate_findings(model: ChartModel, baseline_size: int, seed: int) -> list[str
         return [f"{rate}."]
     low, high = (number(float(f"{min(arl, 1e6):.2g}")) for arl in span)
     doubt = f"From a baseline of {counted(baseline_size, 'subgroup')}, the limits may really give {low} to {high} (90% range)."
-    if (
-        isinstance(model, MeasurementChart)
-        and model.applied.law.shape is not None
-        and (model.network or len(model.baseline.groups.values) < 2000)
-    ):
-        doubt += " It may be lower still if the baseline has missed part of a tail."
+    if isinstance(model, MeasurementChart):
+        law, readings = model.applied.law, len(model.baseline.groups.values)
+        long_tails = law.kurtosis > 4 + 2 * law.skewness**2
+        if readings < (300 if law.shape is None else 2000) or long_tails or model.network:
+            doubt += " It may be less still if the process has longer tails than the baseline shows."
     return [f"{rate}. {doubt}"]
 
 

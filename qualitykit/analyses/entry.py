@@ -5,21 +5,22 @@
 # %% auto #0
 __all__ = ["source_code", "analysis"]
 
-# %% ../../nbs/analyses/entry.ipynb #64d43397
+# %% ../../nbs/analyses/entry.ipynb #36141262
 import inspect
 import os
 from collections.abc import Callable
 from functools import wraps
+from numbers import Real
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from ..core.calls import Call, first_parameter, literal, plain
-from ..core.distributions import is_distribution
 from ..core.results import Result
 from ..reading.table import Source, read
 
-# %% ../../nbs/analyses/entry.ipynb #3f88374b
+# %% ../../nbs/analyses/entry.ipynb #138fdb60
 _Options = ParamSpec("_Options")
 _Answer = TypeVar("_Answer", bound=Result)
 
@@ -40,8 +41,10 @@ def analysis(
         options = dict(signature.bind(*args, **kwargs).arguments)
         source = options.pop(first)
         if signature.parameters[first].annotation is not pd.DataFrame:
-            if is_distribution(source):
+            if hasattr(type(source), "rvs"):  # the analysis says so if it is not frozen
                 return Call(run, pd.DataFrame(), plain({first: source, **options})).run()
+            if isinstance(source, np.ndarray | list) and all(isinstance(item, Real) for item in source):
+                source = pd.Series(source)
             if isinstance(source, pd.Series):
                 source = source.to_frame("value" if source.name is None else source.name)
         return Call(run, read(source), plain(options), source_code(source)).run()

@@ -185,7 +185,7 @@ def _normal_outliers(groups: Subgroups) -> np.ndarray | None:
     return far if len(sides) >= 4 and abs(sides.mean()) >= 0.7 and normal_without(far) else None
 
 
-# %% ../../nbs/methods/baselines.ipynb #eb3d971d
+# %% ../../nbs/methods/baselines.ipynb #6831ddf2
 def _outliers(groups: Subgroups) -> np.ndarray:
     "Which subgroups are outliers, or hold one."
     off = groups.holding(groups.values != np.median(groups.values))
@@ -194,10 +194,9 @@ def _outliers(groups: Subgroups) -> np.ndarray:
     if (far := _normal_outliers(groups)) is not None:
         return far
     apart = groups.holding(beyond_the_tails(groups.values))
-    # A subgroup whose readings are all high is improbable even under a law that was fitted with it.
-    if groups.sizes.max() > 1 and len(others := groups.only(~apart).values) and np.ptp(others):
-        scores = Process(fit_law(others)).scores(groups.means, groups.sizes)
-        apart |= np.abs(scores) > -special.ndtri(0.005 / len(scores))
+    if groups.sizes.max() > 1:
+        ranks = Subgroups(ranked_scores(groups.values), groups.sizes)
+        apart = apart | (np.abs(ranks.means) * np.sqrt(ranks.sizes) > -special.ndtri(0.005 / len(apart)))
     return apart
 
 
@@ -252,13 +251,14 @@ def diagnose(groups: Subgroups, measure: str = "", always_fit: bool = False) -> 
     return Diagnosis(faults, stable, *_stable_process(stable, measure, own_means, always_fit))
 
 
-# %% ../../nbs/methods/baselines.ipynb #553c9777
+# %% ../../nbs/methods/baselines.ipynb #584100f6
 def refitted_laws(law: Law, count: int, memory: Memory, seed: int, times: int = 60) -> list[Law]:
     "The laws that other baselines of `count` values from `law` would have given."
     rng, drawn = np.random.default_rng(seed), min(count, 4000)
     true, shrink, laws = law.sd * law.table, np.sqrt(drawn / count), []
     for _ in range(times):
-        refit = fit_law(replace(law, mean=0.0).at(memory.colour(rng.standard_normal(drawn + 200))[200:]))
+        values = replace(law, mean=0.0).at(memory.colour(rng.standard_normal(drawn + 200))[200:])
+        refit = fit_law(values) if np.ptp(values) > 1e-9 * law.sd else replace(law, mean=0.0)
         laws.append(law_of(true + shrink * (refit.mean + refit.sd * refit.table - true), law.mean))
     return laws
 

@@ -14,12 +14,14 @@ from scipy import special
 from .laws import Law
 
 
-# %% ../../nbs/methods/capability_indices.ipynb #d4694c12
+# %% ../../nbs/methods/capability_indices.ipynb #fd353a98
 def indices(law: Law, lower: float, upper: float) -> np.ndarray:
     "The two-sided index, the worse side's, the lower side's and the upper side's."
-    low, middle, high = law.at(np.array([-3.0, 0, 3]))
+    low, middle, high = np.round(law.at(np.array([-3.0, 0, 3])), 12 - int(np.log10(law.sd)))
     with np.errstate(divide="ignore", invalid="ignore"):
         below, above = (middle - lower) / (middle - low), (upper - middle) / (high - middle)
+        # Readings that pile up on a limit never pass it.
+        below, above = np.where([lower == middle == low, upper == middle == high], np.inf, [below, above])
         return np.array([(upper - lower) / (high - low), np.fmin(below, above), below, above])
 
 
@@ -54,7 +56,7 @@ def index_intervals(found: np.ndarray, evidence: Evidence, alpha: float) -> np.n
     ]
 
 
-# %% ../../nbs/methods/capability_indices.ipynb #fa0192ee
+# %% ../../nbs/methods/capability_indices.ipynb #934db746
 def percentile_intervals(
     found: np.ndarray, rivals: list[Law], n: int, lower: float, upper: float, alpha: float
 ) -> np.ndarray:
@@ -65,6 +67,8 @@ def percentile_intervals(
     )
     reach = reach * np.sqrt(1 + 100 / n)
     with np.errstate(all="ignore"):
+        others = np.where(np.isfinite(others), others, found)
         # An index is a ratio, so its errors are proportional, unless it is near zero or below.
         relative = found * np.exp(np.outer(reach, np.sqrt((np.log(others / found) ** 2).mean(axis=0))))
-        return np.where((others > 0.2).all(axis=0), relative, found + np.outer(reach, others.std(axis=0)))
+        ends = np.where((others > 0.2).all(axis=0), relative, found + np.outer(reach, others.std(axis=0)))
+    return np.where(np.isfinite(found), ends, found)

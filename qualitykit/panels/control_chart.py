@@ -67,7 +67,7 @@ _LIMITS: dict[Hashable, str] = {
 }
 
 
-# %% ../../nbs/panels/control_chart.ipynb #37572727
+# %% ../../nbs/panels/control_chart.ipynb #763c2a20
 class Kind(Choice):
     "The kind of chart. `extras` maps other controls to the kinds that have them."
 
@@ -95,7 +95,8 @@ class Kind(Choice):
 
     def _show(self, kind: str) -> None:
         for control, kinds in self._extras.items():
-            control.layout.display = None if kind in kinds else "none"
+            merging = getattr(control, "option", "") == "merge" and self.call["merge"] != 1
+            control.layout.display = None if kind in kinds or merging else "none"
 
 
 # %% ../../nbs/panels/control_chart.ipynb #c91b12fe
