@@ -7,8 +7,12 @@ __all__ = [
     "InputError",
     "align",
     "ca",
+    "capability",
     "censored",
+    "compare_charts",
+    "control_chart",
     "datasets",
+    "distribution",
     "ledger",
     "logistic",
     "machines",
@@ -20,7 +24,7 @@ __all__ = [
     "workbench",
 ]
 
-# %% ../nbs/package.ipynb #e8defa66
+# %% ../nbs/package.ipynb #7a3bdd87
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -28,11 +32,15 @@ if TYPE_CHECKING:
     from qualitykit import datasets as datasets
     from qualitykit.analyses.align import align as align
     from qualitykit.analyses.ca import ca as ca
+    from qualitykit.analyses.capability import capability as capability
+    from qualitykit.analyses.compare_charts import compare_charts as compare_charts
+    from qualitykit.analyses.control_chart import control_chart as control_chart
     from qualitykit.analyses.logistic import logistic as logistic
     from qualitykit.analyses.machines import machines as machines
     from qualitykit.analyses.mca import mca as mca
     from qualitykit.analyses.partition import partition as partition
     from qualitykit.analyses.pca import pca as pca
+    from qualitykit.core.distributions import distribution as distribution
     from qualitykit.core.errors import InputError as InputError
     from qualitykit.data.ledger import censored as censored
     from qualitykit.data.ledger import ledger as ledger
@@ -40,13 +48,17 @@ if TYPE_CHECKING:
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #6038fcee
+# %% ../nbs/package.ipynb #2220cf51
 _all_ = [
     "InputError",
     "align",
     "ca",
+    "capability",
     "censored",
+    "compare_charts",
+    "control_chart",
     "datasets",
+    "distribution",
     "ledger",
     "logistic",
     "machines",
@@ -62,7 +74,11 @@ _HOMES = {
     "InputError": "core.errors",
     "align": "analyses.align",
     "ca": "analyses.ca",
+    "capability": "analyses.capability",
     "censored": "data.ledger",
+    "compare_charts": "analyses.compare_charts",
+    "control_chart": "analyses.control_chart",
+    "distribution": "core.distributions",
     "ledger": "data.ledger",
     "logistic": "analyses.logistic",
     "machines": "analyses.machines",

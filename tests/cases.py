@@ -41,13 +41,17 @@ class Case:
     answer: str  # the column of `rows` that holds each row's verdict or prediction
     nominal_input: str = "machine"
     cheap: list = field(default_factory=list)  # changes that must refit nothing
+    one_column: bool = (
+        False  # it reads 'speed' alone, so has no inputs; test_control_chart has the counterparts
+    )
+    slow: bool = False  # a run takes seconds, so only its shape and its code are held here
 
     def run(self, table, **changes):
         return getattr(qk, self.name)(table, **self.options | changes)
 
     @property
     def picks_columns(self):
-        return self.name not in ("ca", "mca")
+        return self.name not in ("ca", "mca") and not self.one_column
 
 
 CASES = [
@@ -67,4 +71,11 @@ CASES = [
         cheap=[{"cutoff": 0.2}, {"at": {"temp": 71}}],
     ),
     Case("partition", {"target": "iron"}, "predicted", cheap=[{"max_depth": 1}, {"node": 2}]),
+    Case(
+        "control_chart", {"value": "speed"}, "alarm", cheap=[{"arl0": 100}, {"rules": "we2"}], one_column=True
+    ),
+    Case(
+        "capability", {"value": "speed", "upper": 9900}, "outside", cheap=[{"lower": 8000}], one_column=True
+    ),
+    Case("compare_charts", {"value": "speed"}, "used", cheap=[{"shift": 2}], one_column=True, slow=True),
 ]

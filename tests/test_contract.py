@@ -23,9 +23,10 @@ def over(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
-every = over(CASES)
+every = over([case for case in CASES if not case.slow])
+with_inputs = over([case for case in CASES if not case.one_column])
 picking = over([case for case in CASES if case.picks_columns])
-scoring = over([case for case in CASES if hasattr(case.run(plant(60)), "score")])
+scoring = over([case for case in CASES if not case.one_column and hasattr(case.run(plant(60)), "score")])
 
 
 def told(result):
@@ -45,7 +46,7 @@ def test_every_public_analysis_has_a_case():
     assert analyses == {case.name for case in CASES}
 
 
-@every
+@over(CASES)
 def test_shape(case):
     table = plant()
     result = case.run(table)
@@ -71,10 +72,10 @@ def test_the_table_is_neither_changed_nor_watched(case):
     assert_same(result.call.but().run(), result)
 
 
-@every
+@over(CASES)
 def test_code_reproduces_the_result(case):
     table = plant().rename(columns={"flow": "it's \"x\"\n__import__('os')"})
-    result = case.run(table, nominal=table.columns[2:4], **case.cheap[0])
+    result = case.run(table, **case.cheap[0], **({} if case.one_column else {"nominal": table.columns[2:4]}))
     assert_same(eval(result.code, {"qk": qk, "table": table}), result)
 
 
@@ -94,7 +95,7 @@ def test_a_result_can_go_to_another_process(case):
     assert_same(pickle.loads(pickle.dumps(result)), result)
 
 
-@every
+@with_inputs
 def test_bad_input_names_its_cause(case):
     assert issubclass(qk.InputError, ValueError)
     with pytest.raises(qk.InputError, match=r"no column 'machin'.*Did you mean 'machine'"):
@@ -105,7 +106,7 @@ def test_bad_input_names_its_cause(case):
         case.run(plant().head(0))
 
 
-@every
+@with_inputs
 def test_a_row_that_is_not_used_says_why(case):
     table = plant()
     table.loc["run 5", "speed"] = np.nan
@@ -115,7 +116,7 @@ def test_a_row_that_is_not_used_says_why(case):
     assert "Left out 1 of 400 rows" in told(result) and "1 row" in result.set_aside["name"].tolist()
 
 
-@every
+@with_inputs
 def test_gaps_can_be_filled_and_are_counted(case):
     table = plant()
     table.iloc[:50, table.columns.get_loc("speed")] = np.nan
@@ -124,7 +125,7 @@ def test_gaps_can_be_filled_and_are_counted(case):
     assert result.rows["note"].str.contains("speed").sum() == 50
 
 
-@every
+@with_inputs
 def test_a_change_of_unit_or_origin_changes_no_verdict(case):
     table = plant()
     expected = case.run(table)
@@ -148,7 +149,7 @@ def test_a_repeated_index_is_kept(case):
     assert_frame_equal(case.run(repeated).rows, case.run(table).rows.set_axis(repeated.index))
 
 
-@every
+@with_inputs
 def test_text_stays_text(case):
     table = plant().rename(columns={"flow": "<img src=x>"})
     table["machine"] = table["machine"].replace("M2", "<script>$a$")

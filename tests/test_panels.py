@@ -14,8 +14,9 @@ from pandas.testing import assert_series_equal
 import qualitykit as qk
 from qualitykit.core.progress import report
 
-every = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-ANALYSES = [case.name for case in CASES]
+QUICK = [case for case in CASES if not case.slow]
+every = pytest.mark.parametrize("case", QUICK, ids=lambda case: case.name)
+ANALYSES = [case.name for case in QUICK]
 
 
 def marks(panel):
@@ -59,13 +60,13 @@ def test_two_hundred_changes_leak_no_widgets(case):
 def test_an_error_is_plain_and_hides_the_old_result(case):
     panel = case.run(plant()).panel()
     before = marks(panel)
-    panel.change(nominal=["<gone>"])
+    panel.change(time="<gone>")
     assert panel.wait().result is None and "qk-failed" in panel.screen._dom_classes
     assert (
         "no column &#x27;&lt;gone&gt;" in panel.screen.headline.value
         and "Traceback" not in panel.screen.headline.value
     )
-    panel.change(nominal=None)
+    panel.change(time=None)
     assert marks(panel) == before and panel.screen.state == "current"
 
 
@@ -205,6 +206,6 @@ def test_real_files_give_working_panels(shared, file, set_aside):
     for analysis in ("pca", "ca", "mca", "logistic", "partition"):
         panel = bench.show(analysis)
         assert marks(panel) and panel.result, panel.screen.headline.value
-        if analysis not in ("ca", "mca"):
+        if analysis not in ("ca", "mca", "control_chart", "capability"):
             assert set_aside.items() <= dict(panel.result.set_aside[["name", "reason"]].to_numpy()).items()
             assert "Set aside" in panel.screen.footer.value

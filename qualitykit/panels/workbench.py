@@ -34,7 +34,7 @@ def _warm_up() -> None:
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
 
 
-# %% ../../nbs/panels/workbench.ipynb #795fbbda
+# %% ../../nbs/panels/workbench.ipynb #2e35ea5d
 _TABS = {
     "Patterns (PCA)": "pca",
     "Associations (CA)": "ca",
@@ -42,6 +42,9 @@ _TABS = {
     "Failure risk (logistic, ROC)": "logistic",
     "Machines": "machines",
     "Splits (partition)": "partition",
+    "Control chart": "control_chart",
+    "Capability": "capability",
+    "Compare charts": "compare_charts",
 }
 
 
@@ -52,7 +55,7 @@ def _still_fits(old: Call, table: pd.DataFrame) -> dict[str, Any] | None:
         if option in ("inputs", "nominal", "columns", "targets") and isinstance(value, list):
             options[option] = [name for name in value if name in table] or None
         elif (
-            option in ("target", "color", "time", "rows", "columns", "machine", "by", "per")
+            option in ("target", "value", "color", "time", "rows", "columns", "machine", "by", "per")
             and value is not None
         ):
             same_role = ledger_of(table).roles.get(str(value)) == ledger_of(old.table).roles.get(str(value))
