@@ -63,9 +63,9 @@ def _upset(z: pd.DataFrame, rows: np.ndarray, rng: np.random.Generator) -> None:
         z.loc[row, rng.choice(moving, 3, replace=False)] += rng.choice([-1, 1], 3) * rng.uniform(2.8, 4.2, 3)
 
 
-# %% ../../nbs/datasets/fabric_finishing.ipynb #5c0a9539
+# %% ../../nbs/datasets/fabric_finishing.ipynb #e029a839
 def _lab_results(z: pd.DataFrame, unusual: np.ndarray, rng: np.random.Generator) -> dict[str, pd.Series]:
-    noise = rng.normal(size=(3, SAMPLES)) * np.where(unusual, [[1.4], [3], [1.3]], 1)
+    noise = rng.normal(size=(3, SAMPLES)) * np.where(unusual, np.array([[1.4], [3], [1.3]]), 1)
     overheated = z["oven_temp"].clip(0, 3)
     permeability = 120 - 7 * overheated + 4 * np.tanh(z["speed"]) + 2 * z["exit_moisture"] + 2.6 * noise[0]
     strain = np.tanh(z["entry_tension"]) * np.tanh(z["hall_humidity"])

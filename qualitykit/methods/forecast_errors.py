@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["error_sizes", "mean_p", "drifting_mean_p", "paired", "anova_p", "half_widths", "stretch_needed"]
 
-# %% ../../nbs/methods/forecast_errors.ipynb #5af55b67
+# %% ../../nbs/methods/forecast_errors.ipynb #1bd65c19
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
-from .drift import memory
+from .drift import autocorrelations
 from .limits import counted_limit
 
 
@@ -27,21 +27,27 @@ def error_sizes(measured: np.ndarray, residuals: np.ndarray) -> dict[str, float]
     }
 
 
-# %% ../../nbs/methods/forecast_errors.ipynb #1b111e9b
+# %% ../../nbs/methods/forecast_errors.ipynb #2c11b40d
+def _t_test(estimate: float, error: float, freedom: int) -> float:
+    return float(2 * special.stdtr(freedom, -abs(estimate) / error)) if error else float(estimate == 0)
+
+
 def mean_p(values: np.ndarray) -> float:
     "The two-sided t-test that independent `values` average zero."
     if len(values) < 2:
         return np.nan
-    mean, error = values.mean(), values.std(ddof=1) / np.sqrt(len(values))
-    return float(2 * special.stdtr(len(values) - 1, -abs(mean) / error)) if error else float(mean == 0)
+    return _t_test(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
 
 
 def drifting_mean_p(values: np.ndarray) -> float:
     "The same for `values` in time order, whose neighbours may be alike."
     if len(values) < 2:
         return np.nan
-    stretches = np.array_split(values, min(10 if memory(values) is None else 4, len(values)))
-    return mean_p(np.array([stretch.mean() for stretch in stretches]))
+    alike = autocorrelations(values)
+    facts = len(values) / (1 + 2 * alike[: np.argmax(np.r_[alike, 0] <= 0)].sum())
+    count = min(int(np.clip(facts / 6, 3, 30)), len(values) - 1)
+    level, *waves = fft.dct(values, norm="ortho")[: count + 1]
+    return _t_test(level, np.sqrt(np.mean(np.square(waves))), count)
 
 
 # %% ../../nbs/methods/forecast_errors.ipynb #0c5c75df

@@ -27,7 +27,7 @@ def candidate_knots(x: np.ndarray, most: int) -> np.ndarray:
     return np.array([values[chosen] for values, chosen in zip(readings, ranks, strict=True)])
 
 
-# %% ../../nbs/methods/hinges.ipynb #42fd358d
+# %% ../../nbs/methods/hinges.ipynb #71fe5fe4
 @compiled
 def _place(x: np.ndarray, knots: np.ndarray, bins: np.ndarray, offsets: np.ndarray) -> None:
     for row in range(x.shape[0]):
@@ -55,7 +55,7 @@ class Grid:
 def make_grid(x: np.ndarray, most: int) -> Grid:
     "The grid of `x`, with at most `most` knots for each input."
     grid = Grid(candidate_knots(x, most), np.zeros(x.shape, np.uint16), np.empty(x.shape))
-    _place(np.require(x, requirements="CW"), grid.knots, grid.bins, grid.offsets)
+    _place(np.require(x, requirements=["C", "W"]), grid.knots, grid.bins, grid.offsets)
     return grid
 
 

@@ -61,15 +61,13 @@ def fit_lof(z: np.ndarray, k: int) -> Lof:
     return Lof(states, near.shape[1], radii, np.maximum(distances, radii[near]).mean(axis=1))
 
 
-# %% ../../nbs/methods/lof.ipynb #28c71077
+# %% ../../nbs/methods/lof.ipynb #6e70fc95
 _LANDMARKS = 400
 
 
-def _robust_sigmas(z: np.ndarray) -> np.ndarray:
-    ranked = np.sort(z, axis=0)
-    gaps, (low, high) = np.diff(ranked, axis=0), np.quantile(ranked, [0.25, 0.75], axis=0)
-    step = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
-    return np.maximum.reduce([(high - low) / 1.349, z.std(axis=0) / 4, step])
+def _least_sigmas(z: np.ndarray) -> np.ndarray:
+    gaps = np.diff(np.sort(z, axis=0), axis=0)
+    return np.maximum(z.std(axis=0) / 4, np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf))
 
 
 def _squared_range(landmarks: np.ndarray, scaled: np.ndarray) -> np.ndarray:
@@ -83,8 +81,8 @@ def _squared_range(landmarks: np.ndarray, scaled: np.ndarray) -> np.ndarray:
     )
 
 
-# %% ../../nbs/methods/lof.ipynb #60bccf31
-REMOTE = 6.0
+# %% ../../nbs/methods/lof.ipynb #79d371c7
+REMOTE = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +101,15 @@ class Remoteness:
         )
 
 
-def fit_remoteness(z: np.ndarray) -> Remoteness:
-    "The remoteness measure of the rows `z`."
-    sigmas = _robust_sigmas(z)
-    landmarks = _evenly(z, _LANDMARKS) / sigmas
+# %% ../../nbs/methods/lof.ipynb #1beb4eb7
+def _remoteness(rows: np.ndarray, least: np.ndarray) -> Remoteness:
+    sigmas = np.maximum(np.diff(np.quantile(rows, [0.25, 0.75], axis=0), axis=0)[0] / 1.349, least)
+    landmarks = rows / sigmas
     low, usual, high = np.quantile(_squared_range(landmarks, landmarks), [0.25, 0.5, 0.75])
     return Remoteness(sigmas, landmarks, float(usual), max(float(high - low) / 1.349 / REMOTE, 1))
+
+
+def fit_remoteness(z: np.ndarray) -> Remoteness:
+    "The remoteness measure of the rows `z`."
+    rows, least = _evenly(z, _LANDMARKS), _least_sigmas(z)
+    return _remoteness(rows[_remoteness(rows, least).score(rows) <= REMOTE], least)

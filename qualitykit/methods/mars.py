@@ -63,7 +63,7 @@ def equation_text(
     return "\n".join(lines)
 
 
-# %% ../../nbs/methods/mars.ipynb #ae2d4095
+# %% ../../nbs/methods/mars.ipynb #fa9a86a4
 def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     check_count("degree", model.degree, 1)
     check_count("max_knots", model.max_knots, 2, 2**16)
@@ -71,8 +71,9 @@ def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     for name, most in (("max_terms", 2000), ("min_span", None), ("end_span", None)):
         if getattr(model, name) is not None:
             check_count(name, getattr(model, name), 1, most)
-    if not isinstance(model.penalty, Real) or not 0 <= model.penalty < np.inf:
-        raise InputError(f"penalty must be a number of at least 0, not {model.penalty!r}.")
+    for name, value in {"penalty": model.penalty, "extrapolate": model.extrapolate or 0}.items():
+        if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+            raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
     return {
         "degree": model.degree,
         "max_terms": model.max_terms or min(max(2 * n_inputs, 20), 200) + 1,
@@ -83,7 +84,7 @@ def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     }
 
 
-# %% ../../nbs/methods/mars.ipynb #108b4936
+# %% ../../nbs/methods/mars.ipynb #fc5004f3
 def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shifted = y - y[0]  # makes a constant exactly zero
     mean = np.average(shifted, axis=0, weights=counts)
@@ -102,20 +103,24 @@ def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Non
     model.terms_, model.coef_ = [basis.terms[i] for i in kept], weights.T if y.ndim > 1 else weights[:, 0]
     model.gcv_ = float(pruned.gcv[len(kept) - 1] * np.mean(spread**2) / len(spread))
     model.feature_importances_ = _importances(basis, kept, x.shape[1])
+    margin = None if model.extrapolate is None else model.extrapolate * np.ptp(x, axis=0)
+    model.bounds_ = None if margin is None else (x.min(axis=0) - margin, x.max(axis=0) + margin)
 
 
-# %% ../../nbs/methods/mars.ipynb #7691bf8b
+# %% ../../nbs/methods/mars.ipynb #a57f73c9
 class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Multivariate adaptive regression splines: a sum of products of up to `degree` hinges.
 
     The forward pass adds up to `max_terms` terms, while a step gains `tolerance`. Knots are among `max_knots` readings of
     an input, `min_span` rows apart and `end_span` from the ends. `prune` keeps the terms with the best GCV, in which a
-    knot costs `penalty`. Options left at None follow the size of the table.
+    knot costs `penalty`. Sizes and spans left at None follow the size of the table. With `extrapolate`, a new reading
+    counts as at most that share of its training range beyond that range.
     """
 
     terms_: list[Term]
     coef_: np.ndarray
     gcv_: float
+    bounds_: tuple[np.ndarray, np.ndarray] | None
     feature_importances_: np.ndarray
 
     def __init__(
@@ -129,9 +134,11 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         end_span: int | None = None,
         max_knots: int = 256,
         prune: bool = True,
+        extrapolate: float | None = None,
     ) -> None:
         self.degree, self.max_terms, self.penalty, self.tolerance = degree, max_terms, penalty, tolerance
         self.min_span, self.end_span, self.max_knots, self.prune = min_span, end_span, max_knots, prune
+        self.extrapolate = extrapolate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Choose terms and coefficients for one target or several."
@@ -147,6 +154,7 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         "The fitted equation's value for each row."
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, reset=False)
+        x = x.clip(*self.bounds_) if self.bounds_ else x
         pairs = zip(self.terms_, self.coef_.T, strict=True)
         return np.asarray(sum(np.multiply.outer(term_values(term, x), weight) for term, weight in pairs))
 

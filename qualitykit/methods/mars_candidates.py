@@ -71,7 +71,7 @@ def _discount(
                     pulls[target, column, knot] -= products[new, column, knot] * share
 
 
-# %% ../../nbs/methods/mars_candidates.ipynb #4edc1645
+# %% ../../nbs/methods/mars_candidates.ipynb #26ea7e3e
 @compiled
 def _best(
     lengths: np.ndarray,
@@ -82,13 +82,14 @@ def _best(
     charges: np.ndarray,
 ) -> tuple[float, int, int]:
     best, best_column, best_knot = np.inf, 0, 0
+    exact = 1e-8 * error  # fits that leave less than this differ only by rounding
     for column in range(lengths.shape[0]):
         new_line = lengths[column, 0] > floors[column, 0]
         per_length, left = 1 / lengths[column, 0] if new_line else 0.0, error
         for target in range(len(pulls)):
             left -= pulls[target, column, 0] * pulls[target, column, 0] * per_length
-        if new_line and (left + 1e-9 * error) * charges[0] < best * (1 - 1e-7):
-            best, best_column, best_knot = (left + 1e-9 * error) * charges[0], column, 0
+        if new_line and max(left, exact) * charges[0] < best * (1 - 1e-7):
+            best, best_column, best_knot = max(left, exact) * charges[0], column, 0
         for knot in range(1, lengths.shape[1]):
             slope = overlaps[column, knot] * per_length
             length, gain = lengths[column, knot] - slope * overlaps[column, knot], 0.0
@@ -96,7 +97,7 @@ def _best(
                 for target in range(len(pulls)):
                     pull = pulls[target, column, knot] - slope * pulls[target, column, 0]
                     gain += pull * pull
-                score = (max(left - gain / length, 0.0) + 1e-9 * error) * charges[2 if new_line else 1]
+                score = max(left - gain / length, exact) * charges[2 if new_line else 1]
                 if score < best * (1 - 1e-7):
                     best, best_column, best_knot = score, column, knot
     return best, best_column, best_knot

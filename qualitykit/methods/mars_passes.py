@@ -64,17 +64,18 @@ class Basis:
         return True
 
 
-# %% ../../nbs/methods/mars_passes.ipynb #a2ce91ad
+# %% ../../nbs/methods/mars_passes.ipynb #d8f29308
 def _next_terms(families: list[Family], basis: Basis, penalty: float, n_rows: float) -> list[Term]:
     size, error = len(basis.terms), basis.error
     cost = sum(term_cost(term, penalty) for term in basis.terms)
-    hinge = term_cost((Factor(0, 0, 1),), penalty)
+    line, hinge = (term_cost((Factor(0, 0, side),), penalty) for side in (0, 1))
+    alone, in_product = (
+        gcv_factor(cost + np.array([first, hinge, 2 * hinge]), n_rows) for first in (line, hinge)
+    )
 
     def ask(family: Family) -> tuple[float, int, int]:
-        line = term_cost((*family.parent, Factor(0, 0, 0)), penalty)
-        charges = gcv_factor(cost + np.array([line, hinge, 2 * hinge]), n_rows)
         family.meet(basis.columns[:size], basis.explained[:size])
-        return family.best(error, charges)
+        return family.best(error, in_product if family.parent else alone)
 
     work = sum(len(family.rows) * (size - family.met) for family in families) * len(families[0].lengths)
     offers = in_threads(ask, families, work // 4 if len(families) > 1 else 0)
