@@ -104,9 +104,9 @@ PLANTS = {
 def one_study(plant, seed):
     """Whether skill is claimed for a result that is noise, whether chaining is said to help, and the coverage."""
     (n, p, draw), rng = PLANTS[plant], np.random.default_rng(seed)
-    table = pd.DataFrame(draw(rng, (n + 100, p + 2))).add_prefix("x")
-    table["real"] = 2 * table["x0"] + table["x1"].abs() + table.pop(f"x{p}")
-    table["noise"] = table.pop(f"x{p + 1}")
+    *x, error, noise = draw(rng, (n + 100, p + 2)).T
+    columns = {f"x{i}": values for i, values in enumerate(x)}
+    table = pd.DataFrame(columns | {"real": 2 * x[0] + np.abs(x[1]) + error, "noise": noise})
     table = table.mask(rng.random(table.shape) < 0.05 * ("gaps" in plant))
     result, new = qk.predict_quality(table[:n], ["real", "noise"], trees=8, degree=1), table[n:]
     scored = result.score(new)

@@ -82,7 +82,7 @@ class QualityModel:
         )
 
 
-# %% ../../nbs/analyses/predict_quality.ipynb #fd98aea6
+# %% ../../nbs/analyses/predict_quality.ipynb #b88c78e6
 def _charts(result: "QualityResult") -> Mapping[str, Chart]:
     judged, model, target = result.judged, result.model, result.shown
     return OnDemand(
@@ -114,7 +114,9 @@ def _tables(result: "QualityResult") -> Mapping[str, Table]:
             result.chosen.join(result.intervals.add_prefix("± ")[["± normal", "± unusual"]]),
             shares,
         ),
-        chaining=lambda: Table(f"Chains against {result.judged.contest.base} alone", result.chaining, shares),
+        chaining=lambda: Table(
+            quality_findings.chaining_finding(result.judged, result.chaining), result.chaining, shares
+        ),
         errors=lambda: Table(f"Errors in {name}", of_target(result.errors), shares),
         comparisons=lambda: Table(
             f"Paired tests for {name}. Only p_drift allows for drift, and p_bias is no test of accuracy",

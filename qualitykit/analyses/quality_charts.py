@@ -22,7 +22,7 @@ from .pca_charts import row_axis
 from .quality_judging import Judged
 
 
-# %% ../../nbs/analyses/quality_charts.ipynb #2a920003
+# %% ../../nbs/analyses/quality_charts.ipynb #c061e862
 def _named(judged: Judged, target: int) -> str:
     return shortened(judged.contest.data.targets[target], 22)
 
@@ -40,7 +40,7 @@ def models_chart(judged: Judged, target: int) -> Chart:
         )
         for rows, role, name in kinds
     ]
-    layers.append(Points(crossed, at, role="limit", name="when chosen", tips=names))
+    layers.append(Points(crossed, at, role="limit", name="in training", tips=names))
     across = Axis("RMSE", (0, 1.08 * max(errors.max(), crossed.max()) or 1))
     return Chart(f"Errors in {_named(judged, target)}", across, named_rows(names), layers)
 

@@ -63,7 +63,7 @@ def _upset(z: pd.DataFrame, rows: np.ndarray, rng: np.random.Generator) -> None:
         z.loc[row, rng.choice(moving, 3, replace=False)] += rng.choice([-1, 1], 3) * rng.uniform(2.8, 4.2, 3)
 
 
-# %% ../../nbs/datasets/fabric_finishing.ipynb #e029a839
+# %% ../../nbs/datasets/fabric_finishing.ipynb #6d2fc3fb
 def _lab_results(z: pd.DataFrame, unusual: np.ndarray, rng: np.random.Generator) -> dict[str, pd.Series]:
     noise = rng.normal(size=(3, SAMPLES)) * np.where(unusual, np.array([[1.4], [3], [1.3]]), 1)
     overheated = z["oven_temp"].clip(0, 3)
@@ -88,6 +88,7 @@ def finishing_line(seed: int = 0) -> pd.DataFrame:
     signals = {name: (mean + spread * z[name]).round(3) for name, (mean, spread, *_) in _SIGNALS.items()}
     sampled = pd.date_range("2018-01-08 06:00", periods=SAMPLES, freq="4h")
     samples = pd.DataFrame({"sampled": sampled, **signals, **_lab_results(z, z.index.isin(upsets), rng)})
+    samples[["exit_moisture", "fan_load"]] = samples[["exit_moisture", "fan_load"]].clip(0, 100)
     units = {name: unit for name, (_, _, unit, _) in _SIGNALS.items()}
     ledger = Ledger(units=units | {"permeability": "L/m²h", "tear_strength": "N", "abrasion": "cycles"})
     ledger.note(

@@ -16,12 +16,11 @@ from .hinges import make_grid
 from .mars_candidates import ROUNDING, Factor, Family, Term, start_family, term_values
 
 
-# %% ../../nbs/methods/mars_passes.ipynb #3fa446c7
+# %% ../../nbs/methods/mars_passes.ipynb #3f8e8909
 def term_cost(term: Term, penalty: float) -> float:
     "The degrees of freedom that a term uses up."
-    if not term:
-        return 1
-    return 1 + penalty / (4 if len(term) == 1 and not term[0].side else 2)
+    quarters = 0 if not term else 3 if len(term) > 1 else 2 if term[0].side else 1
+    return 1 + penalty * quarters / 4
 
 
 def gcv_factor(cost: np.ndarray, n_rows: float) -> np.ndarray:
@@ -64,13 +63,14 @@ class Basis:
         return True
 
 
-# %% ../../nbs/methods/mars_passes.ipynb #d8f29308
+# %% ../../nbs/methods/mars_passes.ipynb #56e344d6
 def _next_terms(families: list[Family], basis: Basis, penalty: float, n_rows: float) -> list[Term]:
     size, error = len(basis.terms), basis.error
     cost = sum(term_cost(term, penalty) for term in basis.terms)
-    line, hinge = (term_cost((Factor(0, 0, side),), penalty) for side in (0, 1))
+    line, hinge = Factor(0, 0, 0), Factor(0, 0, 1)
+    costs = np.array([term_cost(term, penalty) for term in [(line,), (hinge,), (hinge, hinge)]])
     alone, in_product = (
-        gcv_factor(cost + np.array([first, hinge, 2 * hinge]), n_rows) for first in (line, hinge)
+        gcv_factor(cost + costs[kinds] * [1, 1, 2], n_rows) for kinds in ([0, 1, 1], [2, 2, 2])
     )
 
     def ask(family: Family) -> tuple[float, int, int]:

@@ -32,12 +32,12 @@ class _Shown(Choice):
         set_choices(self.choice, {name: str(name) for name in names}, shown)
 
 
-# %% ../../nbs/panels/predict_quality.ipynb #42ce6e1a
+# %% ../../nbs/panels/predict_quality.ipynb #83482436
 _PAGES = {
     "Models": [Slot("models", 0.3), Slot("fit", 0.35), Slot("residuals", 0.35)],
-    "Chains": [Slot("chaining", 0.5), Slot("errors", 0.5)],
+    "Errors": [Slot("errors", 0.52), Slot("bias", 0.48)],
+    "Chains": [Slot("chaining")],
     "Tests": [Slot("comparisons")],
-    "Bias": [Slot("bias")],
     "Unusual": [Slot("unusual")],
     "Inputs": [Slot("importance", 0.42), Slot("inputs", 0.58)],
     "Targets": [Slot("distribution", 0.3), Slot("targets", 0.7)],
@@ -46,10 +46,10 @@ _PAGES = {
 
 
 def _by_page() -> list[Control]:
-    models = {"auto": "the best for each target"} | {name: name for name in MODELS}
+    models: dict[Any, str] = {"auto": "the best for each target", **{name: name for name in MODELS}}
     return [
-        _Shown("Show", "show", {}).only_on("Models", "Chains", "Tests", "Bias", "Inputs", "Targets"),
-        Choice("Model", "model", dict(models.items())).only_on("Models", "Tests", "Inputs", "Profiler"),
+        _Shown("Show", "show", {}).only_on("Models", "Errors", "Tests", "Inputs", "Targets"),
+        Choice("Model", "model", models).only_on("Models", "Tests", "Inputs", "Profiler"),
         Slider("Results outside the interval (%)", "alpha", Dial(0.01, 0.2, 0.01, unit=0.01)).only_on(
             "Models", "Profiler"
         ),
