@@ -96,6 +96,7 @@ PLANTS = {
     "Skewed, with gaps": (400, 5, lambda rng, shape: rng.lognormal(0, 0.7, shape)),
     "Drifting (0.9)": (400, 5, drifting),
     "50 rows": (50, 5, lambda rng, shape: rng.normal(size=shape)),
+    "50 rows, drifting": (50, 5, drifting),
     "80 rows, 100 inputs": (80, 100, lambda rng, shape: rng.normal(size=shape)),
     "Random walks": (400, 5, lambda rng, shape: rng.normal(size=shape).cumsum(axis=0) / 10),
 }

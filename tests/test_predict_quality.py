@@ -223,3 +223,15 @@ def test_the_panel_follows_its_targets_and_a_new_threshold_refits_nothing():
     assert (
         list(panel.wait().result.chosen.index) == ["shade"] and panel.controls["Show"].choice.value == "shade"
     )
+
+
+@pytest.mark.parametrize("model", ["linear", "MARS", "forest"])
+def test_a_wild_reading_is_marked_and_gives_no_wild_prediction(model):
+    scored = small_study(line(), model=model).score(line(1).assign(a=1e45)).iloc[0]
+    assert scored["unusual"] and 10 < scored["shade"] < 25
+
+
+def test_a_wild_result_is_pointed_out():
+    table = line()
+    table.loc[7, "gloss"] = 9999
+    assert "'gloss' has 1 result far from the rest, such as 9,999" in told(small_study(table))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["QualityModel", "QualityResult", "predict_quality"]
 
-# %% ../../nbs/analyses/predict_quality.ipynb #cb4eb8e4
+# %% ../../nbs/analyses/predict_quality.ipynb #d28c9f76
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ import pandas as pd
 from qualitykit.analyses.quality_data import (
     Novelty,
     QualityData,
+    bounded_matrix,
     describe_inputs,
     describe_targets,
     is_unusual,
@@ -39,7 +40,7 @@ from .quality_contest import MODELS, run_contest, shuffle_importance
 from .quality_judging import Judged
 
 
-# %% ../../nbs/analyses/predict_quality.ipynb #967f4ac9
+# %% ../../nbs/analyses/predict_quality.ipynb #c779e518
 @dataclass(frozen=True, eq=False)
 class QualityModel:
     "The chosen models, with their intervals at `alpha`. `scores` are the `novelty` of the rows studied."
@@ -63,7 +64,7 @@ class QualityModel:
         return columns | scores | {"unusual": unusual}
 
     def predict(self, values: list[np.ndarray]) -> dict[Any, np.ndarray]:
-        x = self.judged.contest.data.sample.design.matrix(values)
+        x = bounded_matrix(self.judged.contest.data.sample.design, values)
         return self.columns(self.judged.contest.predict(self.judged.chosen, x), self.novelty.scores(x))
 
     def bands(self, values: list[np.ndarray]) -> dict[Any, Band]:
@@ -184,7 +185,7 @@ class _Study:
         return self.data.correlations.copy()
 
 
-# %% ../../nbs/analyses/predict_quality.ipynb #795a36cf
+# %% ../../nbs/analyses/predict_quality.ipynb #f576f00d
 def _summary(study: _Study) -> pd.Series:
     held_out = study.data.held_out.sum()
     figures = {
@@ -204,6 +205,7 @@ def _findings(study: _Study) -> list[str]:
         quality_findings.chaining_finding(judged, study.chaining),
         *quality_findings.target_findings(study.chosen, model.intervals, study.importance, model.alpha),
         quality_findings.unusual_finding(judged, model.scores["lof"], model.novelty.lof.k, model.threshold),
+        *quality_findings.wild_result_findings(judged),
         *quality_findings.method_findings(judged),
         *study.data.sample.findings,
     ]

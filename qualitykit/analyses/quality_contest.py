@@ -6,6 +6,7 @@
 __all__ = [
     "MODELS",
     "Models",
+    "LevelledRidge",
     "entrant",
     "forest_sizes",
     "forecast",
@@ -38,7 +39,20 @@ from ..methods.chains import ChainEnsemble
 from ..methods.mars import MARS
 from .quality_data import QualityData, require_results
 
-# %% ../../nbs/analyses/quality_contest.ipynb #bfca2a07
+
+# %% ../../nbs/analyses/quality_contest.ipynb #7d435a56
+class LevelledRidge(RidgeCV):
+    "A ridge regression that goes no further than one range beyond its training inputs."
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Any:
+        self.bounds_ = X.min(axis=0) - np.ptp(X, axis=0), X.max(axis=0) + np.ptp(X, axis=0)
+        return super().fit(X, y)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return super().predict(X.clip(*self.bounds_))
+
+
+# %% ../../nbs/analyses/quality_contest.ipynb #da6026cf
 MODELS = ("mean", "linear", "tree", "MARS", "forest", "chain")
 _CHAINABLE = ("tree", "MARS", "forest")
 
@@ -53,9 +67,9 @@ def entrant(name: str, shape: tuple[int, ...], trees: int, degree: int) -> Any:
         )
     return {
         "mean": DummyRegressor(),
-        "linear": RidgeCV(alphas=np.logspace(-3, 4, 15)),
+        "linear": LevelledRidge(alphas=np.logspace(-3, 4, 15)),
         "tree": DecisionTreeRegressor(min_samples_leaf=max(5, rows // 100)),
-        "MARS": MARS(degree, max_terms=min(max(2 * width, 20), 40) + 1, extrapolate=0.1),
+        "MARS": MARS(degree, max_terms=21, max_knots=64, extrapolate=0.1),
     }[name]
 
 

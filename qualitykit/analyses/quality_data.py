@@ -7,6 +7,7 @@ __all__ = [
     "MAX_TARGETS",
     "LEAST_RESULTS",
     "QualityData",
+    "bounded_matrix",
     "quality_data",
     "require_results",
     "describe_inputs",
@@ -16,7 +17,7 @@ __all__ = [
     "is_unusual",
 ]
 
-# %% ../../nbs/analyses/quality_data.ipynb #e7717015
+# %% ../../nbs/analyses/quality_data.ipynb #ca26cae4
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +30,7 @@ from ..core.calls import stage
 from ..core.errors import InputError
 from ..core.progress import report
 from ..core.wording import counted
-from ..data.design import MAX_TERMS
+from ..data.design import MAX_TERMS, Design
 from ..data.sample import Sample, prepare
 from ..data.targets import numeric_targets
 from ..methods.lof import REMOTE, Lof, Remoteness, fit_lof, fit_remoteness
@@ -60,7 +61,13 @@ class QualityData:
         return pd.DataFrame(self.y, columns=self.targets).corr()
 
 
-# %% ../../nbs/analyses/quality_data.ipynb #f5b8f8bc
+# %% ../../nbs/analyses/quality_data.ipynb #ef58dff3
+def bounded_matrix(design: Design, values: list[np.ndarray]) -> np.ndarray:
+    "The design matrix of `values`."
+    return design.matrix(values).clip(-1e6, 1e6)
+
+
+# %% ../../nbs/analyses/quality_data.ipynb #bc9ae8ca
 MAX_TARGETS = 20
 LEAST_RESULTS = 10
 
@@ -87,7 +94,9 @@ def quality_data(table: pd.DataFrame, targets: Any, inputs: Any, **preparing: An
             "Choose fewer inputs, or merge rare levels with lump=0.01."
         )
     y = np.column_stack([target.values[sample.rows] for target in found])
-    return QualityData(sample, [target.name for target in found], sample.design.matrix(sample.values), y)
+    return QualityData(
+        sample, [target.name for target in found], bounded_matrix(sample.design, sample.values), y
+    )
 
 
 def require_results(names: list[Hashable], y: np.ndarray) -> None:

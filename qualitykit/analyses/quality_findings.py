@@ -9,6 +9,7 @@ __all__ = [
     "chaining_table",
     "chaining_finding",
     "target_findings",
+    "wild_result_findings",
     "unusual_finding",
     "method_findings",
 ]
@@ -77,7 +78,7 @@ def chaining_table(judged: Judged) -> pd.DataFrame:
     return table.assign(p=p, verdict=np.where(p < _LEVEL, direction, "no difference shown"))
 
 
-# %% ../../nbs/analyses/quality_findings.ipynb #4ec30ea7
+# %% ../../nbs/analyses/quality_findings.ipynb #acc27f78
 def _shown(rows: pd.DataFrame) -> str:
     phrases = [
         f"'{name}'{' in unusual rows' * (segment == 'unusual')} (mean error {percent(abs(change))} "
@@ -106,11 +107,13 @@ def chaining_finding(judged: Judged, table: pd.DataFrame) -> str:
         (contest.data.targets.index(name), segment)
         for name, segment in helped[["target", "segment"]].to_numpy()
     ]
-    matched = all(judged.versus("chain", "forest", *case)["mae_change"] >= 0 for case in cases)
-    return words + f" A single forest of {contest.trees} trees did at least as well." * matched
+    if all(judged.versus("chain", "forest", *case)["mae_change"] >= 0 for case in cases):
+        return f"{words} A single forest of {contest.trees} trees did at least as well."
+    beaten = all(contest.best[target] != "chain" for target, _ in cases)
+    return words + " Another model still did better on the training rows." * beaten
 
 
-# %% ../../nbs/analyses/quality_findings.ipynb #769289c2
+# %% ../../nbs/analyses/quality_findings.ipynb #a466d982
 def target_findings(
     skill: pd.DataFrame, intervals: pd.DataFrame, importance: pd.DataFrame, alpha: float
 ) -> list[str]:
@@ -135,9 +138,9 @@ def target_findings(
         words += f", or ±{number(interval['unusual'])} in unusual rows" * int(
             interval["unusual"] > interval["normal"]
         )
-        if interval["stretch"] > 1:
+        if interval["widening"]:
             words += (
-                f". That is {number(interval['stretch'], 2)} times what the training rows suggested, which held only "
+                f". The training rows suggested ±{number(interval['normal'] - interval['widening'])}, which held only "
                 f"{percent(interval['coverage'])} of the later results: the process may have changed"
             )
         elif not np.isnan(interval["coverage"]):
@@ -146,7 +149,22 @@ def target_findings(
     return findings
 
 
-# %% ../../nbs/analyses/quality_findings.ipynb #1a315546
+# %% ../../nbs/analyses/quality_findings.ipynb #7d066e6e
+def wild_result_findings(judged: Judged) -> list[str]:
+    "A sentence for each target that has results far from all its others."
+    findings, data = [], judged.contest.data
+    for name, values in zip(data.targets, data.y.T, strict=True):
+        low, middle, high = np.nanquantile(values, [0.05, 0.5, 0.95])
+        wild = values[np.abs(values - middle) > 10 * (high - low)] if high > low else values[:0]
+        if len(wild):
+            findings.append(
+                f"'{name}' has {counted(len(wild), 'result')} far from the rest, such as {number(wild[0], 6)}. "
+                "A mistake of that size distorts every model, so check it."
+            )
+    return findings
+
+
+# %% ../../nbs/analyses/quality_findings.ipynb #3ee3323e
 def unusual_finding(judged: Judged, lof: np.ndarray, neighbors: int, threshold: float) -> str:
     "How many rows are unusual, and why."
     unusual, held_out = judged.unusual, judged.contest.data.held_out
@@ -168,7 +186,7 @@ def method_findings(judged: Judged) -> list[str]:
     if data.held_out.any():
         words = f"Models were fitted and chosen on the earliest {counted(n, 'row')} by {source}, and judged on the other {len(data.y) - n:,}."
     else:
-        words = f"No rows were held out. Stretches of {source} both chose and judged the models, which flatters the chosen ones."
+        words = f"With no held-out rows to go by, stretches of {source} both chose and judged the models, which flatters the chosen ones."
     words += f" The {counted(n - learnt.sum(), 'unusual training row')} only served to judge." * int(
         learnt.sum() < n
     )

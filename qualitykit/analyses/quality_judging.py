@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SEGMENTS", "Judged", "error_table", "comparison_table", "bias_table", "interval_table"]
 
-# %% ../../nbs/analyses/quality_judging.ipynb #f59dbe33
+# %% ../../nbs/analyses/quality_judging.ipynb #990b8f2c
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,12 +22,12 @@ from qualitykit.methods.forecast_errors import (
     half_widths,
     mean_p,
     paired,
-    stretch_needed,
+    widening,
 )
 
 from .quality_contest import Contest
 
-# %% ../../nbs/analyses/quality_judging.ipynb #7bae70d3
+# %% ../../nbs/analyses/quality_judging.ipynb #b97dbd31
 SEGMENTS = ("all", "normal", "unusual")
 
 
@@ -43,12 +43,14 @@ class Judged:
     def predictions(self) -> dict[str, np.ndarray]:
         return self.contest.predictions if self.contest.data.held_out.any() else self.contest.crossed
 
+    def _within(self, segment: str) -> np.ndarray:
+        return (self.unusual == (segment == "unusual")) | (segment == "all")
+
     def rows(self, target: int, segment: str = "all") -> np.ndarray:
         "The positions of the rows that judge a target in a segment."
         held_out, known = self.contest.data.held_out, ~np.isnan(self.contest.data.y[:, target])
         judging = ~self.contest.learnt if held_out.any() else ~np.isnan(self.predictions["mean"][:, target])
-        within = True if segment == "all" else self.unusual == (segment == "unusual")
-        return np.flatnonzero(judging & known & within)
+        return np.flatnonzero(judging & known & self._within(segment))
 
     def residuals(self, model: str, target: int, segment: str = "all") -> np.ndarray:
         rows = self.rows(target, segment)
@@ -60,7 +62,14 @@ class Judged:
         )
 
     def versus(self, model: str, rival: str, target: int, segment: str = "all") -> dict[str, float]:
-        return paired(self.residuals(model, target, segment), self.residuals(rival, target, segment))
+        contest, n = self.contest, self.contest.data.sample.n_train
+        ours, theirs = (
+            np.abs(contest.data.y[:n, target] - contest.crossed[name][:, target]) for name in (model, rival)
+        )
+        earlier = (ours - theirs)[
+            ~np.isnan(ours) & self._within(segment)[:n] & contest.learnt[:n] & contest.data.held_out.any()
+        ]
+        return paired(self.residuals(model, target, segment), self.residuals(rival, target, segment), earlier)
 
 
 # %% ../../nbs/analyses/quality_judging.ipynb #6bc86251
@@ -118,9 +127,9 @@ def bias_table(judged: Judged) -> pd.DataFrame:
     return _indexed(entries, "model")
 
 
-# %% ../../nbs/analyses/quality_judging.ipynb #baa7fd01
+# %% ../../nbs/analyses/quality_judging.ipynb #b39fe8e6
 def interval_table(judged: Judged, alpha: float) -> pd.DataFrame:
-    "For each target, the half widths for normal and unusual rows, their `coverage`, and the `stretch` in them."
+    "For each target, the half widths for normal and unusual rows, their `coverage`, and the `widening` in them."
     contest, n, entries = judged.contest, judged.contest.data.sample.n_train, []
     for target, model in enumerate(judged.chosen):
         y = contest.data.y[:, target]
@@ -130,7 +139,7 @@ def interval_table(judged: Judged, alpha: float) -> pd.DataFrame:
         )
         widths = half_widths(past[~np.isnan(past)], judged.unusual[:n][~np.isnan(past)], alpha)
         later, allowed = later[~np.isnan(later)], widths[judged.unusual[n:][~np.isnan(later)].astype(int)]
-        stretch = stretch_needed(later, allowed, alpha)
-        entries.append([*stretch * widths, np.mean(later <= allowed) if len(later) else np.nan, stretch])
+        extra = widening(later, allowed, alpha)
+        entries.append([*widths + extra, np.mean(later <= allowed) if len(later) else np.nan, extra])
     index = pd.Index(contest.data.targets, name="target")
-    return pd.DataFrame(entries, index, ["normal", "unusual", "coverage", "stretch"])
+    return pd.DataFrame(entries, index, ["normal", "unusual", "coverage", "widening"])
