@@ -1,12 +1,16 @@
 """Chain ensembles against scikit-learn's single chains."""
 
+import sys
+import warnings
 from itertools import permutations
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multioutput import RegressorChain
 from sklearn.neighbors import KNeighborsRegressor
@@ -104,6 +108,19 @@ def test_a_fit_can_be_cancelled():
     with watching(impatient), pytest.raises(Cancelled):
         qk.ChainEnsemble(Ridge(), n_jobs=2).fit(*lab())
     assert seen == [i / 32 for i in range(8)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_forests_in_threads_leave_the_users_warnings_as_they_were():
+    filters, before, interval = warnings.filters, list(warnings.filters), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)  # so that the threads do collide
+    try:
+        qk.ChainEnsemble(RandomForestRegressor(10), n_jobs=8).fit(*lab(30))
+    finally:
+        sys.setswitchinterval(interval)
+    assert warnings.filters is filters and filters == before
+    with pytest.warns(ConvergenceWarning):
+        qk.ChainEnsemble(Lasso(1e-6, max_iter=1), n_jobs=2).fit(*lab(targets=2))
 
 
 def test_bad_input_is_named():

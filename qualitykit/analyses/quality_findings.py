@@ -164,7 +164,7 @@ def wild_result_findings(judged: Judged) -> list[str]:
     return findings
 
 
-# %% ../../nbs/analyses/quality_findings.ipynb #3ee3323e
+# %% ../../nbs/analyses/quality_findings.ipynb #055cf9e6
 def unusual_finding(judged: Judged, lof: np.ndarray, neighbors: int, threshold: float) -> str:
     "How many rows are unusual, and why."
     unusual, held_out = judged.unusual, judged.contest.data.held_out
@@ -184,12 +184,13 @@ def method_findings(judged: Judged) -> list[str]:
     data, learnt = judged.contest.data, judged.contest.learnt
     n, source = data.sample.n_train, data.sample.order.source
     if data.held_out.any():
-        words = f"Models were fitted and chosen on the earliest {counted(n, 'row')} by {source}, and judged on the other {len(data.y) - n:,}."
+        words = f"Models were fitted and chosen on the earliest {counted(n, 'row')} by {source}"
+        words += f", and judged on the other {len(data.y) - n:,}."
     else:
-        words = f"With no held-out rows to go by, stretches of {source} both chose and judged the models, which flatters the chosen ones."
-    words += f" The {counted(n - learnt.sum(), 'unusual training row')} only served to judge." * int(
-        learnt.sum() < n
-    )
+        words = f"With no held-out rows, stretches of time by {source} both chose and judged the models"
+        words += ", which flatters the chosen ones."
+    if excluded := n - learnt.sum():
+        words += f" The {counted(excluded, 'unusual training row')} only served to judge."
     gappy = int(np.isnan(data.y).any(axis=1).sum())
     return [
         words,

@@ -15,11 +15,13 @@ __all__ = [
     "fit_on_predictions",
 ]
 
-# %% ../../nbs/methods/chain_links.ipynb #08dc9c7b
+# %% ../../nbs/methods/chain_links.ipynb #b2bc93d4
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from itertools import permutations
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -77,12 +79,36 @@ def fit_link(
     )
 
 
-# %% ../../nbs/methods/chain_links.ipynb #52899872
+# %% ../../nbs/methods/chain_links.ipynb #a762207c
+_holding_warnings = Lock()
+
+
+@contextmanager
+def _warnings_held() -> Iterator[None]:
+    if not _holding_warnings.acquire(blocking=False):  # an enclosing or overlapping run holds them already
+        yield
+        return
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.resetwarnings()
+            warnings.simplefilter("default")
+            yield
+    finally:
+        _holding_warnings.release()
+    for text, warning in {str(warning.message): warning for warning in caught}.items():
+        if not text.startswith("`sklearn.utils.parallel.delayed` should be used"):
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+
+
+# %% ../../nbs/methods/chain_links.ipynb #6a92cb57
 def run_all(jobs: Sequence[Any], n_jobs: int | None, doing: str) -> list[Any]:
     "The answers of joblib's delayed `jobs`, in order."
     answers: list[Any] = []
     report(doing, 0)
-    with closing(Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)) as arriving:
+    with (
+        _warnings_held(),
+        closing(Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)) as arriving,
+    ):
         for answer in arriving:
             answers.append(answer)
             try:
