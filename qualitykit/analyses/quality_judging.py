@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SEGMENTS", "Judged", "error_table", "comparison_table", "bias_table", "interval_table"]
 
-# %% ../../nbs/analyses/quality_judging.ipynb #990b8f2c
+# %% ../../nbs/analyses/quality_judging.ipynb #e659deeb
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ import pandas as pd
 
 from qualitykit.methods.forecast_errors import (
     anova_p,
+    drift_allowance,
     drifting_mean_p,
     error_sizes,
     half_widths,
@@ -127,17 +128,18 @@ def bias_table(judged: Judged) -> pd.DataFrame:
     return _indexed(entries, "model")
 
 
-# %% ../../nbs/analyses/quality_judging.ipynb #b39fe8e6
+# %% ../../nbs/analyses/quality_judging.ipynb #6a366b3b
 def interval_table(judged: Judged, alpha: float) -> pd.DataFrame:
     "For each target, the half widths for normal and unusual rows, their `coverage`, and the `widening` in them."
     contest, n, entries = judged.contest, judged.contest.data.sample.n_train, []
     for target, model in enumerate(judged.chosen):
         y = contest.data.y[:, target]
         past, later = (
-            np.abs(y[:n] - contest.crossed[model][:, target]),
+            y[:n] - contest.crossed[model][:, target],
             np.abs(y - contest.predictions[model][:, target])[n:],
         )
-        widths = half_widths(past[~np.isnan(past)], judged.unusual[:n][~np.isnan(past)], alpha)
+        past, unusual = past[~np.isnan(past)], judged.unusual[:n][~np.isnan(past)]
+        widths = half_widths(np.abs(past), unusual, alpha) * drift_allowance(past, alpha)
         later, allowed = later[~np.isnan(later)], widths[judged.unusual[n:][~np.isnan(later)].astype(int)]
         extra = widening(later, allowed, alpha)
         entries.append([*widths + extra, np.mean(later <= allowed) if len(later) else np.nan, extra])
