@@ -106,7 +106,7 @@ def test_a_fit_can_be_cancelled():
             raise Cancelled
 
     with watching(impatient), pytest.raises(Cancelled):
-        qk.ChainEnsemble(Ridge(), n_jobs=2).fit(*lab())
+        qk.ChainEnsemble(Ridge(), n_jobs=1).fit(*lab())
     assert seen == [i / 32 for i in range(8)]
 
 

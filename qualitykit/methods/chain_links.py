@@ -15,12 +15,12 @@ __all__ = [
     "fit_on_predictions",
 ]
 
-# %% ../../nbs/methods/chain_links.ipynb #b2bc93d4
+# %% ../../nbs/methods/chain_links.ipynb #e7f169f2
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from itertools import permutations
+from contextlib import contextmanager
+from itertools import permutations, takewhile
 from threading import Lock
 from typing import Any
 
@@ -100,21 +100,22 @@ def _warnings_held() -> Iterator[None]:
             warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
-# %% ../../nbs/methods/chain_links.ipynb #6a92cb57
+# %% ../../nbs/methods/chain_links.ipynb #4c62c564
 def run_all(jobs: Sequence[Any], n_jobs: int | None, doing: str) -> list[Any]:
     "The answers of joblib's delayed `jobs`, in order."
     answers: list[Any] = []
+    cancelled: list[Cancelled] = []
     report(doing, 0)
-    with (
-        _warnings_held(),
-        closing(Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)) as arriving,
-    ):
-        for answer in arriving:
+    wanted = takewhile(lambda _: not cancelled, jobs)
+    with _warnings_held():
+        for answer in Parallel(n_jobs, prefer="threads", return_as="generator")(wanted):
             answers.append(answer)
             try:
                 report(doing, len(answers) / len(jobs))
-            except Cancelled as cancelled:
-                arriving.throw(cancelled)  # merely closing it would warn of the unused answers
+            except Cancelled as signal:
+                cancelled.append(signal)
+    if cancelled:
+        raise cancelled[0]
     return answers
 
 

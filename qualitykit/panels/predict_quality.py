@@ -32,12 +32,13 @@ class _Shown(Choice):
         set_choices(self.choice, {name: str(name) for name in names}, shown)
 
 
-# %% ../../nbs/panels/predict_quality.ipynb #83482436
+# %% ../../nbs/panels/predict_quality.ipynb #2b797168
 _PAGES = {
     "Models": [Slot("models", 0.3), Slot("fit", 0.35), Slot("residuals", 0.35)],
-    "Errors": [Slot("errors", 0.52), Slot("bias", 0.48)],
+    "Errors": [Slot("errors")],
     "Chains": [Slot("chaining")],
     "Tests": [Slot("comparisons")],
+    "Bias": [Slot("bias")],
     "Unusual": [Slot("unusual")],
     "Inputs": [Slot("importance", 0.42), Slot("inputs", 0.58)],
     "Targets": [Slot("distribution", 0.3), Slot("targets", 0.7)],
@@ -48,7 +49,7 @@ _PAGES = {
 def _by_page() -> list[Control]:
     models: dict[Any, str] = {"auto": "the best for each target", **{name: name for name in MODELS}}
     return [
-        _Shown("Show", "show", {}).only_on("Models", "Errors", "Tests", "Inputs", "Targets"),
+        _Shown("Show", "show", {}).only_on("Models", "Errors", "Tests", "Bias", "Inputs", "Targets"),
         Choice("Model", "model", models).only_on("Models", "Tests", "Inputs", "Profiler"),
         Slider("Results outside the interval (%)", "alpha", Dial(0.01, 0.2, 0.01, unit=0.01)).only_on(
             "Models", "Profiler"
