@@ -4,7 +4,9 @@
 
 # %% auto #0
 __all__ = [
+    "ChainEnsemble",
     "InputError",
+    "MARS",
     "align",
     "ca",
     "capability",
@@ -19,12 +21,13 @@ __all__ = [
     "mca",
     "partition",
     "pca",
+    "predict_quality",
     "read",
     "units",
     "workbench",
 ]
 
-# %% ../nbs/package.ipynb #7a3bdd87
+# %% ../nbs/package.ipynb #795313e8
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -40,17 +43,22 @@ if TYPE_CHECKING:
     from qualitykit.analyses.mca import mca as mca
     from qualitykit.analyses.partition import partition as partition
     from qualitykit.analyses.pca import pca as pca
+    from qualitykit.analyses.predict_quality import predict_quality as predict_quality
     from qualitykit.core.distributions import distribution as distribution
     from qualitykit.core.errors import InputError as InputError
     from qualitykit.data.ledger import censored as censored
     from qualitykit.data.ledger import ledger as ledger
     from qualitykit.data.ledger import units as units
+    from qualitykit.methods.chains import ChainEnsemble as ChainEnsemble
+    from qualitykit.methods.mars import MARS as MARS
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #2220cf51
+# %% ../nbs/package.ipynb #26c21f19
 _all_ = [
+    "ChainEnsemble",
     "InputError",
+    "MARS",
     "align",
     "ca",
     "capability",
@@ -65,13 +73,16 @@ _all_ = [
     "mca",
     "partition",
     "pca",
+    "predict_quality",
     "read",
     "units",
     "workbench",
 ]
 
 _HOMES = {
+    "ChainEnsemble": "methods.chains",
     "InputError": "core.errors",
+    "MARS": "methods.mars",
     "align": "analyses.align",
     "ca": "analyses.ca",
     "capability": "analyses.capability",
@@ -85,6 +96,7 @@ _HOMES = {
     "mca": "analyses.mca",
     "partition": "analyses.partition",
     "pca": "analyses.pca",
+    "predict_quality": "analyses.predict_quality",
     "read": "reading.table",
     "units": "data.ledger",
     "workbench": "panels.workbench",

@@ -45,6 +45,7 @@ class Case:
         False  # it reads 'speed' alone, so has no inputs; test_control_chart has the counterparts
     )
     slow: bool = False  # a run takes seconds, so only its shape and its code are held here
+    small: dict = field(default_factory=dict)  # options that make its workbench tab quick
 
     def run(self, table, **changes):
         return getattr(qk, self.name)(table, **self.options | changes)
@@ -71,6 +72,13 @@ CASES = [
         cheap=[{"cutoff": 0.2}, {"at": {"temp": 71}}],
     ),
     Case("partition", {"target": "iron"}, "predicted", cheap=[{"max_depth": 1}, {"node": 2}]),
+    Case(
+        "predict_quality",
+        {"targets": ["iron"], "trees": 3, "folds": 2, "degree": 1},
+        "iron",
+        cheap=[{"threshold": 1.2}, {"alpha": 0.1}],
+        small={"trees": 3, "folds": 2, "degree": 1},
+    ),
     Case(
         "control_chart", {"value": "speed"}, "alarm", cheap=[{"arl0": 100}, {"rules": "we2"}], one_column=True
     ),

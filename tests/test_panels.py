@@ -180,6 +180,7 @@ def test_any_setting_gives_its_result_or_a_plain_message(kind, analysis):
     if (panel := bench.show(analysis)) is None:
         assert "needs" in bench.children[bench.selected_index].children[0].value and kind != "ordinary"
         return
+    panel.change(**next(case.small for case in CASES if case.name == analysis))
     kinds = Dropdown, SelectionSlider, ToggleButtons, IntSlider, Checkbox, Text, IntText, FloatText
     for _ in range(30):
         widgets = [widget for widget in descendants(panel.wait()) if isinstance(widget, kinds)]

@@ -91,7 +91,7 @@ def profile_chart(
     return Chart(shortened(with_unit(name, variable.unit), 32), across, up, [*layers, now])
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #7ab6178f
+# %% ../../nbs/analyses/profile_views.ipynb #5538c247
 def _corners(profiler: Profiler, numbers: list[int]) -> Iterator[tuple[list[int], np.ndarray, bool]]:
     "Each corner's two inputs, their values there, and whether the history avoids it."
     low, fifth, four_fifths, high = np.quantile(
@@ -111,7 +111,9 @@ def _candidates(profile: Profile, output: Any) -> pd.DataFrame:
     "The untried settings, each with the `inputs` that it changes."
     profiler, names = profile.profiler, list(profile.profiler.inputs)
     numbers = [
-        names.index(name) for name in profiler.by_influence if not profiler.inputs[name].variable.levels
+        names.index(name)
+        for name in profiler.by_influence(output)
+        if not profiler.inputs[name].variable.levels
     ][:8]
     tried = list(_corners(profiler, numbers))
     for i in numbers:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Band", "Input", "Profiler", "varied", "Scout", "Profile", "setting_text", "profile_words"]
 
-# %% ../../nbs/analyses/profiler.ipynb #a0dd6f9a
+# %% ../../nbs/analyses/profiler.ipynb #4a48898d
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from ..core.results import once_each
 from ..core.wording import exact, listed, number, percent
 from ..data.columns import level_text
 from ..data.variables import UNSEEN, Variable
@@ -58,7 +59,7 @@ class Input:
         return float(setting)
 
 
-# %% ../../nbs/analyses/profiler.ipynb #de8e0de0
+# %% ../../nbs/analyses/profiler.ipynb #bf908a90
 Band = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -105,17 +106,17 @@ class Profiler:
     def spell(self, value: float) -> str:
         return percent(value) if self.shares else number(value, 4)
 
-    @cached_property
-    def by_influence(self) -> list[Hashable]:
-        "The inputs, those that move a prediction most first."
-        return _by_influence(self)
+    def by_influence(self, output: Any = None) -> list[Hashable]:
+        "The inputs, those that move `output`, or the first output, most first."
+        orders = _influence_orders(self)
+        return orders.get(output) or next(iter(orders.values()))
 
     @cached_property
     def scout(self) -> "Scout":
         return Scout(self)
 
 
-# %% ../../nbs/analyses/profiler.ipynb #b3503f5b
+# %% ../../nbs/analyses/profiler.ipynb #3d19dd9f
 def varied(settings: np.ndarray, positions: Any, values: np.ndarray) -> np.ndarray:
     "A row for each of `values`, which go at `positions` in place of the `settings` there."
     rows = np.tile(settings, (len(values), 1))
@@ -123,14 +124,18 @@ def varied(settings: np.ndarray, positions: Any, values: np.ndarray) -> np.ndarr
     return rows
 
 
-def _by_influence(profiler: Profiler) -> list[Hashable]:
+@once_each
+def _influence_orders(profiler: Profiler) -> dict[Any, list[Hashable]]:
     tried = np.quantile(profiler.past, np.linspace(0.05, 0.95, 7), axis=0, method="nearest")
     rows = np.vstack([varied(profiler.typical, i, values) for i, values in enumerate(tried.T)])
-    moves = np.array(
-        [np.ptp(band[0].reshape(-1, len(tried)), axis=1) for band in profiler.bands(rows).values()]
-    )
-    influence = (moves / np.maximum(moves.max(axis=1, keepdims=True), 1e-300)).max(axis=0)
-    return [profiler.variables[i].name for i in np.argsort(-influence, kind="stable")]
+    moves = {
+        output: np.ptp(band[0].reshape(-1, len(tried)), axis=1)
+        for output, band in profiler.bands(rows).items()
+    }
+    return {
+        output: [profiler.variables[i].name for i in np.argsort(-move, kind="stable")]
+        for output, move in moves.items()
+    }
 
 
 # %% ../../nbs/analyses/profiler.ipynb #e6ee66cf

@@ -31,7 +31,7 @@ from .panel import Panel
 from .profiler import PROFILER_PAGES, Setting
 
 
-# %% ../../nbs/panels/machines.ipynb #636287f2
+# %% ../../nbs/panels/machines.ipynb #8de6c34c
 class Order(Control):
     "The order that the machines are ranked for."
 
@@ -45,7 +45,7 @@ class Order(Control):
         model, profile = result.standings.model, result.profile()
         names = [
             name
-            for name in result.profiler.by_influence
+            for name in result.profiler.by_influence()
             if name != model.machine.name and name not in model.attributes
         ]
         self.setting.layout.display = None if names else "none"

@@ -67,7 +67,7 @@ def _curves(profile: Profile, names: Sequence[Hashable], output: Any) -> _Shown:
     return _Shown(profile, output, {name: profile_chart(profile, name, output, limits) for name in names})
 
 
-# %% ../../nbs/panels/profiler.ipynb #ae786873
+# %% ../../nbs/panels/profiler.ipynb #b96975ef
 _CELLS = 4
 _KEY = (
     '<span style="color: #999">━</span> {} &nbsp; <span style="color: #D55E00">━ ▲</span> outside the history'
@@ -106,7 +106,7 @@ class ProfilerPage(Page):
             self._request()
 
     def contents(self, result: Any) -> list[Any]:
-        order = result.profiler.by_influence
+        order = result.profiler.by_influence(self.output.value)
         names = self.pager.page if self.pager.names == order else order[:_CELLS]
         return [_curves(result.profile(), names, self.output.value)]
 
@@ -114,9 +114,9 @@ class ProfilerPage(Page):
         (shown,), self._showing = contents, True
         profile, profiler = shown.profile, shown.profile.profiler
         with quietly():
-            if self.pager.names != profiler.by_influence:
+            if self.pager.names != (order := profiler.by_influence(shown.output)):
                 self.pager.offer([])
-                self.pager.offer(profiler.by_influence)
+                self.pager.offer(order)
             set_choices(self.output, {name: str(name) for name in profile.prediction.index}, shown.output)
             for live, setting, (name, chart) in zip(
                 self.charts, self.settings, shown.charts.items(), strict=False

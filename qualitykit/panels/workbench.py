@@ -34,7 +34,7 @@ def _warm_up() -> None:
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
 
 
-# %% ../../nbs/panels/workbench.ipynb #2e35ea5d
+# %% ../../nbs/panels/workbench.ipynb #5a511fdb
 _TABS = {
     "Patterns (PCA)": "pca",
     "Associations (CA)": "ca",
@@ -42,6 +42,7 @@ _TABS = {
     "Failure risk (logistic, ROC)": "logistic",
     "Machines": "machines",
     "Splits (partition)": "partition",
+    "Lab results": "predict_quality",
     "Control chart": "control_chart",
     "Capability": "capability",
     "Compare charts": "compare_charts",
