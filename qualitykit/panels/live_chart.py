@@ -22,7 +22,7 @@ from ..output.page import element
 from .marks import INK, SPAN, Traits, as_marks, new_mark
 
 
-# %% ../../nbs/panels/live_chart.ipynb #01f8fde1
+# %% ../../nbs/panels/live_chart.ipynb #af6e9a9f
 class _Sender:
     "Sets traits on widgets, skipping those that are unchanged."
 
@@ -39,6 +39,16 @@ class _Sender:
                     setattr(widget, name, value)
                     self._sent[id(widget), name] = value
 
+    def send_axis(self, axis: Any, traits: Traits) -> None:
+        self.send(axis, {"tick_labels": traits["tick_labels"]})
+        self.send(axis, traits)
+
+    def send_picture(self, mark: Any, traits: Traits) -> None:
+        if bytes(mark.image.value) != traits["value"]:
+            spare = getattr(mark, "spare", None) or widgets.Image(format="png")
+            spare.value = traits["value"]
+            mark.spare, mark.image = mark.image, spare
+
     def _is_sent(self, key: tuple[int, str], value: Any) -> bool:
         old = self._sent.get(key, self)
         if isinstance(value, np.ndarray):
@@ -48,9 +58,14 @@ class _Sender:
         return not isinstance(old, np.ndarray) and old == value
 
 
-# %% ../../nbs/panels/live_chart.ipynb #28160b00
+# %% ../../nbs/panels/live_chart.ipynb #bdc63248
 _SYMBOLS = {"circle": "●", "diamond": "◆", "triangle-up": "▲", "square": "■", "solid": "━", "dashed": "╍"}
 _HEADING_HEIGHT = 40
+_AXIS_LOOK = {
+    "tick_style": {"font-size": FONT_SIZE, "fill": INK},
+    "grid_color": "#88888826",
+    "visible": False,
+}
 
 
 def _heading(chart: Chart) -> str:
@@ -92,7 +107,16 @@ def _point_targets(chart: Chart, frame: Frame) -> list[tuple[str, Traits]]:
     return [("targets", traits | {"default_size": max(side, 12) ** 2})] if len(kept) else []
 
 
-# %% ../../nbs/panels/live_chart.ipynb #96d87f7b
+# %% ../../nbs/panels/live_chart.ipynb #228d4594
+def _shape(chart: Chart, frame: Frame) -> tuple[Traits, Traits]:
+    "The size of a chart's figure, and the bounds on its aspect ratio."
+    width, height = (f"{size}px" if any(chart.room) else "100%" for size in (frame.width, frame.height))
+    least, most = (frame.width / frame.height,) * 2 if chart.equal else (0.01, 100)
+    layout = {"width": width, "height": height, "min_width": width, "min_height": height}
+    return layout, {"min_aspect_ratio": least, "max_aspect_ratio": most}
+
+
+# %% ../../nbs/panels/live_chart.ipynb #9226ae8d
 class LiveChart(widgets.VBox):
     "Shows one chart at a time. `on_click` hears the id of a clicked box or, if `picks`, the row of a clicked point."
 
@@ -102,13 +126,8 @@ class LiveChart(widgets.VBox):
         self._picks = picks
         self._size, self._on_click = (width, height - _HEADING_HEIGHT), on_click
         self._scales = {name: bq.LinearScale(min=0, max=SPAN, allow_padding=False) for name in "xy"}
-        look = {
-            "tick_style": {"font-size": FONT_SIZE, "fill": INK},
-            "grid_color": "#88888826",
-            "visible": False,
-        }
-        self._x = bq.Axis(scale=self._scales["x"], label_offset="36px", **look)
-        self._y = bq.Axis(scale=self._scales["y"], side="left", **look)
+        self._x = bq.Axis(scale=self._scales["x"], label_offset="36px", **_AXIS_LOOK)
+        self._y = bq.Axis(scale=self._scales["y"], side="left", **_AXIS_LOOK)
         self._tooltip = bq.Tooltip(fields=["name"], show_labels=False)
         self._marks: dict[tuple[str, int], Any] = {}
         self._sender, self._heading = _Sender(), widgets.HTML()
@@ -127,8 +146,8 @@ class LiveChart(widgets.VBox):
         frame, send = lay_out(chart, *self._size), self._sender.send
         self.frame = frame
         send(self._heading, {"value": _heading(chart)})
-        send(self._x, _axis_traits(chart.x, frame.x_ticks, frame.across))
-        send(
+        self._sender.send_axis(self._x, _axis_traits(chart.x, frame.x_ticks, frame.across))
+        self._sender.send_axis(
             self._y,
             _axis_traits(chart.y, frame.y_ticks, frame.up)
             | {"label_offset": f"{frame.margins['left'] - 16}px"},
@@ -137,16 +156,11 @@ class LiveChart(widgets.VBox):
         drawn = [mark for layer in placed_layers(chart, frame) for mark in as_marks(layer, frame)]
         for kind, traits in drawn + (_point_targets(chart, frame) if self._picks else []):
             mark = self._mark(kind, counts[kind])
-            send(mark.image if kind == "cloud" else mark, traits)
+            (self._sender.send_picture if kind == "cloud" else send)(mark, traits)
             counts[kind] += 1
             shown.append((kind == "targets", mark))
-        width, height = (f"{size}px" if any(chart.room) else "100%" for size in (frame.width, frame.height))
-        send(self.figure.layout, {"width": width, "height": height, "min_width": width, "min_height": height})
-        shape = frame.width / frame.height
-        aspect = {
-            "min_aspect_ratio": shape if chart.equal else 0.01,
-            "max_aspect_ratio": shape if chart.equal else 100,
-        }
+        layout, aspect = _shape(chart, frame)
+        send(self.figure.layout, layout)
         marks = [mark for _, mark in sorted(shown, key=lambda entry: entry[0])]
         with self.figure.hold_trait_notifications():  # the two aspect ratios are valid only together
             send(self.figure, {"marks": marks, "fig_margin": frame.margins, **aspect})
