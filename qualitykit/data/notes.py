@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ["RowNotes", "Gaps", "set_aside_table"]
 
-# %% ../../nbs/data/notes.ipynb #43c3cc2e
+# %% ../../nbs/data/notes.ipynb #d63a51d2
 from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pandas as pd
 from ..core.wording import counted
 
 
-# %% ../../nbs/data/notes.ipynb #878a9092
+# %% ../../nbs/data/notes.ipynb #8e8c814c
 class RowNotes:
     "Which rows are still used, and a note for those that are left out or marked."
 
@@ -24,6 +25,15 @@ class RowNotes:
         self.left_out: dict[str, int] = {}
         self._texts = [""]
         self._codes = np.zeros(n_rows, dtype=np.int32)
+
+    @property
+    def marked(self) -> bool:
+        "Whether any row has a note."
+        return bool(self._codes.any())
+
+    def copy(self) -> "RowNotes":
+        "Notes that can be added to without changing these."
+        return deepcopy(self)
 
     def mark(self, rows: np.ndarray, note: str) -> None:
         "Note something about the `rows`, given as positions, that are still used."
