@@ -19,15 +19,17 @@ __all__ = [
     "logistic",
     "machines",
     "mca",
+    "monitor",
     "partition",
     "pca",
     "predict_quality",
     "read",
+    "soft_sensor",
     "units",
     "workbench",
 ]
 
-# %% ../nbs/package.ipynb #795313e8
+# %% ../nbs/package.ipynb #3e48950c
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -41,9 +43,11 @@ if TYPE_CHECKING:
     from qualitykit.analyses.logistic import logistic as logistic
     from qualitykit.analyses.machines import machines as machines
     from qualitykit.analyses.mca import mca as mca
+    from qualitykit.analyses.monitor import monitor as monitor
     from qualitykit.analyses.partition import partition as partition
     from qualitykit.analyses.pca import pca as pca
     from qualitykit.analyses.predict_quality import predict_quality as predict_quality
+    from qualitykit.analyses.soft_sensor import soft_sensor as soft_sensor
     from qualitykit.core.distributions import distribution as distribution
     from qualitykit.core.errors import InputError as InputError
     from qualitykit.data.ledger import censored as censored
@@ -54,7 +58,7 @@ if TYPE_CHECKING:
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #26c21f19
+# %% ../nbs/package.ipynb #5b3467c3
 _all_ = [
     "ChainEnsemble",
     "InputError",
@@ -71,10 +75,12 @@ _all_ = [
     "logistic",
     "machines",
     "mca",
+    "monitor",
     "partition",
     "pca",
     "predict_quality",
     "read",
+    "soft_sensor",
     "units",
     "workbench",
 ]
@@ -94,10 +100,12 @@ _HOMES = {
     "logistic": "analyses.logistic",
     "machines": "analyses.machines",
     "mca": "analyses.mca",
+    "monitor": "analyses.monitor",
     "partition": "analyses.partition",
     "pca": "analyses.pca",
     "predict_quality": "analyses.predict_quality",
     "read": "reading.table",
+    "soft_sensor": "analyses.soft_sensor",
     "units": "data.ledger",
     "workbench": "panels.workbench",
 }

@@ -46,6 +46,8 @@ class Case:
     )
     slow: bool = False  # a run takes seconds, so only its shape and its code are held here
     small: dict = field(default_factory=dict)  # options that make its workbench tab quick
+    rows_held_out: bool = False  # `rows` measures each row by a model that did not see it, unlike `score`
+    never_missing: tuple = ("used", "note")  # the columns that a withheld row still has
 
     def run(self, table, **changes):
         return getattr(qk, self.name)(table, **self.options | changes)
@@ -70,6 +72,14 @@ CASES = [
         {"target": "iron", "above": 26},
         "probability",
         cheap=[{"cutoff": 0.2}, {"at": {"temp": 71}}],
+    ),
+    Case("monitor", {}, "severity", "shift", [{"alpha": 0.05}, {"row": 7}], rows_held_out=True),
+    Case(
+        "soft_sensor",
+        {"targets": "iron"},
+        "iron",
+        cheap=[{"components": 1}, {"coverage": 0.8}, {"bias_update": 0.3}],
+        never_missing=("used", "note", "trusted"),
     ),
     Case("partition", {"target": "iron"}, "predicted", cheap=[{"max_depth": 1}, {"node": 2}]),
     Case(

@@ -205,7 +205,8 @@ def test_scores_match_by_name_and_alone_or_in_company(case):
     assert together.index.equals(new.index) and together["used"].all()
     assert_frame_equal(result.score(new[new.columns[::-1]]), together)
     assert_frame_equal(result.score(new.iloc[[17]]), together.iloc[[17]])
-    assert_series_equal(result.score(plant())[case.answer], result.rows[case.answer])
+    if not case.rows_held_out:
+        assert_series_equal(result.score(plant())[case.answer], result.rows[case.answer])
     assert_frame_equal(result.score(new.head(0)), together.head(0))
     with pytest.raises(qk.InputError, match="lack 'speed'"):
         result.score(new.drop(columns="speed"))
@@ -219,7 +220,7 @@ def test_an_unseen_level_is_not_scored(case):
     assert (
         scored["used"].tolist() == [True, False, True] and case.nominal_input in scored.loc["run 1", "note"]
     )
-    assert scored.drop(columns=["used", "note"]).loc["run 1"].isna().all()
+    assert scored.drop(columns=[*case.never_missing]).loc["run 1"].isna().all()
 
 
 @scoring
@@ -230,7 +231,8 @@ def test_a_gap_in_a_new_row_is_marked_and_a_dead_row_withheld(case):
     scored = case.run(plant()).score(new)
     assert "temp" in scored.loc["run 0", "note"] and pd.notna(scored.loc["run 0", case.answer])
     assert (
-        scored.drop(columns=["used", "note"]).loc["run 1"].isna().all() and scored.loc["run 2", "note"] == ""
+        scored.drop(columns=[*case.never_missing]).loc["run 1"].isna().all()
+        and scored.loc["run 2", "note"] == ""
     )
 
 

@@ -34,7 +34,7 @@ def _warm_up() -> None:
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
 
 
-# %% ../../nbs/panels/workbench.ipynb #5a511fdb
+# %% ../../nbs/panels/workbench.ipynb #5fe01a21
 _TABS = {
     "Patterns (PCA)": "pca",
     "Associations (CA)": "ca",
@@ -42,6 +42,8 @@ _TABS = {
     "Failure risk (logistic, ROC)": "logistic",
     "Machines": "machines",
     "Splits (partition)": "partition",
+    "Monitor": "monitor",
+    "Soft sensor": "soft_sensor",
     "Lab results": "predict_quality",
     "Control chart": "control_chart",
     "Capability": "capability",

@@ -208,12 +208,13 @@ def read(
     return ledger.attach(filtered(table, plain(where), ledger) if where else table)
 
 
-# %% ../../nbs/reading/table.ipynb #5813419b
-def read_for(design: Design, source: Source) -> pd.DataFrame:
-    "The columns of `source` that `design` needs, with the types that it learnt."
+# %% ../../nbs/reading/table.ipynb #baee1702
+def read_for(design: Design, source: Source, also: Mapping[Hashable, str] | None = None) -> pd.DataFrame:
+    "The columns of `source` that `design` needs, with the types that it learnt, and `also` any with these roles."
     roles = _Otherwise(
         {variable.name: "nominal" if variable.levels else "number" for variable in design.variables}
     )
+    roles.update({name: role for name, role in (also or {}).items() if name not in roles})
     return read_with(source, Options(roles=roles, merge_levels=False), strict_roles=False)[0]
 
 
