@@ -55,7 +55,7 @@ def _node_text(rules: Rules, node: int, top: int, folded: bool) -> tuple[str, st
     return _rule_text(rules, node), facts + " ▸" * folded
 
 
-# %% ../../nbs/analyses/tree_chart.ipynb #58020a54
+# %% ../../nbs/analyses/tree_chart.ipynb #ccf95863
 def _drawing(
     rules: Rules, shown: set[int], grown: set[int], kept: set[int], top: int = 1, selected: int = 0
 ) -> Chart:
@@ -95,7 +95,7 @@ def _drawing(
             ~real,
             shade=np.zeros((~real).sum()),
             role="context",
-            name="" if real.all() else "did not hold on held-out rows",
+            name="" if real.all() else "pruned",
         ),
         Line(outline_x, outline_y, role="fit", name="selected" * bool(selected)),
         Labels(np.r_[left, left] + 6, np.r_[y + 9, y - 9], text=[*texts, *sizes], anchor="start"),

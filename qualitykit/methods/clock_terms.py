@@ -14,13 +14,14 @@ __all__ = [
     "clock_terms",
 ]
 
-# %% ../../nbs/methods/clock_terms.ipynb #44016f26
+# %% ../../nbs/methods/clock_terms.ipynb #102faf88
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 
+from .splits import cut_gains
 from .wander import Catalogue, Lens, best_entry, from_waves, waves
 
 
@@ -68,7 +69,7 @@ def cycles(repeats: float, clock: np.ndarray, search_price: float) -> Iterator[C
         yield ClockTerm("cycle", (len(clock) / repeats,), columns[: 2 + 2 * tones], search_price + price)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #3a0b9b3f
+# %% ../../nbs/methods/clock_terms.ipynb #f9a15daf
 MOST_STEPS = 4
 
 
@@ -78,8 +79,7 @@ def step_columns(n: int, rows: Sequence[int]) -> np.ndarray:
 
 
 def _best_cut(series: np.ndarray) -> tuple[float, int]:
-    before = np.arange(1, len(series))
-    gains = np.cumsum(series - series.mean())[:-1] ** 2 * len(series) / (before * before[::-1])
+    gains = cut_gains(np.arange(len(series)), series)[1]
     return (float(gains.max()), int(gains.argmax()) + 1) if len(gains) else (0.0, 0)
 
 

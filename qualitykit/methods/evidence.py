@@ -61,16 +61,20 @@ def probe(lens: Lens, targets: np.ndarray) -> np.ndarray:
     return (left / (np.linalg.norm(left, axis=1, keepdims=True) + 1e-20) * lens.root).astype(np.float32)
 
 
-# %% ../../nbs/methods/evidence.ipynb #75d4da79
+# %% ../../nbs/methods/evidence.ipynb #1429417f
 class Evidence:
     "The matchers for a target that wanders like `wander` once the `known` waves are allowed for."
 
-    def __init__(self, families: Sequence[Family], wander: Wander, known: np.ndarray) -> None:
-        self.catalogue, self.lenses = wander.catalogue, [Lens(wander.weights, known)]
-        if wander.gain > 4:
+    def __init__(
+        self, families: Sequence[Family], wander: Wander, known: np.ndarray, keep: float = 0
+    ) -> None:
+        self.catalogue = wander.catalogue
+        self.lenses = [Lens(self.catalogue.keeping(keep) if keep else wander.weights, known)]
+        if wander.gain > 4 and not keep:
             self.lenses.append(Lens(wander.catalogue.base, known))
         self.matchers = [Matcher(family, lens) for lens in self.lenses for family in families]
         self.weights = np.outer([1, 0.6][: len(self.lenses)], [family.weight for family in families]).ravel()
+        self.names = [(lens, family.name) for lens in range(len(self.lenses)) for family in families]
         self.cells = sum(matcher.family.waves.size for matcher in self.matchers)
 
     def _debt(self, targets: np.ndarray) -> np.ndarray:
@@ -114,7 +118,7 @@ def in_batches(
     return [found for group in done for found in group]
 
 
-# %% ../../nbs/methods/evidence.ipynb #1277235e
+# %% ../../nbs/methods/evidence.ipynb #1036f171
 @dataclass(frozen=True, eq=False)
 class Chance:
     "`best` has a row per matcher and a column per surrogate."
@@ -129,9 +133,11 @@ class Chance:
         tails = 10 * np.maximum(self.best - bars[:, None], 0).mean(axis=1)
         return bars, np.maximum(tails, 2)
 
-    def scores(self, strengths: Sequence[np.ndarray]) -> list[np.ndarray]:
-        "Each matcher's strengths on the common scale."
-        parts = zip(strengths, *self._scale, np.log(self.evidence.weights), strict=True)
+    def scores(self, strengths: Sequence[np.ndarray], of: Evidence | None = None) -> list[np.ndarray]:
+        "The strengths `of` some matchers on the common scale. A family that chance did not try is scaled as the first."
+        of, known = of or self.evidence, self.evidence.names
+        at = [known.index(name if name in known else (name[0], known[0][1])) for name in of.names]
+        parts = zip(strengths, *(part[at] for part in self._scale), np.log(of.weights), strict=True)
         return [(found - bar) / tail + claim for found, bar, tail, claim in parts]
 
     def beaten(self, scores: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from scipy import ndimage
 from .clock_terms import Clock, ClockTerm, clocks, cycles, periodogram, step_columns
 from .wander import waves
 
-# %% ../../nbs/methods/shared_clock.ipynb #81ccce88
+# %% ../../nbs/methods/shared_clock.ipynb #692d63f7
 _MANY, _FEWEST_SIGNALS = 0.75, 8
 
 
@@ -22,8 +22,9 @@ def _rhythms(signals: np.ndarray, clock: np.ndarray) -> list[ClockTerm]:
     repeats, power = periodogram(signals, clock)
     shared = np.quantile(power / power.mean(axis=1, keepdims=True), _MANY, axis=0)
     one = max(round(len(repeats) / repeats[-1]), 1)
-    around = np.interp(repeats, repeats[::one], ndimage.median_filter(shared[::one], 9, mode="mirror"))
+    around = np.interp(repeats, repeats[::one], ndimage.median_filter(shared[::one], 9, mode="nearest"))
     height = shared / (around + 1e-9) * (shared == ndimage.maximum_filter1d(shared, 4 * one + 1))
+    height[repeats < 3] = 0  # slower than that, every drifting signal has a peak
     peaks = [peak for peak in np.argsort(-height)[:4] if height[peak] > 3 + 20 / len(signals)]
     return [term for peak in peaks for term in cycles(repeats[peak], clock, -4)]
 
@@ -44,7 +45,7 @@ def _noisy_spells(signals: np.ndarray) -> list[ClockTerm]:
     )
 
 
-# %% ../../nbs/methods/shared_clock.ipynb #e1e8c890
+# %% ../../nbs/methods/shared_clock.ipynb #128706ad
 _DAY = 86_400
 
 
@@ -53,7 +54,7 @@ def plant_clock(signals: np.ndarray, times: np.ndarray, dated: bool) -> Clock:
     terms, length = list[ClockTerm](), float(np.ptp(times))
     periods: Sequence[float] = (_DAY, 7 * _DAY, 365.25 * _DAY) if dated else ()
     for period in periods:
-        if 1.5 < length / period < 20 * len(times):
+        if 1.5 < length / period < 2 * len(times):
             terms += cycles(length / period, clocks(times)[-1], 4)
     if len(signals) >= _FEWEST_SIGNALS and len(times) >= 20:
         terms += [term for clock in clocks(times) for term in _rhythms(signals, clock)]

@@ -54,9 +54,9 @@ def flipped_waves(series: np.ndarray) -> Recipe:
     return lambda rng, count: np.where(rng.random((count, len(sizes)), np.float32) < 0.5, -sizes, sizes)
 
 
-# %% ../../nbs/methods/surrogates.ipynb #6504425c
-def shuffled_spells(series: np.ndarray) -> Recipe:
-    "A two-valued `series` with its high spells in another order, and its low spells too."
+# %% ../../nbs/methods/surrogates.ipynb #94c477f0
+def shuffled_spells(series: np.ndarray, then: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Recipe:
+    "A two-valued `series` with its high spells in another order, and its low spells too. `then` converts each."
     lengths = np.diff(np.r_[0, np.flatnonzero(np.diff(series)) + 1, len(series)])
     values = series[lengths.cumsum() - 1].astype(np.float32)
 
@@ -64,6 +64,6 @@ def shuffled_spells(series: np.ndarray) -> Recipe:
         mixed = np.empty((count, len(lengths)), dtype=int)
         for side in (0, 1):
             mixed[:, side::2] = _shuffled(lengths[side::2], rng, count)
-        return waves(np.tile(values, count).repeat(mixed.ravel()).reshape(count, -1))
+        return waves(then(np.tile(values, count).repeat(mixed.ravel()).reshape(count, -1)).astype(np.float32))
 
     return make

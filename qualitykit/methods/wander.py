@@ -51,7 +51,7 @@ def _weights(memories: np.ndarray, speeds: np.ndarray) -> np.ndarray:
     return keep * smooth / echo
 
 
-# %% ../../nbs/methods/wander.ipynb #5a1fba93
+# %% ../../nbs/methods/wander.ipynb #08945778
 class Catalogue:
     "Every memory, for series of `n` rows."
 
@@ -76,6 +76,10 @@ class Catalogue:
         # A regression absorbs slow waves, and so hides memory. The restricted likelihood makes up for that.
         refund = (logs[:, :-1] - logs[:, -1:]).sum(axis=1) if restricted else 0
         return len(self.speeds) * logs[:, -1] + self._constants + refund
+
+    def keeping(self, keep: float) -> np.ndarray:
+        "The weights for a series that keeps this share of its last value."
+        return _weights(np.array([[keep, 0, 0]]), self.speeds)[0]
 
     def least_deviance(self, residuals: np.ndarray) -> np.ndarray:
         "For each row of waves, the deviance of the memory that suits it best."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #d89a44a1
+# %% ../../nbs/panels/panel.ipynb #c4ff09de
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
@@ -14,6 +14,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from ..core.calls import Call
+from ..core.display import live_panel
 from ..core.results import Result
 from ..core.wording import counted, listed, shortened
 from ..output.page import element
@@ -54,9 +55,11 @@ def _close(root: Any) -> None:
         widget.close()
 
 
-# %% ../../nbs/panels/panel.ipynb #b3a729c5
+# %% ../../nbs/panels/panel.ipynb #734008d4
 class Panel(widgets.HBox):
     "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
+
+    children: Sequence[Any]
 
     def __init__(
         self,
@@ -66,6 +69,8 @@ class Panel(widgets.HBox):
     ) -> None:
         self.call, self.controls = call, {control.label or control.option: control for control in controls}
         self._result: Result | None = None
+        self.on_lead: Callable[[Call], None] | None = None
+        self.next: Panel | None = None
         pages = {**pages, "Findings and code": [Slot("findings")], "Set aside": [Slot("set_aside")]}
         self.pages = {
             name: page(self.change) if callable(page) else Page(page, self.change)
@@ -94,6 +99,22 @@ class Panel(widgets.HBox):
             return result, result.findings[0], _footer(result), page.contents(result)
 
         self.screen.run(work, lambda outcome: self._show(page, *outcome))
+
+    def lead_to(self, call: Call) -> None:
+        "Open the panel of another analysis: wherever `on_lead` puts it, or else in this one's place, with a way back."
+        if self.on_lead:
+            return self.on_lead(call)
+        own, back = self.children, widgets.Button(description=f"‹ Back to {self.call.analysis.__name__}")
+        following = self.next = live_panel(call)
+        following.children[0].children = [back, *following.children[0].children]
+        following.layout.flex, back.layout.flex, back.layout.width = "1 1 0", "none", "auto"
+
+        def go_back(_: Any) -> None:
+            self.children, self.next = own, None
+            following.discard()
+
+        back.on_click(go_back)
+        self.children, self._own = [following], own
 
     def discard(self) -> None:
         "Stop the panel's work, and release its widgets in the kernel and the browser."
