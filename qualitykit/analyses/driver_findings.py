@@ -14,16 +14,17 @@ from ..methods.driver_search import MOST_GROUPS, Group
 from .driver_model import Verdicts
 
 
-# %% ../../nbs/analyses/driver_findings.ipynb #ec0fa4bf
+# %% ../../nbs/analyses/driver_findings.ipynb #7fe703a3
 def _headline(verdicts: Verdicts, chance_r2: float) -> str:
     terms, target, leaders = verdicts.terms, verdicts.data.target, verdicts.leaders
     what, among = target.event or f"'{target.name}'", counted(len(terms), "signal")
     if leaders:
         alike = int(terms["group"].count()) - len(leaders)
         also = f", with {counted(alike, 'look-alike')}" * bool(alike)
-        explain = f"{'It explains' if len(leaders) == 1 else 'Together they explain'} {percent(verdicts.r2)} of its variation in these rows"
+        they = "It explains" if len(leaders) == 1 else "Together they explain"
+        explain = f"{they} {percent(verdicts.r2)} of its variation in these rows"
         return f"{counted(len(leaders), 'driver')} of {what} confirmed among {among}: {listed(leaders, 4)}{also}. {explain}."
-    best = f"The best, '{terms.index[terms['r2'].argmax()]}', has R² {percent(terms['r2'].max())}"
+    best = f"The best, '{terms['r2'].idxmax()}', has R² {percent(terms['r2'].max())}"
     why = "for a target that drifts like this one, " * verdicts.found.last.drifts
     return f"No driver of {what} is confirmed among {among}. {best}; {why}chance alone reaches {percent(chance_r2)}."
 
@@ -68,7 +69,7 @@ def _group_finding(verdicts: Verdicts, group: Group) -> str:
     return words
 
 
-# %% ../../nbs/analyses/driver_findings.ipynb #2da1d41b
+# %% ../../nbs/analyses/driver_findings.ipynb #665c029e
 def _clock_findings(verdicts: Verdicts) -> list[str]:
     last, findings = verdicts.found.last, []
     kinds = {term.kind for term in last.terms}
@@ -83,7 +84,8 @@ def _clock_findings(verdicts: Verdicts) -> list[str]:
     )
     if parts:
         findings.append(
-            f"Part of the target may be {'; '.join(parts)}. No signal gets credit for sharing that, since anything with the same timing would fit as well."
+            f"Part of the target may be {'; '.join(parts)}. No signal gets credit for sharing that, "
+            "since anything with the same timing would fit as well."
         )
     if adrift := verdicts.terms.index[verdicts.terms["verdict"] == "drift"].tolist():
         findings.insert(

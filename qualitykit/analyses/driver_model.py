@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Searched", "search_table", "Verdicts"]
 
-# %% ../../nbs/analyses/driver_model.ipynb #10278297
+# %% ../../nbs/analyses/driver_model.ipynb #ecbb028f
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,7 +19,7 @@ from ..core.errors import InputError
 from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
 from ..data.variables import Variable
-from ..methods.driver_round import Draws
+from ..methods.driver_round import MOST_ALPHA, Draws
 from ..methods.driver_search import Found, PlainView, Search, like_the_target
 from ..methods.wander import Lens, waves
 from .signal_search import earlier_values, most_rows, search_signals
@@ -52,7 +52,7 @@ class Searched:
         return self._verdicts[alpha]
 
 
-# %% ../../nbs/analyses/driver_model.ipynb #f7f641e7
+# %% ../../nbs/analyses/driver_model.ipynb #b0ceac0b
 _FEWEST_ROWS = 8
 
 
@@ -73,7 +73,8 @@ def search_table(
     y = target.values[sample.rows]
     if len(y) < _FEWEST_ROWS or y.min() == y.max():
         raise InputError(
-            f"A search needs at least {_FEWEST_ROWS} rows in which '{name}' varies, and has {len(y):,} rows. Add rows, or choose inputs with fewer gaps."
+            f"A search needs at least {_FEWEST_ROWS} rows in which '{name}' varies, and has {len(y):,} rows. "
+            "Add rows, or choose inputs with fewer gaps."
         )
     if max_lag > len(table) // 4:
         raise InputError(
@@ -125,7 +126,7 @@ class Verdicts:
         return design.variables[position], self.data.search.values[lag * len(design.names) + position]
 
 
-# %% ../../nbs/analyses/driver_model.ipynb #530269e8
+# %% ../../nbs/analyses/driver_model.ipynb #2d100e2c
 def _term_table(verdicts: Verdicts) -> pd.DataFrame:
     data, found, alpha, n = verdicts.data, verdicts.found, verdicts.alpha, verdicts.data.search.n_signals
     alone, matchers = data.plain.best, data.plain.evidence.matchers
@@ -147,9 +148,14 @@ def _term_table(verdicts: Verdicts) -> pd.DataFrame:
         "shape": shape,
         "lag": source // n,
     }
-    columns |= {"group": pd.array(np.where(group, group, None), dtype="Int64"), "wins": wins}
+    columns |= {"group": pd.arrays.IntegerArray(group, group == 0), "wins": wins}
     order = np.lexsort(
-        [-alone.score.round(5), p, place, np.where(group, group, len(found.groups) + 2 - related)]
+        [
+            -alone.score.round(5),
+            np.minimum(p, MOST_ALPHA),
+            place,
+            np.where(group, group, len(found.groups) + 2 - related),
+        ]
     )
     names = pd.Index(data.sample.design.names, name="signal", tupleize_cols=False)
     return pd.DataFrame(columns, names).iloc[order]

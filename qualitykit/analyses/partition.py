@@ -117,7 +117,7 @@ def _term_table(model: TreeModel) -> pd.DataFrame:
     return pd.DataFrame({**figures, "share_alone": alone}, names).iloc[order]
 
 
-# %% ../../nbs/analyses/partition.ipynb #3b8cf907
+# %% ../../nbs/analyses/partition.ipynb #d498354e
 def _headline(model: TreeModel, stop: Sequence[int]) -> str:
     target, rules = model.data.target, model.rules
     what = target.event or f"'{target.name}'"
@@ -128,7 +128,8 @@ def _headline(model: TreeModel, stop: Sequence[int]) -> str:
         if 1 in stop:
             return f"The tree of {what} is pruned to its root by hand. Its first split, {best}."
         if model.confirmed == []:
-            return f"No split of {what} can be told from drift. The best candidate, {best}, but the target drifts, and unrelated signals can do as well."
+            doubt = "the target drifts, and unrelated signals can do as well"
+            return f"No split of {what} can be told from drift. The best candidate, {best}, but {doubt}."
         doubt = "that may be chance, or true of one period only"
         return f"No split of {what} held up on held-out rows. The best candidate, {best}: {doubt}."
     names = dict.fromkeys(
@@ -193,7 +194,7 @@ def _share_chart(model: TreeModel) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/partition.ipynb #f38f9e3c
+# %% ../../nbs/analyses/partition.ipynb #dfc46ac0
 @dataclass(eq=False, repr=False)
 class PartitionResult(Result):
     "A tree of rules. `node` is the node whose rivals are shown."
@@ -263,7 +264,7 @@ class PartitionResult(Result):
             tree=lambda: whole_tree(model.rules, model.grown, model.kept),
             shares=lambda: _share_chart(model),
             cuts=lambda: cut_chart(model, self.node),
-            map=lambda: factor_map(model, self.window["leaf"]),
+            map=lambda: factor_map(model, self.window),
             target=lambda: target_run(model, self.call.table, limits),
             first_factor=lambda: factor_run(model, self.window["leaf"], 0),
             second_factor=lambda: factor_run(model, self.window["leaf"], 1),

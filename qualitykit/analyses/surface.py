@@ -75,7 +75,7 @@ def _group_table(model: SurfaceModel) -> Table:
     )
 
 
-# %% ../../nbs/analyses/surface.ipynb #b206bcf2
+# %% ../../nbs/analyses/surface.ipynb #a7793071
 def _headline(model: SurfaceModel, chosen_from: int) -> str:
     target, variables = model.data.target, model.design.variables
     what, used = (
@@ -87,7 +87,8 @@ def _headline(model: SurfaceModel, chosen_from: int) -> str:
     held_out = (
         f"{percent(model.held_out_r2)} on held-out rows" if model.held_out_r2 > 0 else "none on held-out rows"
     )
-    words = f"A surface in {listed([variables[i].name for i in sorted(used)], 4)} explains {percent(model.r2)} of the variation in {what} ({held_out})."
+    names = listed([variables[i].name for i in sorted(used)], 4)
+    words = f"A surface in {names} explains {percent(model.r2)} of the variation in {what} ({held_out})."
     return (
         words
         + f" Its inputs were chosen from {chosen_from:,} on these same rows, which flatters R² and every p-value."

@@ -28,7 +28,7 @@ from .surface_model import SurfaceModel
 from .tree_pictures import leaf_groups
 
 
-# %% ../../nbs/analyses/surface_charts.ipynb #2c3b25a1
+# %% ../../nbs/analyses/surface_charts.ipynb #bbe5ae98
 def _name(model: SurfaceModel) -> str:
     return shortened(model.data.target.event or model.data.target.name, 30)
 
@@ -36,7 +36,7 @@ def _name(model: SurfaceModel) -> str:
 def history_chart(model: SurfaceModel) -> Chart:
     "The target and its prediction over time."
     sample, y = model.data.sample, model.data.y
-    predicted = Line(sample.times, y - model.errors, role="fit", name="predicted")
+    predicted = Line(sample.times, y - model.errors, role="context", name="predicted")
     layers = [predicted, *marked(sample.times, y, sample.rows, leaf_groups(model.data.tree))]
     return Chart("Actual and predicted over time", time_axis(sample), Axis(_name(model)), layers)
 
@@ -53,7 +53,7 @@ def agreement_chart(model: SurfaceModel) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/surface_charts.ipynb #89a104f8
+# %% ../../nbs/analyses/surface_charts.ipynb #2be40427
 _GRID = 60
 
 
@@ -68,7 +68,10 @@ def _contours(x: np.ndarray, y: np.ndarray, heights: np.ndarray, low: float, hig
             longest = max(lines, key=len)
             labels[exact(float(f"{level:.12g}"))] = longest[len(longest) // 2]
     at = np.array(list(labels.values())).reshape(-1, 2)
-    return [Line(*np.vstack(pieces).T, role="fit", name="predicted"), Labels(*at.T, text=list(labels))]
+    return [
+        Line(*np.vstack(pieces).T, role="fit", name="predicted"),
+        Labels(*at.T, text=list(labels), anchor="middle"),
+    ]
 
 
 def contour_chart(model: SurfaceModel, profile: Profile, plotted: Sequence[Hashable]) -> Chart:

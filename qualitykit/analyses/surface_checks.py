@@ -30,7 +30,7 @@ def _follows(values: np.ndarray, pattern: np.ndarray, freedom: int) -> float:
     return float(special.fdtrc(1, freedom, freedom * r2 / (1 - r2)))
 
 
-# %% ../../nbs/analyses/surface_checks.ipynb #f7282aaf
+# %% ../../nbs/analyses/surface_checks.ipynb #4026b4d6
 PROBLEMS = {
     "shape": "the surface misses a bend",
     "independence": "they drift, so something that changes slowly is missing",
@@ -51,7 +51,9 @@ def residual_checks(model: SurfaceModel) -> pd.DataFrame:
     if t.std() > 1e-3 and freedom > 3:
         lags = autocorrelations(model.errors)[:4]
         worst = min(np.max(t**2) / freedom, 1.0)
-        p["shape"] = np.minimum(2 * np.fmin(*(_follows(t, power, freedom - 1) for power in powers.T)), 1)
+        p["shape"] = np.minimum(
+            2 * np.fmin.reduce([_follows(t, power, freedom - 1) for power in powers.T]), 1
+        )
         p["independence"] = special.chdtrc(len(lags), min(n, 50_000) * lags @ lags)
         p["spread"] = _follows(np.abs(t), fitted, n - 2)
         p["normality"] = stats.shapiro(t[:: n // 5000 + 1]).pvalue

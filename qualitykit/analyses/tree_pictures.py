@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["cut_curve", "cut_chart", "leaf_groups", "factor_map", "factor_run", "target_run"]
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #4895e1b7
+# %% ../../nbs/analyses/tree_pictures.ipynb #ad7da6a0
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -14,14 +14,14 @@ import pandas as pd
 
 from ..core.charts import Axis, Boxes, Chart, Groups, Layer, Line, Points, strokes
 from ..core.errors import InputError
-from ..core.wording import listed, shortened
+from ..core.wording import listed, number, percent, shortened
 from ..data.columns import describe, level_text
 from ..methods.splits import cut_gains
 from .history_axes import input_axis, marked, run_layers, time_axis
 from .tree_model import TreeModel
 
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #99bc43d7
+# %% ../../nbs/analyses/tree_pictures.ipynb #4fb3d84d
 def cut_curve(model: TreeModel, node: int, name: Hashable) -> pd.Series:
     "The share of the variation at `node` that each cut of an input explains."
     if name not in (names := model.data.sample.design.names):
@@ -52,17 +52,17 @@ def cut_chart(model: TreeModel, node: int) -> Chart:
     if variable.levels:
         ticks = {float(i): shortened(curve.index[i], 8) for i in range(0, len(at), len(at) // 8 + 1)}
         axis = Axis(f"{axis.label}, by rising mean: cut after", ticks=ticks)
-    best = np.argsort(-shares)[:1]
+    best, top = np.argsort(-shares)[:1], shares.max(initial=0.01)
     layers = [Line(at, shares), Points(at[best], shares[best], role="fit", name="best cut")]
     return Chart(
         f"Variation explained by each cut at node #{node}",
         axis,
-        Axis(percent=True, limits=(0, 1.1 * shares.max(initial=0.01))),
+        Axis(percent=True, limits=(-0.03 * top, 1.1 * top)),
         layers,
     )
 
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #f64a2c4f
+# %% ../../nbs/analyses/tree_pictures.ipynb #08893657
 def leaf_groups(model: TreeModel) -> Groups:
     "The leaf of each row. Past seven leaves, the highest share a colour."
     leaves, reached = model.leaves[::-1][:7], model.predict(model.data.sample.values)["leaf"]
@@ -76,10 +76,17 @@ def _marks(model: TreeModel) -> np.ndarray | Groups | None:
     return model.data.y if model.rules.pass_fail else leaf_groups(model) if model.kept else None
 
 
+def _columns(model: TreeModel, nodes: Sequence[int]) -> list[int]:
+    return [split.column for node in nodes if (split := model.grower.nodes[node].split)]
+
+
+def _path_columns(model: TreeModel, leaf: int) -> list[int]:
+    return _columns(model, [leaf >> shift for shift in range(leaf.bit_length() - 1, 0, -1)])
+
+
 def _factors(model: TreeModel, leaf: int) -> list[int]:
-    path = [leaf >> shift for shift in range(leaf.bit_length() - 1, 0, -1)]
-    nodes = [*path, *sorted(model.kept, key=model.rules.share, reverse=True), *model.grown]
-    columns = [split.column for node in nodes if (split := model.grower.nodes[node].split)]
+    others = [*sorted(model.kept, key=model.rules.share, reverse=True), *model.grown]
+    columns = [*_path_columns(model, leaf), *_columns(model, others)]
     found = list(dict.fromkeys([*columns, *np.argsort(-model.rivals_at(1).gains[0])[:2].tolist()]))
     return [found[0], found[min(1, len(found) - 1)]]
 
@@ -105,19 +112,24 @@ def _window_boxes(model: TreeModel, across: np.ndarray, up: np.ndarray, name: st
     )
 
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #ae511de7
-def factor_map(model: TreeModel, leaf: int) -> Chart:
+# %% ../../nbs/analyses/tree_pictures.ipynb #dbeee9d7
+def factor_map(model: TreeModel, window: pd.Series) -> Chart:
     "One factor against the other, with the window."
+    leaf, spell = window["leaf"], percent if model.rules.pass_fail else number
     columns, sample = _factors(model, leaf), model.data.sample
     (x_axis, x), (y_axis, y) = (
         input_axis(model.rules.variables[i], model.data.inputs.values[i]) for i in columns
     )
-    splits = (model.grower.nodes[leaf >> shift].split for shift in range(1, leaf.bit_length()))
-    partly = any(split and split.column not in columns for split in splits)
+    partly = not set(_path_columns(model, leaf)) <= set(columns)
     across, up = (_allowed(model, leaf, column) for column in columns)
-    window = _window_boxes(model, across, up, "window" + ", which has more conditions" * partly)
+    boxes = _window_boxes(model, across, up, "window" + ", which has more conditions" * partly)
     title = "Operating window" if model.kept else "The best two candidates: no window held up"
-    return Chart(title, x_axis, y_axis, [*window, *marked(x, y, sample.rows, _marks(model))])
+    if model.kept and window["held_out_rows"]:
+        rate, low, high = map(spell, window[["held_out", "lower", "upper"]])
+        title = (
+            f"Window: held-out {'pass rate' if model.rules.pass_fail else 'mean'} {rate} ({low} to {high})"
+        )
+    return Chart(title, x_axis, y_axis, [*boxes, *marked(x, y, sample.rows, _marks(model))])
 
 
 def factor_run(model: TreeModel, leaf: int, which: int) -> Chart:
@@ -125,7 +137,10 @@ def factor_run(model: TreeModel, leaf: int, which: int) -> Chart:
     column, sample = _factors(model, leaf)[which], model.data.sample
     axis, values = input_axis(model.rules.variables[column], model.data.inputs.values[column])
     window = _window_boxes(model, sample.times[None, [0, -1]], _allowed(model, leaf, column), "window")
-    layers = [*window, *run_layers(sample, values, _marks(model))]
+    layers = [
+        *(window if column in _path_columns(model, leaf) else []),
+        *run_layers(sample, values, _marks(model)),
+    ]
     return Chart(f"{axis.label} over time", time_axis(sample), replace(axis, label=""), layers)
 
 

@@ -59,7 +59,7 @@ def operating_window(model: TreeModel, goal: str) -> pd.Series:
     return pd.Series(described | fitted | dict(zip(("held_out", "lower", "upper"), figures, strict=True)))
 
 
-# %% ../../nbs/analyses/tree_window.ipynb #c3af4c81
+# %% ../../nbs/analyses/tree_window.ipynb #2c647b2b
 def window_finding(model: TreeModel, window: pd.Series) -> str:
     "The window as a sentence."
     pass_fail, overall = model.rules.pass_fail, model.grower.nodes[1].mean
@@ -71,9 +71,10 @@ def window_finding(model: TreeModel, window: pd.Series) -> str:
         ]
     )
     what, rule = "pass rate" if pass_fail else "mean", model.rules.path(window["leaf"], 40)
+    start, end = f"Recommended window: {rule}.", f"against {overall_text} overall"
     if not window["held_out_rows"]:
-        return f"Recommended window: {rule}. Its {what} is {fitted}, against {overall_text} overall, but no held-out rows have checked that."
-    return (
-        f"Recommended window: {rule}. Windows chosen this way had a {what} of {held_out} on {counted(window['held_out_rows'], 'held-out row')} "
-        f"(95% interval {low} to {high}), against {overall_text} overall."
+        return f"{start} Its {what} is {fitted}, {end}, but no held-out rows have checked that."
+    checked = (
+        f"{held_out} on {counted(window['held_out_rows'], 'held-out row')} (95% interval {low} to {high})"
     )
+    return f"{start} Windows chosen this way had a {what} of {checked}, {end}."

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["NYLON_LIMIT", "nylon", "planted_iron", "iron"]
 
-# %% ../../nbs/datasets/nylon_and_iron.ipynb #eab21011
+# %% ../../nbs/datasets/nylon_and_iron.ipynb #42cd92c3
 import numpy as np
 import pandas as pd
-from scipy import signal
+from scipy import signal, stats
 
 from ..data.ledger import Ledger
 
@@ -57,7 +57,7 @@ def nylon(seed: int = 0) -> pd.DataFrame:
     return _simulated(pd.DataFrame(lots | readings), "nylon", {"polymer_rate": "kg/h", "line_gate": "%"})
 
 
-# %% ../../nbs/datasets/nylon_and_iron.ipynb #98b4e546
+# %% ../../nbs/datasets/nylon_and_iron.ipynb #110b9895
 def planted_iron(x1: np.ndarray, x2: np.ndarray) -> np.ndarray:
     "The study's Expression 2."
     return 737 + 46.3 * x1 - 143.9 * x1**2 + 204.1 * x2 + 188.0 * x1 * x2
@@ -66,7 +66,9 @@ def planted_iron(x1: np.ndarray, x2: np.ndarray) -> np.ndarray:
 def iron(seed: int = 0) -> pd.DataFrame:
     "A simulated process stream: 36 months and 10 factors, of which `x1` and `x2` drive `iron`."
     rng, n = np.random.default_rng(seed), 36
-    z = _drifting(rng, n, np.full(10, 0.4))
+    z = _drifting(rng, n, np.full(10, 0.3))
+    z[0] += 0.8 * z[1]  # in the study, iron rises with either factor
+    z = stats.zscore(np.tanh(z / 1.5), axis=1, ddof=1)  # operators keep each factor within bounds
     planted = planted_iron(z[0], z[1])
     measured = planted + planted.std() * np.sqrt(0.26 / 0.74) * _drifting(rng, n, np.zeros(1))[0]
     factors = {f"x{i}": (20 * i + i * series).round(3) for i, series in enumerate(z, 1)}

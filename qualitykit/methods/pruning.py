@@ -60,7 +60,7 @@ def _prune(nodes: dict[int, Node], shape: Shape) -> tuple[dict[int, np.ndarray],
     return worth, below[1][1] if below else np.full(len(prices), nodes[1].loss)
 
 
-# %% ../../nbs/methods/pruning.ipynb #8d44c8fa
+# %% ../../nbs/methods/pruning.ipynb #2f3342c4
 _CLEAR_GAIN = 25  # in variances of one row, as a five-sigma effect gives
 
 
@@ -80,7 +80,7 @@ def prune(
     rows_per_fact: float = 1,
     trusted: bool = True,
 ) -> Pruned:
-    "Prune the tree `nodes` by the trees in `folds`, each grown without one stretch of the rows. Unless `trusted`, only opened nodes stay."
+    "Prune the tree `nodes` by `folds`, each grown without one stretch. Unless `trusted`, only opened nodes stay."
     worths, fold_losses = zip(*(_prune(fold, shape) for fold in folds), strict=True)
     losses = np.array(fold_losses)
     excess = losses - losses[:, [losses.sum(axis=0).argmin()]]

@@ -73,7 +73,7 @@ def level_shapes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _centred(flags.astype(np.float32), present).astype(np.float32), flags.sum(axis=1) / present.sum()
 
 
-# %% ../../nbs/methods/shapes.ipynb #36d352ea
+# %% ../../nbs/methods/shapes.ipynb #ae51f00c
 @dataclass(frozen=True, eq=False)
 class Family:
     "Shapes as waves, and the source of each. `shares` is set if a source's shapes count together."
@@ -105,7 +105,7 @@ def families(values: Sequence[np.ndarray], nominal: np.ndarray) -> list[Family]:
     if not nominal.all():
         found += _number_families(values, np.flatnonzero(~nominal), max(1 - share, 0.1))
     if nominal.any():
-        flags, shares = zip(*(level_shapes(values[i]) for i in np.flatnonzero(nominal)), strict=True)
+        flags, shares = zip(*(level_shapes(values[i]) for i in np.flatnonzero(nominal).tolist()), strict=True)
         sizes, sources = waves(np.vstack(flags)), np.flatnonzero(nominal).repeat(list(map(len, flags)))
         found.append(Family("levels", sizes, sources, max(share, 0.1), np.concatenate(shares)))
         found.append(Family("one level", sizes, sources, 0.4 * max(share, 0.1)))

@@ -38,7 +38,7 @@ _PAGES = {
 }
 
 
-# %% ../../nbs/panels/partition.ipynb #05e12f7c
+# %% ../../nbs/panels/partition.ipynb #2a8dc468
 class NodeControl(Control):
     "Edits of the selected node."
 
@@ -52,7 +52,7 @@ class NodeControl(Control):
             "Selected node", self.rival, widgets.HBox([self.split, self.prune, self.undo]), beside=self._name
         )
         self.when_changed(
-            self.rival, lambda: self._edited({self._node: name for name in self.rival.value or ()})
+            self.rival, lambda: self._edited(dict(zip([self._node], self.rival.value or (), strict=False)))
         )
         self.split.on_click(
             lambda _: self.request(**self._edited({self._node: self._forced.get(self._node)}))
