@@ -114,7 +114,7 @@ def window(rng, kind):
         risk = special.expit(2 * table["x0"] + table["x1"] + table.pop("x5"))
         return table.assign(failed=rng.random(n) < risk)
 
-    tree, future = qk.partition(lots(400), "failed"), lots(20_000)
+    tree, future = qk.partition(lots(400), "failed"), lots(10_000)
     passed = 1 - future["failed"][tree.score(future)["leaf"] == tree.window["leaf"]].mean()
     found = tree.window
     return [found["lower"] <= passed <= found["upper"], found["fitted"] - passed, found["held_out"] - passed]

@@ -25,12 +25,15 @@ def _best_leaf(nodes: dict[int, Node], splitting: Collection[int], sign: int) ->
     return min(leaves, key=lambda leaf: sign * leaf.mean + 1.645 * np.sqrt(variance / leaf.n))
 
 
-# %% ../../nbs/analyses/tree_window.ipynb #ba4fcbcc
-def _interval(leaves: list[Node], pass_fail: bool, rows_per_fact: float) -> tuple[float, float, float]:
+# %% ../../nbs/analyses/tree_window.ipynb #f7975412
+def _interval(
+    chosen: Node, leaves: list[Node], pass_fail: bool, rows_per_fact: float
+) -> tuple[float, float, float]:
     counts, sums = np.array([(leaf.held_n, leaf.held_sum) for leaf in leaves]).T
     n, k = counts.sum(), len(leaves)
     mean = sums.sum() / n
     between = ((sums - mean * counts) ** 2).sum() / n**2 * k / max(k - 1, 1)
+    between += np.mean([(leaf.mean - chosen.mean) ** 2 for leaf in leaves])
     within = mean * (1 - mean) if pass_fail else sum(leaf.loss for leaf in leaves) / n
     reach = special.stdtrit(max(k - 1, 1), 0.975)
     if not pass_fail:
@@ -50,7 +53,7 @@ def operating_window(model: TreeModel, goal: str) -> pd.Series:
     tried = [best for fold in model.pruned.folds if (best := _best_leaf(*fold, sign)).held_n]
     figures = (np.nan,) * 3
     if tried:
-        figures = _interval(tried, pass_fail, inflation(memory(model.errors), model.errors))
+        figures = _interval(leaf, tried, pass_fail, inflation(memory(model.errors), model.errors))
     described = {"leaf": leaf.number, "rule": model.rules.path(leaf.number), "rows": leaf.n}
     fitted = {
         "fitted": 1 - leaf.mean if pass_fail else leaf.mean,

@@ -14,7 +14,7 @@ __all__ = [
     "clock_terms",
 ]
 
-# %% ../../nbs/methods/clock_terms.ipynb #102faf88
+# %% ../../nbs/methods/clock_terms.ipynb #5c55f0f2
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -22,7 +22,7 @@ import numpy as np
 from scipy import fft
 
 from .splits import cut_gains
-from .wander import Catalogue, Lens, best_entry, from_waves, waves
+from .wander import Catalogue, Lens, best_entry, from_waves, given, span, waves
 
 
 # %% ../../nbs/methods/clock_terms.ipynb #73c26cbd
@@ -121,18 +121,18 @@ class Clock:
             yield from _steps(plain)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #0fd18568
+# %% ../../nbs/methods/clock_terms.ipynb #db56ac51
 def _best_term(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: list[ClockTerm]
 ) -> ClockTerm | None:
     useful = [term.columns[np.abs(term.columns).max(axis=1) > 1e-6] for term in offered]
-    products = catalogue.products(np.vstack([known, *useful, target]))
+    products = given(len(known), catalogue.products(np.vstack([known, *useful, target])))
 
     def deviance(added: range) -> float:
-        chosen = np.array([*range(len(known)), *added, -1])
+        chosen = np.array([*added, -1])
         return float(catalogue.deviances(products[:, chosen[:, None], chosen]).min())
 
-    best, least, start = None, deviance(range(0)), len(known)
+    best, least, start = None, deviance(range(0)), 0
     for term, columns in zip(offered, useful, strict=True):
         # With few rows to spare, each column gains more by luck.
         luck = len(target) / (len(target) - len(known) - len(columns) - 2)
@@ -153,7 +153,7 @@ def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[Clo
         whitened = from_waves(Lens(best_entry(catalogue, target, columns).weights, columns).residual(target))
         room = min(len(target) // 2, len(target) - 6) - len(columns)
         offered = [term for term in clock.proposals(plain, whitened) if len(term.columns) <= room]
-        if (term := _best_term(catalogue, target, columns, offered)) is None:
+        if (term := _best_term(catalogue, target, span(columns), offered)) is None:
             break
         terms.append(term)
         if sum(len(term.at) for term in terms if term.kind == "steps") > MOST_STEPS:

@@ -72,7 +72,7 @@ def _spell_memory(y: np.ndarray) -> float:
     return keep if y[1:] @ y[:-1] / (y @ y) > 3 / np.sqrt(len(y)) else 0
 
 
-# %% ../../nbs/methods/driver_round.ipynb #619e7e88
+# %% ../../nbs/methods/driver_round.ipynb #69be3f4f
 class Round:
     "The test of every signal against `y`, given the waves of the `drivers` so far. No `clock` means independent rows."
 
@@ -107,7 +107,8 @@ class Round:
     def _guards(self) -> list[Recipe]:
         if not self.timed:
             return [flipped_shocks(self.left, self.wander, stretch=2)]
-        flipped = flipped_shocks(self.left, self.wander, stretch=2 * len(self.y) ** (1 / 3))
+        stretch = max(min(2 * len(self.y) ** (1 / 3), len(self.y) / 10), 2)
+        flipped = flipped_shocks(self.left, self.wander, stretch)
         guards = [flipped, rolled_shocks(self.left, self.wander), flipped_waves(self.left)]
         if self.wander.remembers and not len(self.drivers) and len(np.unique(self.y)) == 2:
             guards.append(

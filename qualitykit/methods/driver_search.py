@@ -22,7 +22,7 @@ from .surrogates import Recipe, shuffled_shocks
 from .wander import Catalogue, Wander, from_waves, waves
 
 
-# %% ../../nbs/methods/driver_search.ipynb #6d4b69b0
+# %% ../../nbs/methods/driver_search.ipynb #6291cb91
 def _win_shares(target: np.ndarray, rivals: np.ndarray, seed: int, draws: int = 200) -> np.ndarray:
     n = len(target)
     starts = np.arange(0, n, max(round(n ** (1 / 3)), n // 500))
@@ -47,6 +47,13 @@ class Group:
     shapes: list[str]
     sources: np.ndarray
     copies: np.ndarray
+
+    def without(self, signal: int) -> "Group":
+        stay = np.flatnonzero(self.signals != signal)
+        wins, shapes = self.wins[stay] + 1e-12, [self.shapes[i] for i in stay]
+        return Group(
+            self.signals[stay], self.p[stay], wins / wins.sum(), shapes, self.sources[stay], self.copies
+        )
 
 
 # %% ../../nbs/methods/driver_search.ipynb #37dd713e
@@ -141,7 +148,7 @@ class Search:
         return self._found[alpha]
 
 
-# %% ../../nbs/methods/driver_search.ipynb #541bece7
+# %% ../../nbs/methods/driver_search.ipynb #47f6eb34
 @dataclass(frozen=True, eq=False)
 class Found:
     "The groups in the order of their finding, and the round that found no more, with its p-values."
@@ -170,8 +177,13 @@ def _walk(search: Search, alpha: float) -> Found:
         if p.min() > alpha or len(groups) == MOST_GROUPS:
             return Found(groups, test, p)
         best = test.best(judge.chance)
-        best = replace(best, score=np.where(taken, -np.inf, best.score))
-        groups.append(_group(test, best, p, int(np.lexsort([-best.score.round(3), p])[0]), alpha))
+        winner = int(np.lexsort([-best.score.round(3), p])[0])
+        # A look-alike that goes on to win has an effect of its own. The others stay where they are.
+        groups = [group.without(winner) for group in groups]
+        placed = np.isin(np.arange(len(p)), [signal for group in groups for signal in group.signals])
+        groups.append(
+            _group(test, replace(best, score=np.where(placed, -np.inf, best.score)), p, winner, alpha)
+        )
         taken[[groups[-1].signals[0], *groups[-1].copies]] = True
 
 
