@@ -74,7 +74,7 @@ def _widened(limits: tuple[float, float], span: float) -> tuple[float, float]:
     return middle - span / 2, middle + span / 2
 
 
-# %% ../../nbs/output/layout.ipynb #5fcb4d3e
+# %% ../../nbs/output/layout.ipynb #2adee81b
 def lay_out(chart: Chart, width: int, height: int) -> Frame:
     "The frame of `chart` in a picture of this size. A chart that asks for `room` keeps its scale."
     x, y = _limits(chart, "x"), _limits(chart, "y")
@@ -85,7 +85,8 @@ def lay_out(chart: Chart, width: int, height: int) -> Frame:
             _widened(y, (y[1] - y[0]) * height / chart.room[1]),
         )
         return Frame(x, y, width, height, dict.fromkeys(("top", "right", "bottom", "left"), 0), {}, {})
-    names = {at: fitted(text, 0.5 * width) for at, text in ticks_for(chart.y, *y, height // 55).items()}
+    most = max(height // 55, min(height // 42, 4))
+    names = {at: fitted(text, 0.5 * width) for at, text in ticks_for(chart.y, *y, most).items()}
     left = int(
         14 + 20 * bool(chart.y.label) + max([26 * (not chart.y.hidden), *map(text_width, names.values())])
     )
