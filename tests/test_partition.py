@@ -160,3 +160,99 @@ def test_a_sweep_and_a_shared_id_are_inputs():
     assert result.set_aside["name"].tolist() == ["row"] and set(result.splits["levels"][1]) == set(
         map(str, range(1, 38, 2))
     )
+
+
+def awkward_lots(seed, n=90):
+    rng = np.random.default_rng(seed)
+    columns = {"tied": rng.integers(-2, 4, n) * 1.0, "near": 1e9 + rng.integers(0, 9, n) * 1e-3}
+    table = pd.DataFrame(columns | {"level": rng.choice(list("ABCDE"), n)})
+    return table.mask(rng.random(table.shape) < 0.1).assign(y=rng.standard_t(3, n))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_split_of_a_deep_tree_is_the_best_that_brute_force_finds(seed):
+    table = awkward_lots(seed)
+    result = qk.partition(table, "y", max_depth=3, min_split=8, min_leaf=3, prune=False)
+    leaves = result.rows["leaf"].astype(int)
+    assert len(result.splits) > 2 and result.rows["used"].all()
+    for node, name in result.splits["variable"].items():
+        rows = table[[leaf >> max(leaf.bit_length() - node.bit_length(), 0) == node for leaf in leaves]]
+        best = {x: best_by_brute_force(rows[x], rows["y"], 3) for x in ("tied", "near", "level")}
+        assert best[name] == pytest.approx(max(best.values()))
+        for x in ("tied", "near"):
+            assert result.cuts(x, node).to_numpy().max(initial=0) == pytest.approx(
+                best[x] / (rows["y"].var(ddof=0) * len(rows))
+            )
+
+
+def test_sorting_is_exact_for_values_that_differ_in_their_last_bits():
+    from qualitykit.methods.splits import sorted_rows
+
+    values = np.random.default_rng(0).permutation(
+        [*(1 + np.arange(3000) * 2.0**-52), 0.0, -0.0, -5e-324, np.nan]
+    )
+    order, gaps = sorted_rows(values)
+    assert np.array_equal(values[np.r_[order, gaps]], np.sort(values), equal_nan=True)
+
+
+def test_the_sums_of_squares_are_an_analysis_of_variance():
+    table = awkward_lots(0)
+    result = qk.partition(table, "y", max_depth=2, prune=False)
+    sums, fitted = result.sums_of_squares, table.groupby(result.rows["leaf"])["y"].transform("mean")
+    assert sums["total"][1] == pytest.approx(table["y"].var(ddof=0) * len(table))
+    assert sums["r2"].iloc[-1] == pytest.approx(fitted.var() / table["y"].var())
+    between = sums.eval("n_left * n_right / (n_left + n_right) * (mean_left - mean_right) ** 2")
+    assert_allclose(sums["between"], between)
+
+
+def test_unrelated_random_walks_are_not_split_and_a_driver_among_them_is():
+    kept = 0
+    for seed in range(15):
+        walks = pd.DataFrame(np.random.default_rng(seed).normal(size=(300, 11)).cumsum(axis=0))
+        kept += len(qk.partition(walks, 10).splits) > 0
+    assert kept <= 1
+    driven = qk.partition(walks.assign(y=3 * walks[4] + walks.pop(10)), "y")
+    assert set(driven.splits["variable"]) == {4}
+
+
+def test_edits_force_open_and_stop_nodes():
+    table = awkward_lots(1, 200)
+    plain, edited = (
+        qk.partition(table, "y"),
+        qk.partition(table, "y", max_depth=1, force={1: "level", 3: None}),
+    )
+    assert plain.splits.empty and edited.splits.index.tolist() == [1, 3]
+    assert edited.splits["rule"][1] == plain.rivals().loc["level", "rule"]
+    assert edited.summary["r2_held_out"] < 0 < edited.summary["r2"]
+    assert 2 in qk.partition(table, "y", prune=False, stop=[2]).leaves.index
+    assert "Could not split #500" in " ".join(qk.partition(table, "y", force={500: "tied"}).findings)
+    with pytest.raises(qk.InputError, match="forced on 'gone'"):
+        qk.partition(table, "y", force={1: "gone"})
+
+
+def test_a_node_is_split_pruned_and_given_to_a_rival_from_the_panel():
+    panel = qk.partition(awkward_lots(1, 200), "y").panel().wait()
+    edit = panel.controls["Selected node"]
+    edit.split.click()
+    assert panel.wait().result.splits.index.tolist() == [1]
+    panel.change(node=3)
+    panel.wait()
+    edit.rival.value = ("near",)
+    assert panel.wait().result.splits["variable"][3] == "near" and "3: 'near'" in panel.result.code
+    edit.prune.click()
+    assert panel.wait().result.splits.index.tolist() == [1]
+    edit.undo.click()
+    assert panel.wait().result.splits.empty
+
+
+def test_the_window_keeps_its_stated_pass_rate_on_new_lots():
+    def lots(n, seed):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.random((n, 4)), columns=list("abcd"))
+        return table.assign(failed=rng.random(n) < np.where(table.eval("a > 0.4 and b < 0.6"), 0.06, 0.7))
+
+    window, new = qk.partition(lots(800, 0), "failed").window, lots(20_000, 1)
+    inside = new.eval(window["rule"].replace("≥", ">="))
+    assert window["lower"] < 1 - new["failed"][inside].mean() < window["upper"] < window["lower"] + 0.15
+    good = qk.partition(lots(800, 0).eval("failed = a + 0.1 * b"), "failed", goal="high").window
+    assert "a ≥" in good["rule"] and good["held_out"] > 0.8
