@@ -91,7 +91,12 @@ def whole(rng, job):
         rng, "autocorrelation 0.9", 30 if "30 rows" in job else 1000 if "1,000" in job else ROWS, 50
     )
     x = signals[:, 0] / signals[:, 0].std()
-    effects = {"slope": x, "U": np.abs(x), "threshold": x > np.quantile(x, rng.uniform(0.1, 0.9)), "lag 3": np.roll(x, 3)}
+    effects = {
+        "slope": x,
+        "U": np.abs(x),
+        "threshold": x > np.quantile(x, rng.uniform(0.1, 0.9)),
+        "lag 3": np.roll(x, 3),
+    }
     effect = next(
         (effect / np.std(effect) for name, effect in effects.items() if job.startswith(name)), 0 * x
     )
