@@ -141,7 +141,7 @@ WHOLE = [
     "lag 3, 6 lags",
 ]
 TABLES = {
-    level: (["Numeric", "Half fail", "15% fail"], dict.fromkeys(MEMORIES, 400) | dict.fromkeys(OTHERS, 200)),
+    level: (["Numeric", "Half fail", "15% fail"], dict.fromkeys(MEMORIES, 400) | dict.fromkeys(OTHERS, 150)),
     power: (
         ["Numeric", "Half fail", "Numeric, fresh noise", "Half fail, fresh noise"],
         dict.fromkeys([*MEMORIES, "stepped"], 150),

@@ -147,7 +147,7 @@ def test_one_click_leads_to_a_surface_and_back():
     panel = qk.drivers(plant(), "iron", permutations=99).panel().wait()
     panel.controls["Next step"].children[-1].click()
     fit = panel.next.wait().result
-    assert panel.children == (panel.next,) and fit.call["inputs"] == panel.result.verdicts.leaders
+    assert panel.next.screen in panel.children and fit.call["inputs"] == panel.result.verdicts.leaders
     assert "on these same rows" in fit.findings[0]
     panel.next.children[0].children[0].click()
     assert panel.next is None and panel.screen in panel.children

@@ -69,7 +69,7 @@ def _group_finding(verdicts: Verdicts, group: Group) -> str:
     return words
 
 
-# %% ../../nbs/analyses/driver_findings.ipynb #665c029e
+# %% ../../nbs/analyses/driver_findings.ipynb #e01f0066
 def _clock_findings(verdicts: Verdicts) -> list[str]:
     last, findings = verdicts.found.last, []
     kinds = {term.kind for term in last.terms}
@@ -97,6 +97,7 @@ def _clock_findings(verdicts: Verdicts) -> list[str]:
     return findings
 
 
+# %% ../../nbs/analyses/driver_findings.ipynb #9ae97d02
 def driver_findings(verdicts: Verdicts, summary: pd.Series, trial: str) -> list[str]:
     "Every finding of a search."
     search, groups = verdicts.data.search, verdicts.found.groups

@@ -42,7 +42,40 @@ def surface_call(result: "DriversResult") -> Call:
     return Call(surface, call.table, options, call.source)
 
 
-# %% ../../nbs/analyses/drivers.ipynb #01ffc2d8
+# %% ../../nbs/analyses/drivers.ipynb #8db1a2da
+def _charts(result: "DriversResult") -> Mapping[str, Chart]:
+    verdicts, name = result.verdicts, result.terms.index[min(result.shown, len(result.terms)) - 1]
+    return OnDemand(
+        ranking=lambda: ranking_chart(verdicts, result.summary["chance_r2"]),
+        effect=lambda: effect_chart(verdicts, name),
+        target=lambda: fit_run(verdicts),
+        signal=lambda: signal_run(verdicts, name),
+    )
+
+
+def _tables(result: "DriversResult") -> Mapping[str, Table]:
+    return OnDemand(
+        signals=lambda: Table("Signals", result.terms, ("r2", "wins")),
+        groups=lambda: Table(
+            "Groups of look-alikes", result.groups.drop(columns=["shape", "lag"]), ("r2", "wins")
+        ),
+        trial=lambda: Table("The trial that would settle it", result.trial, verbatim=True),
+    )
+
+
+# %% ../../nbs/analyses/drivers.ipynb #37780c2c
+def _summary(result: "DriversResult") -> pd.Series:
+    verdicts, counts = result.verdicts, result.terms["verdict"].value_counts()
+    chance, shuffled = (float(np.quantile(r2, 1 - verdicts.alpha)) for r2 in verdicts.data.chance_r2)
+    sizes = {"rows": len(verdicts.data.y), "signals": len(result.terms), "drivers": len(verdicts.leaders)}
+    sizes |= {verdict: counts.get(verdict, 0) for verdict in ("confirmed", "drift")}
+    figures = {"r2": verdicts.r2, "chance_r2": chance, "chance_r2_shuffled": shuffled}
+    return pd.Series(
+        {**sizes, "p": result.terms["p"].min(), **{name: round(r2, 4) for name, r2 in figures.items()}}
+    )
+
+
+# %% ../../nbs/analyses/drivers.ipynb #25bb0a7b
 @dataclass(eq=False, repr=False)
 class DriversResult(Result):
     "Every signal with its verdict. `shown` is the rank of the signal that the charts look at."
@@ -75,14 +108,7 @@ class DriversResult(Result):
 
     @cached_property
     def summary(self) -> pd.Series:
-        verdicts, counts = self.verdicts, self.terms["verdict"].value_counts()
-        chance, shuffled = (float(np.quantile(r2, 1 - verdicts.alpha)) for r2 in verdicts.data.chance_r2)
-        sizes = {"rows": len(verdicts.data.y), "signals": len(self.terms), "drivers": len(verdicts.leaders)}
-        sizes |= {verdict: counts.get(verdict, 0) for verdict in ("confirmed", "drift")}
-        figures = {"r2": verdicts.r2, "chance_r2": chance, "chance_r2_shuffled": shuffled}
-        return pd.Series(
-            {**sizes, "p": self.terms["p"].min(), **{name: round(r2, 4) for name, r2 in figures.items()}}
-        )
+        return _summary(self)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -98,23 +124,11 @@ class DriversResult(Result):
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        verdicts, name = self.verdicts, self.terms.index[min(self.shown, len(self.terms)) - 1]
-        return OnDemand(
-            ranking=lambda: ranking_chart(verdicts, self.summary["chance_r2"]),
-            effect=lambda: effect_chart(verdicts, name),
-            target=lambda: fit_run(verdicts),
-            signal=lambda: signal_run(verdicts, name),
-        )
+        return _charts(self)
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
-        return OnDemand(
-            signals=lambda: Table("Signals", self.terms, ("r2", "wins")),
-            groups=lambda: Table(
-                "Groups of look-alikes", self.groups.drop(columns=["shape", "lag"]), ("r2", "wins")
-            ),
-            trial=lambda: Table("The trial that would settle it", self.trial, verbatim=True),
-        )
+        return _tables(self)
 
 
 # %% ../../nbs/analyses/drivers.ipynb #857758dc

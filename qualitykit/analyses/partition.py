@@ -194,7 +194,31 @@ def _share_chart(model: TreeModel) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/partition.ipynb #dfc46ac0
+# %% ../../nbs/analyses/partition.ipynb #8d02f216
+def _charts(result: "PartitionResult") -> Mapping[str, Chart]:
+    model = result.model
+    limits = [result.call[side] for side in ("above", "below") if result.call[side] is not None]
+    return OnDemand(
+        tree=lambda: whole_tree(model.rules, model.grown, model.kept),
+        shares=lambda: _share_chart(model),
+        cuts=lambda: cut_chart(model, result.node),
+        map=lambda: factor_map(model, result.window),
+        target=lambda: target_run(model, result.call.table, limits),
+        first_factor=lambda: factor_run(model, result.window["leaf"], 0),
+        second_factor=lambda: factor_run(model, result.window["leaf"], 1),
+    )
+
+
+def _tables(result: "PartitionResult") -> Mapping[str, Table]:
+    rates = ("mean",) if result.model.rules.pass_fail else ()
+    return OnDemand(
+        rivals=lambda: _rival_display(result.model, result.node),
+        leaves=lambda: Table("Leaves", result.leaves.drop(columns="ss"), rates),
+        sums_of_squares=lambda: Table("Sums of squares", result.sums_of_squares, ("of_node", "share", "r2")),
+    )
+
+
+# %% ../../nbs/analyses/partition.ipynb #aaafc65a
 @dataclass(eq=False, repr=False)
 class PartitionResult(Result):
     "A tree of rules. `node` is the node whose rivals are shown."
@@ -258,28 +282,11 @@ class PartitionResult(Result):
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        model = self.model
-        limits = [self.call[side] for side in ("above", "below") if self.call[side] is not None]
-        return OnDemand(
-            tree=lambda: whole_tree(model.rules, model.grown, model.kept),
-            shares=lambda: _share_chart(model),
-            cuts=lambda: cut_chart(model, self.node),
-            map=lambda: factor_map(model, self.window),
-            target=lambda: target_run(model, self.call.table, limits),
-            first_factor=lambda: factor_run(model, self.window["leaf"], 0),
-            second_factor=lambda: factor_run(model, self.window["leaf"], 1),
-        )
+        return _charts(self)
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
-        rates = ("mean",) if self.model.rules.pass_fail else ()
-        return OnDemand(
-            rivals=lambda: _rival_display(self.model, self.node),
-            leaves=lambda: Table("Leaves", self.leaves.drop(columns="ss"), rates),
-            sums_of_squares=lambda: Table(
-                "Sums of squares", self.sums_of_squares, ("of_node", "share", "r2")
-            ),
-        )
+        return _tables(self)
 
     def score(self, new: Source) -> pd.DataFrame:
         "The leaf of each new row, and that leaf's mean or failure rate."

@@ -121,7 +121,37 @@ def _findings(model: SurfaceModel, checks: pd.DataFrame, call: Call) -> list[str
     ]
 
 
-# %% ../../nbs/analyses/surface.ipynb #06804cf2
+# %% ../../nbs/analyses/surface.ipynb #0d94d924
+def _charts(result: "SurfaceResult") -> Mapping[str, Chart]:
+    model = result.model
+    return OnDemand(
+        history=lambda: surface_charts.history_chart(model),
+        agreement=lambda: surface_charts.agreement_chart(model),
+        contour=lambda: surface_charts.contour_chart(model, result.profile(), result.plotted),
+        residuals=lambda: surface_charts.residual_chart(model),
+        residual_run=lambda: surface_charts.residual_run(model),
+        normal=lambda: surface_charts.normal_chart(model),
+    )
+
+
+def _tables(result: "SurfaceResult") -> Mapping[str, Table]:
+    return OnDemand(
+        equation=lambda: _equation_table(result.model),
+        terms=lambda: Table("Terms, in z-scores", result.terms),
+        groups=lambda: _group_table(result.model),
+        checks=lambda: Table("Residual checks", result.checks),
+    )
+
+
+# %% ../../nbs/analyses/surface.ipynb #5038c2cf
+def _set_aside(result: "SurfaceResult") -> pd.DataFrame:
+    sample = result.model.data.sample
+    terms = dict.fromkeys(result.model.data.aliased, "other terms determine it")
+    terms |= {term.name: "not significant" for term in compress(sample.design.terms, ~result.model.kept[1:])}
+    return set_aside_table(sample.notes, ("column", sample.left_out), ("term", terms))
+
+
+# %% ../../nbs/analyses/surface.ipynb #0caa7243
 @dataclass(eq=False, repr=False)
 class SurfaceResult(Result, Profiled):
     "A second-order model. `plotted` are the inputs of its contour plot."
@@ -170,33 +200,15 @@ class SurfaceResult(Result, Profiled):
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:
-        sample = self.model.data.sample
-        terms = dict.fromkeys(self.model.data.aliased, "other terms determine it")
-        terms |= {
-            term.name: "not significant" for term in compress(sample.design.terms, ~self.model.kept[1:])
-        }
-        return set_aside_table(sample.notes, ("column", sample.left_out), ("term", terms))
+        return _set_aside(self)
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        model = self.model
-        return OnDemand(
-            history=lambda: surface_charts.history_chart(model),
-            agreement=lambda: surface_charts.agreement_chart(model),
-            contour=lambda: surface_charts.contour_chart(model, self.profile(), self.plotted),
-            residuals=lambda: surface_charts.residual_chart(model),
-            residual_run=lambda: surface_charts.residual_run(model),
-            normal=lambda: surface_charts.normal_chart(model),
-        )
+        return _charts(self)
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
-        return OnDemand(
-            equation=lambda: _equation_table(self.model),
-            terms=lambda: Table("Terms, in z-scores", self.terms),
-            groups=lambda: _group_table(self.model),
-            checks=lambda: Table("Residual checks", self.checks),
-        )
+        return _tables(self)
 
     @property
     def profiler(self) -> Profiler:

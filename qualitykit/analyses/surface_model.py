@@ -105,7 +105,18 @@ def expand(
     return Expanded(sample, target, y, x[:, np.r_[True, kept]], aliased)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #506927c0
+# %% ../../nbs/analyses/surface_model.ipynb #8ffb5f73
+def _held_out_r2(model: "SurfaceModel") -> float:
+    x, y = model.x, model.data.y - model.data.y.mean()
+    products, pulls, loss, plain_loss = x.T @ x, x.T @ y, 0.0, 0.0
+    for rows in time_blocks(model.data.sample.times, 10):
+        rest = np.linalg.lstsq(products - x[rows].T @ x[rows], pulls - x[rows].T @ y[rows], rcond=1e-10)[0]
+        loss += ((y[rows] - x[rows] @ rest) ** 2).sum()
+        plain_loss += ((y[rows] + y[rows].sum() / (len(y) - len(y[rows]))) ** 2).sum()
+    return float(1 - loss / plain_loss)
+
+
+# %% ../../nbs/analyses/surface_model.ipynb #a8463e6d
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
     "The terms `kept` of the full model, with their `estimates`, textbook `covariance`, `p` and variance `factors`."
@@ -141,15 +152,7 @@ class SurfaceModel:
 
     @cached_property
     def held_out_r2(self) -> float:
-        x, y = self.x, self.data.y - self.data.y.mean()
-        products, pulls, loss, plain_loss = x.T @ x, x.T @ y, 0.0, 0.0
-        for rows in time_blocks(self.data.sample.times, 10):
-            rest = np.linalg.lstsq(products - x[rows].T @ x[rows], pulls - x[rows].T @ y[rows], rcond=1e-10)[
-                0
-            ]
-            loss += ((y[rows] - x[rows] @ rest) ** 2).sum()
-            plain_loss += ((y[rows] + y[rows].sum() / (len(y) - len(y[rows]))) ** 2).sum()
-        return float(1 - loss / plain_loss)
+        return _held_out_r2(self)
 
     def band(self, values: list[np.ndarray], single: bool) -> Band:
         "The prediction with its 95% interval: for a `single` new row, or for the mean."
@@ -169,7 +172,7 @@ class SurfaceModel:
         return Profiler(self.design.variables, self.data.sample.values, self._bands)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #ac1579fb
+# %% ../../nbs/analyses/surface_model.ipynb #2a30e3a8
 @stage
 def fit_surface(data: Expanded, alpha: float | None, independent: bool) -> SurfaceModel:
     "The model of the terms that are significant at `alpha`, or of all if that is None."
@@ -178,13 +181,15 @@ def fit_surface(data: Expanded, alpha: float | None, independent: bool) -> Surfa
     y, kept = data.y - data.y.mean(), np.ones(data.x.shape[1], dtype=bool)
     if not independent:
         data.sample.order.require_one()
+    blocks = [(), *(tuple(factor.position for factor in term.factors) for term in data.sample.design.terms)]
     if alpha is not None:
-        blocks = [
-            (),
-            *(tuple(factor.position for factor in term.factors) for term in data.sample.design.terms),
-        ]
         kept = significant(data.x, y, blocks, alpha, not independent)
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error to divide by
         fit = OLS(data.y, data.x[:, kept], hasconst=True).fit(method="qr")
         figures = fit.params, fit.cov_params(), fit.pvalues, float(np.sqrt(fit.scale))
-    return SurfaceModel(data, kept, *figures, variance_factors(data.x[:, kept], y, not independent))
+    return SurfaceModel(
+        data,
+        kept,
+        *figures,
+        variance_factors(data.x[:, kept], y, list(compress(blocks, kept)), not independent),
+    )

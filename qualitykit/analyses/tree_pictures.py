@@ -91,7 +91,7 @@ def _factors(model: TreeModel, leaf: int) -> list[int]:
     return [found[0], found[min(1, len(found) - 1)]]
 
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #723474b1
+# %% ../../nbs/analyses/tree_pictures.ipynb #888f1581
 def _allowed(model: TreeModel, leaf: int, column: int) -> np.ndarray:
     "A row for each stretch of an input's axis that the path to `leaf` allows."
     values, levels = model.data.inputs.values[column], model.rules.variables[column].levels
@@ -102,7 +102,8 @@ def _allowed(model: TreeModel, leaf: int, column: int) -> np.ndarray:
             chosen &= split.sides == (-1 if left else 1)
         elif split and split.column == column:
             low, high = (low, min(high, split.threshold)) if left else (max(low, split.threshold), high)
-    return np.flatnonzero(chosen)[:, None] + [-0.45, 0.45] if levels else np.array([[low, high]])
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2) - 0.5
+    return edges if levels else np.array([[low, high]])
 
 
 def _window_boxes(model: TreeModel, across: np.ndarray, up: np.ndarray, name: str) -> list[Layer]:

@@ -5,6 +5,7 @@
 # %% auto #0
 __all__ = [
     "MOST_STEPS",
+    "MOST_CYCLES",
     "ClockTerm",
     "clocks",
     "periodogram",
@@ -14,7 +15,7 @@ __all__ = [
     "clock_terms",
 ]
 
-# %% ../../nbs/methods/clock_terms.ipynb #5c55f0f2
+# %% ../../nbs/methods/clock_terms.ipynb #e0c02e29
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -22,7 +23,7 @@ import numpy as np
 from scipy import fft
 
 from .splits import cut_gains
-from .wander import Catalogue, Lens, best_entry, from_waves, given, span, waves
+from .wander import Catalogue, Lens, best_entry, fit_wander, from_waves, given, span, waves
 
 
 # %% ../../nbs/methods/clock_terms.ipynb #73c26cbd
@@ -69,8 +70,8 @@ def cycles(repeats: float, clock: np.ndarray, search_price: float) -> Iterator[C
         yield ClockTerm("cycle", (len(clock) / repeats,), columns[: 2 + 2 * tones], search_price + price)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #f9a15daf
-MOST_STEPS = 4
+# %% ../../nbs/methods/clock_terms.ipynb #9f7cba4e
+MOST_STEPS, MOST_CYCLES = 4, 3
 
 
 def step_columns(n: int, rows: Sequence[int]) -> np.ndarray:
@@ -100,7 +101,7 @@ def _steps(series: np.ndarray) -> Iterator[ClockTerm]:
         yield ClockTerm("steps", tuple(rows), step_columns(n, rows), len(rows) * (2 * np.log(n) + 2) + 2)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #c335a110
+# %% ../../nbs/methods/clock_terms.ipynb #5f6cf731
 @dataclass(frozen=True, eq=False)
 class Clock:
     "The rows' rising `times`, the `usual` terms that are always worth trying, and whether to search for steps."
@@ -108,20 +109,24 @@ class Clock:
     times: np.ndarray
     usual: Sequence[ClockTerm] = ()
     steps: bool = True
+    memories: Catalogue | None = None
 
     def proposals(self, plain: np.ndarray, whitened: np.ndarray) -> Iterator[ClockTerm]:
         "Terms that may explain a residual, given as it is and with its memory taken out."
         yield from self.usual
-        for clock in clocks(self.times):
+        scales = clocks(self.times)
+        # Long pauses make large jumps, which a slow cycle can fit by luck. So uneven sampling triples the price.
+        price = (2 if len(scales) == 1 else 6) * np.log(len(plain))
+        for clock in scales:
             yield from _trends(clock)
             repeats, power = periodogram(np.array([plain, whitened]), clock)
             for peak in np.unique(power.argmax(axis=1)):
-                yield from cycles(repeats[peak], clock, 2 * np.log(len(clock)))
+                yield from cycles(repeats[peak], clock, price)
         if self.steps:
             yield from _steps(plain)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #db56ac51
+# %% ../../nbs/methods/clock_terms.ipynb #d1725b35
 def _best_term(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: list[ClockTerm]
 ) -> ClockTerm | None:
@@ -144,7 +149,8 @@ def _best_term(
 
 def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[ClockTerm]:
     "The terms that the clock adds to the `known` waves in explaining the `target` waves."
-    catalogue, terms = Catalogue(len(target) + 1), list[ClockTerm]()
+    plain_memory = clock.memories is None
+    catalogue, terms = clock.memories or Catalogue(len(target) + 1), list[ClockTerm]()
     while len(terms) < 16 and len(target) > 7:
         columns = np.vstack([known, *(term.columns for term in terms)])
         plain = Lens(catalogue.base, columns).unexplained(target)
@@ -158,4 +164,6 @@ def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[Clo
         terms.append(term)
         if sum(len(term.at) for term in terms if term.kind == "steps") > MOST_STEPS:
             return clock_terms(target, known, replace(clock, steps=False))
+        if plain_memory and sum(term.kind == "cycle" for term in terms) > MOST_CYCLES:
+            return clock_terms(target, known, replace(clock, memories=fit_wander(target, known).catalogue))
     return terms

@@ -72,7 +72,19 @@ def _spell_memory(y: np.ndarray) -> float:
     return keep if y[1:] @ y[:-1] / (y @ y) > 3 / np.sqrt(len(y)) else 0
 
 
-# %% ../../nbs/methods/driver_round.ipynb #69be3f4f
+# %% ../../nbs/methods/driver_round.ipynb #e4cc30ee
+def _guard_recipes(test: "Round") -> list[Recipe]:
+    if not test.timed:
+        return [flipped_shocks(test.left, test.wander, stretch=2)]
+    stretch = max(min(2 * len(test.y) ** (1 / 3), len(test.y) / 10), 2)
+    flipped = flipped_shocks(test.left, test.wander, stretch)
+    guards = [flipped, rolled_shocks(test.left, test.wander), flipped_waves(test.left)]
+    if test.wander.remembers and not len(test.drivers) and len(np.unique(test.y)) == 2:
+        guards.append(shuffled_spells(test.y, partial(depth, keep=test.keep) if test.keep else np.asarray))
+    return guards
+
+
+# %% ../../nbs/methods/driver_round.ipynb #2af07cc8
 class Round:
     "The test of every signal against `y`, given the waves of the `drivers` so far. No `clock` means independent rows."
 
@@ -104,18 +116,6 @@ class Round:
         sources = [matcher.sources for matcher in self.evidence.matchers]
         return best_of_each(chance.scores(self.strengths, self.evidence), sources, self.n_signals)
 
-    def _guards(self) -> list[Recipe]:
-        if not self.timed:
-            return [flipped_shocks(self.left, self.wander, stretch=2)]
-        stretch = max(min(2 * len(self.y) ** (1 / 3), len(self.y) / 10), 2)
-        flipped = flipped_shocks(self.left, self.wander, stretch)
-        guards = [flipped, rolled_shocks(self.left, self.wander), flipped_waves(self.left)]
-        if self.wander.remembers and not len(self.drivers) and len(np.unique(self.y)) == 2:
-            guards.append(
-                shuffled_spells(self.y, partial(depth, keep=self.keep) if self.keep else np.asarray)
-            )
-        return guards
-
     @cached_property
     def chance(self) -> Chance:
         recipe = shuffled_shocks(self.left, self.wander)
@@ -123,7 +123,7 @@ class Round:
 
     @cached_property
     def guards(self) -> list[Chance]:
-        recipes = enumerate(self._guards(), 1)
+        recipes = enumerate(_guard_recipes(self), 1)
         return [self.evidence.by_chance(made, self.draws.few, [self.draws.seed, i]) for i, made in recipes]
 
     def p_against(self, judge: "Round", margin: float = 0) -> np.ndarray:

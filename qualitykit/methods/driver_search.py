@@ -83,7 +83,18 @@ def _group(test: Round, best: Best, p: np.ndarray, winner: int, alpha: float) ->
     return Group(members, p[members], wins, shapes, sources, members[alike[joins] > 0.95])
 
 
-# %% ../../nbs/methods/driver_search.ipynb #5163fcfe
+# %% ../../nbs/methods/driver_search.ipynb #715eb4aa
+def _shapes_of(search: "Search", source: int) -> np.ndarray:
+    own = [family.waves[family.sources == source] for family in search.families if family.shares is None]
+    if search.nominal[source]:
+        return np.vstack(own).astype(float)
+    x = search.values[source]
+    cuts, gains = cut_gains(x, search.y)
+    cut = waves(1.0 * (x > (cuts[gains.argmax()] if len(cuts) else np.inf)))
+    return np.vstack([*own, cut] if len(x) >= 100 else [*own[:2], *[cut] * (len(x) >= 50)])
+
+
+# %% ../../nbs/methods/driver_search.ipynb #84cfa11b
 MOST_GROUPS = 12
 
 
@@ -112,20 +123,10 @@ class Search:
         self._joints: dict[int, Family] = {}
         self._found: dict[float, Found] = {}
 
-    def shapes_of(self, source: int) -> np.ndarray:
-        "The waves that allow for one source."
-        own = [family.waves[family.sources == source] for family in self.families if family.shares is None]
-        if self.nominal[source]:
-            return np.vstack(own).astype(float)
-        x = self.values[source]
-        cuts, gains = cut_gains(x, self.y)
-        cut = waves(1.0 * (x > (cuts[gains.argmax()] if len(cuts) else np.inf)))
-        return np.vstack([*own, cut] if len(x) >= 100 else [*own[:2], *[cut] * (len(x) >= 50)])
-
     def round_after(self, sources: tuple[int, ...]) -> Round:
         "The test of all signals with these `sources` allowed for."
         if sources not in self._rounds:
-            drivers = np.vstack([np.empty((0, len(self.y) - 1)), *map(self.shapes_of, sources)])
+            drivers = np.vstack([np.empty((0, len(self.y) - 1)), *(_shapes_of(self, i) for i in sources)])
             for joint in self._joint(sources[0]) if sources else []:
                 drivers = np.vstack([drivers, joint.waves[np.isin(joint.sources, sources[1:])]])
             offered = [*self.families, *(self._joint(sources[0]) if sources else [])]
@@ -136,7 +137,7 @@ class Search:
         if self.nominal.all():
             return []
         if source not in self._joints:
-            first, slopes = from_waves(self.shapes_of(source)[0]).astype(np.float32), self.families[0]
+            first, slopes = from_waves(_shapes_of(self, source)[0]).astype(np.float32), self.families[0]
             products = waves(from_waves(slopes.waves) * first) * (slopes.sources != source)[:, None]
             self._joints[source] = replace(slopes, name="joint", waves=products, weight=0.3 * slopes.weight)
         return [self._joints[source]]

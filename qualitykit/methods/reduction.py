@@ -14,26 +14,33 @@ from scipy import special
 from .drift import inflation, p_allowing_for, unexplained_memory
 
 
-# %% ../../nbs/methods/reduction.ipynb #08e301f4
+# %% ../../nbs/methods/reduction.ipynb #14243f11
 def leverages(x: np.ndarray, inverse: np.ndarray) -> np.ndarray:
     "How far each row is from the centre of a model whose cross-products have this `inverse`."
     return np.einsum("ij,ij->i", x @ inverse, x)
 
 
-def variance_factors(x: np.ndarray, y: np.ndarray, timed: bool = True) -> np.ndarray:
+def variance_factors(
+    x: np.ndarray, y: np.ndarray, blocks: Sequence[tuple[int, ...]], timed: bool = True
+) -> np.ndarray:
     "How many times the textbook's variance each coefficient really has. The first column of `x` is the intercept."
     inverse = np.linalg.inv(x.T @ x)
     influence = x @ inverse
     errors, free = y - x @ (influence.T @ y), np.maximum(1 - np.einsum("ij,ij->i", influence, x), 0.05)
-    textbook = np.diag(inverse) * (errors @ errors) / (len(y) - x.shape[1])
-    sandwich = np.einsum("ij,ij,i->j", influence, influence, (errors / free) ** 2)
+    sizes, ratios = (
+        (errors / free) ** 2 / max(errors @ errors / (len(y) - x.shape[1]), 1e-300),
+        np.empty(x.shape[1]),
+    )
+    for block in set(blocks):
+        at = np.array([other == block for other in blocks])
+        ratios[at] = leverages(influence[:, at], np.linalg.inv(inverse[at][:, at])) @ sizes / at.sum()
     remembered = unexplained_memory(y, errors) if timed else None
     # The mean is hit about twice as hard as the slope of a series that drifts like the errors.
     drift = [2 * inflation(remembered, errors) - 1, *(inflation(remembered, column) for column in x.T[1:])]
-    return np.maximum(sandwich / np.maximum(textbook, 1e-300), 1) * drift
+    return np.maximum(ratios, 1) * drift
 
 
-# %% ../../nbs/methods/reduction.ipynb #5de5eb17
+# %% ../../nbs/methods/reduction.ipynb #90a08add
 def _block_p(estimates: np.ndarray, covariance: np.ndarray, factor: float, freedom: int, n: int) -> float:
     ratio = estimates @ np.linalg.solve(covariance, estimates) / len(estimates)
     if len(estimates) > 1:
@@ -46,7 +53,7 @@ def significant(
 ) -> np.ndarray:
     "Which columns of `x` to keep. `blocks` has the inputs that each is the product of: none for the intercept."
     factors, products, pulls, kept = (
-        variance_factors(x, y, timed),
+        variance_factors(x, y, blocks, timed),
         x.T @ x,
         x.T @ y,
         np.ones(x.shape[1], dtype=bool),

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ["Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #c4ff09de
+# %% ../../nbs/panels/panel.ipynb #e9bf7f85
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -55,7 +56,22 @@ def _close(root: Any) -> None:
         widget.close()
 
 
-# %% ../../nbs/panels/panel.ipynb #734008d4
+# %% ../../nbs/panels/panel.ipynb #9b43df35
+def _open_in_place(panel: "Panel", call: Call) -> None:
+    own, back = panel.children, widgets.Button(description=f"‹ Back to {panel.call.analysis.__name__}")
+    following = panel.next = live_panel(call)
+    following.children[0].children = [back, *following.children[0].children]
+    back.layout.flex, back.layout.width = "none", "auto"
+
+    def go_back(_: Any) -> None:
+        panel.children, panel.next = own, None
+        following.discard()
+
+    back.on_click(go_back)
+    panel.children = following.children
+
+
+# %% ../../nbs/panels/panel.ipynb #b01d2d56
 class Panel(widgets.HBox):
     "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
 
@@ -77,7 +93,8 @@ class Panel(widgets.HBox):
             for name, page in pages.items()
         }
         self.screen = Screen(list(pages), self.change)
-        super().__init__([widgets.VBox(controls).add_class("qk-controls"), self.screen, style_sheet()])
+        self._parts = [widgets.VBox(controls).add_class("qk-controls"), self.screen, style_sheet()]
+        super().__init__(self._parts)
         self.add_class("qk-panel")
         for control in controls:
             control.request = self.change
@@ -102,19 +119,7 @@ class Panel(widgets.HBox):
 
     def lead_to(self, call: Call) -> None:
         "Open the panel of another analysis: wherever `on_lead` puts it, or else in this one's place, with a way back."
-        if self.on_lead:
-            return self.on_lead(call)
-        own, back = self.children, widgets.Button(description=f"‹ Back to {self.call.analysis.__name__}")
-        following = self.next = live_panel(call)
-        following.children[0].children = [back, *following.children[0].children]
-        following.layout.flex, back.layout.flex, back.layout.width = "1 1 0", "none", "auto"
-
-        def go_back(_: Any) -> None:
-            self.children, self.next = own, None
-            following.discard()
-
-        back.on_click(go_back)
-        self.children, self._own = [following], own
+        (self.on_lead or partial(_open_in_place, self))(call)
 
     def discard(self) -> None:
         "Stop the panel's work, and release its widgets in the kernel and the browser."
