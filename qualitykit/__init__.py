@@ -14,6 +14,7 @@ __all__ = [
     "compare_charts",
     "control_chart",
     "datasets",
+    "drivers",
     "distribution",
     "ledger",
     "logistic",
@@ -25,11 +26,12 @@ __all__ = [
     "predict_quality",
     "read",
     "soft_sensor",
+    "surface",
     "units",
     "workbench",
 ]
 
-# %% ../nbs/package.ipynb #3e48950c
+# %% ../nbs/package.ipynb #1174c080
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from qualitykit.analyses.capability import capability as capability
     from qualitykit.analyses.compare_charts import compare_charts as compare_charts
     from qualitykit.analyses.control_chart import control_chart as control_chart
+    from qualitykit.analyses.drivers import drivers as drivers
     from qualitykit.analyses.logistic import logistic as logistic
     from qualitykit.analyses.machines import machines as machines
     from qualitykit.analyses.mca import mca as mca
@@ -48,6 +51,7 @@ if TYPE_CHECKING:
     from qualitykit.analyses.pca import pca as pca
     from qualitykit.analyses.predict_quality import predict_quality as predict_quality
     from qualitykit.analyses.soft_sensor import soft_sensor as soft_sensor
+    from qualitykit.analyses.surface import surface as surface
     from qualitykit.core.distributions import distribution as distribution
     from qualitykit.core.errors import InputError as InputError
     from qualitykit.data.ledger import censored as censored
@@ -58,7 +62,7 @@ if TYPE_CHECKING:
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #5b3467c3
+# %% ../nbs/package.ipynb #87100fb7
 _all_ = [
     "ChainEnsemble",
     "InputError",
@@ -70,6 +74,7 @@ _all_ = [
     "compare_charts",
     "control_chart",
     "datasets",
+    "drivers",
     "distribution",
     "ledger",
     "logistic",
@@ -81,6 +86,7 @@ _all_ = [
     "predict_quality",
     "read",
     "soft_sensor",
+    "surface",
     "units",
     "workbench",
 ]
@@ -96,6 +102,7 @@ _HOMES = {
     "compare_charts": "analyses.compare_charts",
     "control_chart": "analyses.control_chart",
     "distribution": "core.distributions",
+    "drivers": "analyses.drivers",
     "ledger": "data.ledger",
     "logistic": "analyses.logistic",
     "machines": "analyses.machines",
@@ -106,6 +113,7 @@ _HOMES = {
     "predict_quality": "analyses.predict_quality",
     "read": "reading.table",
     "soft_sensor": "analyses.soft_sensor",
+    "surface": "analyses.surface",
     "units": "data.ledger",
     "workbench": "panels.workbench",
 }

@@ -82,6 +82,8 @@ CASES = [
         never_missing=("used", "note", "trusted"),
     ),
     Case("partition", {"target": "iron"}, "predicted", cheap=[{"max_depth": 1}, {"node": 2}]),
+    Case("drivers", {"target": "iron", "permutations": 99}, "expected", cheap=[{"shown": 2}]),
+    Case("surface", {"target": "iron"}, "predicted", cheap=[{"contour": ["temp"]}, {"at": {"temp": 71}}]),
     Case(
         "predict_quality",
         {"targets": ["iron"], "trees": 3, "folds": 2, "degree": 1},

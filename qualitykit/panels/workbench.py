@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Workbench", "workbench"]
 
-# %% ../../nbs/panels/workbench.ipynb #5c1d99cd
+# %% ../../nbs/panels/workbench.ipynb #24cc8f3a
 from collections.abc import Hashable, Sequence
 from importlib import import_module
 from inspect import signature
@@ -18,6 +18,7 @@ import pandas as pd
 
 from ..analyses.partition import partition
 from ..core.calls import Call, plain
+from ..core.display import live_panel
 from ..core.errors import InputError
 from ..data.columns import find, name_list
 from ..data.ledger import ledger_of
@@ -34,7 +35,7 @@ def _warm_up() -> None:
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
 
 
-# %% ../../nbs/panels/workbench.ipynb #5fe01a21
+# %% ../../nbs/panels/workbench.ipynb #ce455020
 _TABS = {
     "Patterns (PCA)": "pca",
     "Associations (CA)": "ca",
@@ -42,6 +43,8 @@ _TABS = {
     "Failure risk (logistic, ROC)": "logistic",
     "Machines": "machines",
     "Splits (partition)": "partition",
+    "Drivers": "drivers",
+    "Surface": "surface",
     "Monitor": "monitor",
     "Soft sensor": "soft_sensor",
     "Lab results": "predict_quality",
@@ -67,7 +70,7 @@ def _still_fits(old: Call, table: pd.DataFrame) -> dict[str, Any] | None:
     return options
 
 
-# %% ../../nbs/panels/workbench.ipynb #c36882ab
+# %% ../../nbs/panels/workbench.ipynb #e6aaa5e1
 class Workbench(widgets.Tab):
     "The Data tab and a tab for each analysis. `panels` holds those that have been opened, by analysis."
 
@@ -112,10 +115,18 @@ class Workbench(widgets.Tab):
             module = import_module(f"qualitykit.panels.{name}")
             options = kept or self._first(analysis, module.start, table, source)
             self.panels[name] = module.panel(Call(analysis, table, options, self.data.code))
-            self._origins[name] = source
+            self._origins[name], self.panels[name].on_lead = source, self._open
             if old:
                 old.discard()
         return self.panels[name]
+
+    def _open(self, call: Call) -> None:
+        "Show `call`, to which another panel leads, on the tab of its analysis."
+        name = call.analysis.__name__
+        if old := self.panels.get(name):
+            old.discard()
+        self.panels[name], self._origins[name] = live_panel(call), self.data.call.table
+        self.show(name)
 
     def _first(self, analysis: Any, start: Any, table: pd.DataFrame, source: Source) -> dict[str, Any]:
         first_source, target, failure, shared = self._start
