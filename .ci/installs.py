@@ -24,7 +24,7 @@ with TemporaryDirectory() as scratch:
             lab(folder, command=programs / "qualitykit") as address,
             browser(address) as page,
         ):
-            for title in ("PCA", "Associations", "logistic", "partition"):
+            for title in ("PCA", "CA", "Logistic", "Partition"):
                 open_tab(page, title)
         subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "qualitykit"], check=True)
         print(f"Four panels ran from {Path(str(source)).name}")

@@ -5,7 +5,8 @@ python benchmarks/error_rates.py
 
 import numpy as np
 import pandas as pd
-from scipy import signal, special, stats
+from plant_noise import remembering
+from scipy import special, stats
 
 import qualitykit as qk
 
@@ -14,10 +15,7 @@ rng = np.random.default_rng(2024)
 
 def noise(n, p, kind):
     if kind.startswith("autocorrelated"):
-        memory = float(kind.split()[1])
-        return signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(n + 300, p)), axis=0)[
-            300:
-        ]
+        return remembering(rng, n, p, float(kind.split()[1]))
     if kind == "two machines in turn":
         return np.stack([noise(n // 2, p, "autocorrelated 0.9") for _ in "AB"], axis=1).reshape(n, p)
     if kind == "random walk":
@@ -65,11 +63,6 @@ def auc_covered(n, failure_rate):
     return summary["auc_lower"] < special.ndtr(np.sqrt(0.5)) < summary["auc_upper"]
 
 
-def tree_claims(n, p, kind):
-    result = qk.partition(pd.DataFrame(noise(n, p + 1, kind)), p)
-    return len(result.splits) > 0, len(result.splits) > 0 and "target drifts" not in repr(result)
-
-
 def table(title, header, trial, settings, runs):
     print(f"\n{title} ({runs} runs each)\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for setting in settings:
@@ -99,12 +92,4 @@ if __name__ == "__main__":
         auc_covered,
         [(500, 0.4), (1500, 0.05)],
         1000,
-    )
-    header = ["Rows", "Inputs", "Data", "A split survives", "Without a warning"]
-    table(
-        "Pruning",
-        header,
-        tree_claims,
-        [(126, 600, "normal"), *((500, 20, kind) for kind in ["skewed", *kinds])],
-        400,
     )

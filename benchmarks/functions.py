@@ -11,7 +11,6 @@ import prince
 import statsmodels.api as sm
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
-from sklearn.tree import DecisionTreeRegressor
 
 import qualitykit as qk
 
@@ -58,15 +57,6 @@ def logistic(n, p):
     return lambda: qk.logistic(table, "y", test=0).terms, peers
 
 
-def partition(n, p):
-    x = readings(n, p)
-    table = x.assign(y=x["x0"] * (x["x1"] > 0) + np.random.default_rng(0).normal(size=n))
-    tree = DecisionTreeRegressor(max_depth=4, min_samples_split=20, min_samples_leaf=7)
-    return lambda: qk.partition(table, "y", max_depth=4, prune=False).splits, {
-        "scikit-learn": lambda: tree.fit(x, table["y"])
-    }
-
-
 def best_seconds(work):
     times = []
     while len(times) < 2 or (sum(times) < 2 and len(times) < 15):
@@ -80,7 +70,6 @@ SIZES = {
     pca: [(500, 52), (20_000, 86), (1_000_000, 50)],
     ca: [(10_000, 20), (1_000_000, 40)],
     logistic: [(500, 12), (10_000, 60), (1_000_000, 20)],
-    partition: [(1000, 10), (1500, 450), (50_000, 600), (1_000_000, 10)],
 }
 
 if __name__ == "__main__":

@@ -20,9 +20,9 @@ SET_UP = f"import sys; sys.path.insert(0, {str(HERE)!r})\n"
 CONTROLS = {
     "pca components": ("PCA", ".qk-components .noUi-handle"),
     "pca axes": ("PCA", ".qk-up select"),
-    "ca axes": ("Associations", ".qk-up select"),
-    "logistic cut-off": ("logistic", ".qk-cutoff .noUi-handle"),
-    "partition depth": ("partition", ".qk-max_depth .noUi-handle"),
+    "ca axes": ("CA", ".qk-up select"),
+    "logistic cut-off": ("Logistic", ".qk-cutoff .noUi-handle"),
+    "partition depth": ("Partition", ".qk-max_depth .noUi-handle"),
 }
 
 # Moves a control one step, and returns the time until the frame that shows the last change that followed.

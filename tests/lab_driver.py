@@ -49,9 +49,9 @@ def settled(page):
 
 
 def open_tab(page, title):
-    page.locator(".qk-workbench .lm-TabBar-tab", has_text=title).click()
+    page.locator(".qk-workbench .lm-TabBar-tab", has_text=re.compile(f"^{title}$")).click()
     panel = settled(page)
-    panel.locator(".qk-chart path.line").first.wait_for(state="attached")
+    panel.locator(".qk-chart :is(path.line, .object_grp)").first.wait_for(state="attached")
     return panel
 
 

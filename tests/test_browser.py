@@ -70,9 +70,9 @@ def test_a_control_in_each_panel_changes_the_marks(tmp_path):
             urlopen(address.split("/lab/")[0] + "/api/contents")
         for title, option in {
             "PCA": "components",
-            "Associations": "lump",
-            "logistic": "cutoff",
-            "partition": "max_depth",
+            "CA": "lump",
+            "Logistic": "cutoff",
+            "Partition": "max_depth",
         }.items():
             panel = open_tab(page, title)
             assert_fits(page, panel)
@@ -99,10 +99,35 @@ def test_a_control_in_each_panel_changes_the_marks(tmp_path):
     assert "ring_spinning" in json.dumps(json.loads((tmp_path / "workbench-2.ipynb").read_text()))
 
 
+def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
+    plant(700).drop(columns="lot").to_csv(tmp_path / "runs.csv", index=False)
+    with lab(tmp_path, "runs.csv") as address, browser(address) as page:
+        tabs = page.locator(".qk-workbench .lm-TabBar-tabLabel")
+        cloud = open_tab(page, "PCA").locator(".qk-chart image").first
+        assert tabs.evaluate_all("labels => labels.every(label => label.scrollWidth <= label.clientWidth)")
+        before = cloud.get_attribute("href")
+        settled(page).locator(".qk-up select").select_option("3")
+        expect(cloud).not_to_have_attribute("href", before, timeout=PATIENCE)
+
+        for title in ("MCA", "Machines", "Monitor", "Soft sensor", "Control chart", "Capability", "Drivers"):
+            assert_fits(page, panel := open_tab(page, title))
+        panel.get_by_role("button", name=re.compile("surface", re.IGNORECASE)).click()
+        expect(page.locator(".qk-workbench .lm-TabBar-tab.lm-mod-current")).to_have_text(
+            "Surface", timeout=PATIENCE
+        )
+        (panel := settled(page)).get_by_role("button", name="Profiler").click()
+        expect(prediction := panel.locator(".qk-prediction")).to_contain_text("iron:", timeout=PATIENCE)
+        assert_fits(page, panel)
+        before = prediction.inner_text()
+        slide(page, panel.locator(".qk-cell:has(.qk-setting:visible)").first, "setting", 40)
+        expect(prediction).not_to_have_text(before, timeout=PATIENCE)
+        assert page.faults == []
+
+
 @pytest.mark.parametrize("file", ["cylinder_bands.csv", "secom.csv.gz"])
 def test_real_files_open_on_four_panels_that_fit(shared, tmp_path, file):
     with lab(tmp_path, shared / "data" / file) as address, browser(address) as page:
-        for title in ("PCA", "Associations", "logistic", "partition"):
+        for title in ("PCA", "CA", "Logistic", "Partition"):
             assert_fits(page, open_tab(page, title))
         settled(page).get_by_role("button", name="Set aside").click()
         expect(settled(page).locator("tr", has_text="time stamp")).to_contain_text(
@@ -143,4 +168,4 @@ def test_the_data_tab_takes_a_large_upload_and_a_role(tmp_path):
         expect(settled(page).locator(".qk-footer")).to_contain_text(
             "roles={'press': 'nominal'}", timeout=PATIENCE
         )
-        expect(open_tab(page, "Associations")).to_contain_text("'machine' and 'press'")
+        expect(open_tab(page, "CA")).to_contain_text("'machine' and 'press'")

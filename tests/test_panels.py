@@ -207,6 +207,6 @@ def test_real_files_give_working_panels(shared, file, set_aside):
     for analysis in ("pca", "ca", "mca", "logistic", "partition"):
         panel = bench.show(analysis)
         assert marks(panel) and panel.result, panel.screen.headline.value
-        if analysis not in ("ca", "mca", "control_chart", "capability"):
+        if analysis not in ("ca", "mca"):
             assert set_aside.items() <= dict(panel.result.set_aside[["name", "reason"]].to_numpy()).items()
             assert "Set aside" in panel.screen.footer.value

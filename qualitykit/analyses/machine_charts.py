@@ -61,7 +61,7 @@ def league_chart(table: pd.DataFrame) -> Chart:
     return Chart(title, axis, rows, layers)
 
 
-# %% ../../nbs/analyses/machine_charts.ipynb #b31d5d06
+# %% ../../nbs/analyses/machine_charts.ipynb #6f518a18
 def expected_chart(table: pd.DataFrame) -> Chart:
     "Observed against expected failure rates."
     table = _most_unusual(table)
@@ -76,6 +76,7 @@ def expected_chart(table: pd.DataFrame) -> Chart:
     return diagonal_chart("Observed and expected", "Expected of a usual one, on its work", layers)
 
 
+# %% ../../nbs/analyses/machine_charts.ipynb #acb43f04
 def ranking_chart(ranked: pd.DataFrame) -> Chart:
     "The machines with the lowest risks on an order."
     shown = ranked.head(_MOST_ROWS)

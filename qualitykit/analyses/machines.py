@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Planner", "MachinesResult", "machines"]
 
-# %% ../../nbs/analyses/machines.ipynb #b6089d5c
+# %% ../../nbs/analyses/machines.ipynb #7860ff6a
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +28,8 @@ from .machine_model import fit_machines
 from .machine_ranking import check_order, ranking
 from .profile_views import Profiled
 from .profiler import Profiler
-from .standings import Standings, league_table, split_table, stand, standing_findings
+from .standing_findings import standing_findings
+from .standings import Standings, league_table, split_table, stand
 
 
 # %% ../../nbs/analyses/machines.ipynb #f1b10a1c

@@ -53,7 +53,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #1a493519
+# %% ../../nbs/analyses/risk_model.ipynb #624f3999
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -140,6 +140,7 @@ class RiskModel:
         return Profiler(self.sample.design.variables, history, self._bands, shares=True)
 
 
+# %% ../../nbs/analyses/risk_model.ipynb #734f1c9e
 def rarer(y: np.ndarray) -> int:
     "How many rows have the rarer outcome."
     return int(min(y.sum(), len(y) - y.sum()))

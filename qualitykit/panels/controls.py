@@ -149,7 +149,7 @@ class Slider(Control):
             )
 
 
-# %% ../../nbs/panels/controls.ipynb #eedc6a9f
+# %% ../../nbs/panels/controls.ipynb #21d89b84
 def set_choices(choice: Any, choices: Mapping[Any, str], value: Any) -> None:
     "Offer `choices`, which map values to their text, and pick `value`."
     choices = choices if value in choices else {**choices, value: str(value)}
@@ -180,6 +180,7 @@ class Choice(Control):
         set_choices(self.choice, self._choices, call[self.option])
 
 
+# %% ../../nbs/panels/controls.ipynb #e5a39d17
 class Several(Control):
     "A few of many values, in the room of one list. Picking a value ticks or unticks it."
 
@@ -212,6 +213,7 @@ class Several(Control):
         )
 
 
+# %% ../../nbs/panels/controls.ipynb #f4537260
 class Switch(Control):
     "On or off."
 

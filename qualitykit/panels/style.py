@@ -73,7 +73,7 @@ _CONTROLS = f"""
 .qk-list .widget-checkbox {{ flex: none; height: 20px; line-height: 20px; }}
 """
 
-# %% ../../nbs/panels/style.ipynb #a068d41d
+# %% ../../nbs/panels/style.ipynb #73e0b8e9
 _WORKBENCH = """
 .qk-options { gap: 3px; flex: none; margin-top: auto !important; overflow: visible; }
 .qk-options > .qk-control { flex-direction: row; align-items: center; }
@@ -92,7 +92,7 @@ _WORKBENCH = """
 .jp-OutputArea-child:has(.qk-panel, .qk-workbench) > .jp-OutputPrompt { display: none; }
 .jp-OutputArea:has(.qk-panel, .qk-workbench) > .jp-OutputArea-promptOverlay { display: none; }
 .qk-workbench > .widget-tab-contents { padding: 8px 10px 4px; }
-.qk-workbench.jupyter-widgets.widget-tab > .lm-TabBar .lm-TabBar-tab { flex: 0 1 auto; padding: 0 16px; }
+.qk-workbench.jupyter-widgets.widget-tab > .lm-TabBar .lm-TabBar-tab { flex: 0 1 auto; padding: 0 14px; }
 """
 
 

@@ -35,14 +35,14 @@ def _warm_up() -> None:
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
 
 
-# %% ../../nbs/panels/workbench.ipynb #ce455020
+# %% ../../nbs/panels/workbench.ipynb #57947447
 _TABS = {
-    "Patterns (PCA)": "pca",
-    "Associations (CA)": "ca",
-    "Many (MCA)": "mca",
-    "Failure risk (logistic, ROC)": "logistic",
+    "PCA": "pca",
+    "CA": "ca",
+    "MCA": "mca",
+    "Logistic": "logistic",
     "Machines": "machines",
-    "Splits (partition)": "partition",
+    "Partition": "partition",
     "Drivers": "drivers",
     "Surface": "surface",
     "Monitor": "monitor",
