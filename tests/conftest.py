@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import qualitykit as qk
 
@@ -13,6 +14,13 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 def unavailable(reason):
     """Skip for want of something outside the repository. CI must have everything."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_each():
+    """The tests run a process per core, so threads in the linear algebra would only contend."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")
