@@ -229,3 +229,17 @@ def test_the_mouse_chooses_a_baseline_and_an_alarm():
     targets._handle_custom_msgs(None, {"event": "element_click", "data": {"index": index}})
     assert panel.wait().call["row"] == int(targets.names[index]) > 2900
     assert "dead sensor" in panel.screen.headline.value
+
+
+def test_a_counter_is_left_out_unless_it_is_named():
+    rows = sensors(np.random.default_rng(0), 1500, 6).assign(hours=np.arange(1500) / 20)
+    result = qk.monitor(rows[:500])
+    assert result.score(rows[500:])["alarm"].mean() < 0.03
+    assert "like a counter: 'hours'" in " ".join(result.findings)
+    assert "hours" in qk.monitor(rows[:500], list(rows)).terms.index
+
+
+def test_a_flag_that_was_never_set_alarms_when_it_is():
+    rows = sensors(np.random.default_rng(0), 300, 4).assign(tripped=False)
+    new = rows.mean().to_frame().T.iloc[[0, 0]].assign(tripped=[False, True])
+    assert qk.monitor(rows).score(new)["alarm"].tolist() == [False, True]

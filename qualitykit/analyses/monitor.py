@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Focus", "MonitorFields", "MonitorResult", "monitor"]
 
-# %% ../../nbs/analyses/monitor.ipynb #01e17c28
+# %% ../../nbs/analyses/monitor.ipynb #fd4b95c6
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -50,6 +50,7 @@ from ..reading.table import Source
 from . import monitor_charts
 from .align import duration
 from .entry import analysis
+from .pca import limit_table
 from .readings import Stream
 
 
@@ -222,7 +223,7 @@ def _signal_table(result: MonitorResult) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(history.sample.design.names, name="variable", tupleize_cols=False))
 
 
-# %% ../../nbs/analyses/monitor.ipynb #86db7bf0
+# %% ../../nbs/analyses/monitor.ipynb #02ae3f53
 def _limit_table(result: MonitorResult) -> pd.DataFrame:
     gauge = result.model.meter.gauge
     limits = {name: ("new rows", limit) for name, limit in zip(gauge.names, result.model.limits, strict=True)}
@@ -232,8 +233,7 @@ def _limit_table(result: MonitorResult) -> pd.DataFrame:
             f"{name}_textbook": ("for comparison", limit)
             for name, limit in zip(gauge.names, textbook, strict=True)
         }
-    entries = [(limit.value, use, limit.phase, limit.formula) for use, limit in limits.values()]
-    return pd.DataFrame(entries, list(limits), ["limit", "applied_to", "phase", "formula"])
+    return limit_table(limits)
 
 
 def _longest_events(result: MonitorResult, most: int = 20) -> Table:

@@ -14,7 +14,7 @@ __all__ = [
     "freeze",
 ]
 
-# %% ../../nbs/analyses/monitor_model.ipynb #bcbe5d10
+# %% ../../nbs/analyses/monitor_model.ipynb #0caf9453
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -24,11 +24,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype
 
 from ..core.calls import stage
 from ..core.errors import InputError
 from ..core.wording import counted
-from ..data.columns import holds_numbers
+from ..data.columns import Column, holds_numbers
 from ..data.order import Order, time_blocks, time_order
 from ..data.sample import Sample, prepare
 from ..methods.block_folds import correlation_time
@@ -41,7 +42,7 @@ from ..methods.pacing import ages_of, breaks_in, longest_step
 from ..methods.reconstruction import distances
 from ..methods.watching import Alarms, Measured, Memory, Meter, judge
 from ..reading.table import Source
-from .pca import many_levels
+from .pca import many_levels, worth_keeping
 from .readings import Intake, Readings, check_width, own_readings, readings_of
 
 
@@ -114,7 +115,19 @@ class History:
         return Baseline(self.x, ages, time_blocks(self.sample.times[self.rows], count), margin)
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #358ec8c0
+# %% ../../nbs/analyses/monitor_model.ipynb #169cf13d
+def _objection(column: Column, in_time: np.ndarray) -> str:
+    "Why a column that nobody named should not be watched. `in_time` puts its values in time order."
+    if reason := many_levels(column):
+        return reason
+    for values in (column.values[in_time[:200]], column.values[in_time]):  # most are cleared by their start
+        moves = np.sign(np.diff(values[~np.isnan(values)]))
+        if abs(moves.sum()) < np.count_nonzero(moves):
+            return ""
+    return "moves one way only, like a counter" if np.count_nonzero(moves) >= 20 else ""
+
+
+# %% ../../nbs/analyses/monitor_model.ipynb #22314e72
 _FEWEST_ROWS = 10
 
 
@@ -131,7 +144,9 @@ def _history(
 ) -> History:
     _require_rows(int(chosen.sum()))
     part = table if chosen.all() else table.iloc[order.positions[chosen]]
-    sample = prepare(part, columns, keeps_gaps=True, objection=many_levels, **options)
+    in_time = order.positions if part is table else np.arange(len(part))
+    objection = partial(_objection, in_time=in_time) if columns is None else many_levels
+    sample = prepare(part, columns, keeps_gaps=True, objection=objection, **options)
     check_width(sample.design)
     readings = (
         own_readings(sample, table, order) if part is table else readings_of(sample.design, table, order)
@@ -141,7 +156,7 @@ def _history(
     steady = [
         name
         for name, why in sample.left_out.items()
-        if why.startswith("constant") and holds_numbers(part[name])
+        if why.startswith("constant") and (holds_numbers(part[name]) or is_bool_dtype(part[name]))
     ]
     levels = np.fmax.reduce(readings.numbers(steady)[rows], axis=0).tolist()
     constants = {name: level for name, level in zip(steady, levels, strict=True) if not np.isnan(level)}
@@ -209,7 +224,7 @@ class Learnt:
         return replace(self.as_new, statistics=statistics)
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #d4fc271e
+# %% ../../nbs/analyses/monitor_model.ipynb #c1600a53
 @stage
 def learn_gauge(history: History, method: str, components: int | str, seed: int = 0) -> Learnt:
     "The gauge of `method`. Under 'auto', it is dynamic if that is worth it, and else static."
@@ -219,10 +234,9 @@ def learn_gauge(history: History, method: str, components: int | str, seed: int 
     if method == "pca":
         found = baseline.components[0]
         if components == "auto":
-            components = min(
-                count_above(found.eigenvalues, chance_eigenvalues(baseline.filled, seed)), found.rank - 1
-            )
-        return Learnt(history, baseline.pca(max(1, min(int(components), found.rank))))
+            above_chance = count_above(found.eigenvalues, chance_eigenvalues(baseline.filled, seed))
+            components = worth_keeping(above_chance, found.rank)
+        return Learnt(history, baseline.pca(min(int(components), found.rank)))
     dynamic = None if method == "static" else baseline.dynamic(if_worth_it=method == "auto")
     if method == "dynamic" and not dynamic:
         raise InputError(

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ["Whitening", "squared_lengths", "Whitenings", "learn_whitening"]
 
-# %% ../../nbs/methods/whitening.ipynb #3fceb8a0
+# %% ../../nbs/methods/whitening.ipynb #4c415767
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from ..core.blocks import Moments
 from .block_folds import Folds, products_about
+from .components import directions_of
 
 
 # %% ../../nbs/methods/whitening.ipynb #d4cbb26d
@@ -38,15 +38,8 @@ def squared_lengths(residuals: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", residuals, residuals)
 
 
-# %% ../../nbs/methods/whitening.ipynb #4f9c7980
+# %% ../../nbs/methods/whitening.ipynb #19848b98
 _LEAST_VARIANCE = 1e-6
-
-
-def _directions(sums: Moments) -> tuple[np.ndarray, np.ndarray]:
-    "The scale of each signal, and the directions of the scaled signals, narrowest first."
-    variances = np.diag(sums.covariance)
-    scale = np.sqrt(np.where(variances > 1e-10, variances, 1))
-    return scale, np.linalg.eigh(sums.covariance / np.outer(scale, scale))[1]
 
 
 def _smoothed(variances: np.ndarray) -> np.ndarray:
@@ -57,7 +50,7 @@ def _whitening(mean: np.ndarray, scale: np.ndarray, vectors: np.ndarray, varianc
     return Whitening(mean, (vectors / np.sqrt(variances)) @ vectors.T / scale[:, None])
 
 
-# %% ../../nbs/methods/whitening.ipynb #2480ebf9
+# %% ../../nbs/methods/whitening.ipynb #c5df24ce
 @dataclass(frozen=True, eq=False)
 class Whitenings:
     "The whitening of all rows, and the one `without` each block."
@@ -69,15 +62,17 @@ class Whitenings:
 
 def learn_whitening(folds: Folds) -> Whitenings:
     "Whiten rows whose columns have been brought to about unit size."
-    found, squares = [_directions(training) for training in folds.training], []
-    for (scale, vectors), training, held in zip(found, folds.training, folds.held, strict=True):
+    found, squares = [directions_of(training) for training in folds.training], []
+    for (scale, _, vectors), training, held in zip(found, folds.training, folds.held, strict=True):
         along = vectors / scale[:, None]
         squares.append(((products_about(held, training.mean) @ along) * along).sum(axis=0))
     total, n = np.sum(squares, axis=0), folds.whole.n
     without = [
-        _whitening(training.mean, *directions, _smoothed((total - own) / (n - held.n)))
-        for directions, own, training, held in zip(found, squares, folds.training, folds.held, strict=True)
+        _whitening(training.mean, scale, vectors, _smoothed((total - own) / (n - held.n)))
+        for (scale, _, vectors), own, training, held in zip(
+            found, squares, folds.training, folds.held, strict=True
+        )
     ]
-    (scale, vectors), variances = _directions(folds.whole), _smoothed(total / n)
+    (scale, _, vectors), variances = directions_of(folds.whole), _smoothed(total / n)
     volume = float(np.log(variances).sum() + 2 * np.log(scale).sum())
     return Whitenings(_whitening(folds.whole.mean, scale, vectors, variances), without, volume)
