@@ -27,7 +27,7 @@ class Lags:
     evidence: np.ndarray
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #cb1cda43
+# %% ../../nbs/methods/transport_lags.ipynb #f947a731
 def _tamed(values: np.ndarray) -> np.ndarray:
     "Centred values, with those beyond four standard deviations drawn in."
     values = values - values.mean(axis=0)
@@ -74,39 +74,68 @@ class _Regression:
         wildness = len(new) * (new**2 @ before**2) / (size + 2 * (new @ before) ** 2)
         return inflation(memory(after), new) * max(wildness, 1)
 
+    def best(self, among: np.ndarray, others: list[int], bar: float) -> list[int]:
+        "The best column `among` some to add to the `others`, if it clears the `bar`."
+        scores = np.where(among, self.scores(others), 0)
+        column = int(scores.argmax())
+        clears = scores[column] > bar and scores[column] > bar * self.allowance(others, column)
+        return [column] if clears else []
 
-# %% ../../nbs/methods/transport_lags.ipynb #4a3d0e2d
+
+# %% ../../nbs/methods/transport_lags.ipynb #7b703c93
 def _choose(regression: _Regression, owner: np.ndarray, bar: float) -> list[int]:
     "The chosen candidates. `owner` is the input of each candidate."
-
-    def best_of(among: np.ndarray, others: list[int]) -> list[int]:
-        scores = np.where(among, regression.scores(others), 0)
-        column = int(scores.argmax())
-        return (
-            [column]
-            if scores[column] > bar and scores[column] > bar * regression.allowance(others, column)
-            else []
-        )
-
     chosen: list[int] = []
     for turn in range(4):
         report("Finding the lags", turn / 4)
         before = sorted(chosen)
         while len(chosen) < min(len(regression.y) // 5, 100) and (
-            new := best_of(~np.isin(owner, owner[chosen]), chosen)
+            new := regression.best(~np.isin(owner, owner[chosen]), chosen, bar)
         ):
             chosen += new
         for column in list(chosen):
             others = [other for other in chosen if other != column]
-            chosen = others + best_of(owner == owner[column], others)
+            chosen = others + regression.best(owner == owner[column], others, bar)
         if sorted(chosen) == before:
             break
     return chosen
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #6aeaf454
+# %% ../../nbs/methods/transport_lags.ipynb #b7da4e7d
+def _with_further_lags(
+    regression: _Regression, chosen: list[int], owner: np.ndarray, bar: float
+) -> list[int]:
+    "The `chosen` candidates, followed by the other lags of the same inputs that matter too."
+    spread = list(chosen)
+    while len(spread) < min(len(regression.y) // 5, len(chosen) + 30) and (
+        new := regression.best(np.isin(owner, owner[chosen]), spread, bar)
+    ):
+        spread += new
+    return spread
+
+
+def _without_stand_ins(
+    regression: _Regression, chosen: list[int], owner: np.ndarray, bar: float
+) -> tuple[list[int], list[int]]:
+    "The `chosen` candidates that still matter when the other inputs have further lags, and those further lags."
+    if len(spread := _with_further_lags(regression, chosen, owner, bar)) == len(chosen):
+        return chosen, []
+    for column in chosen[::-1]:
+        rest = [other for other in chosen if other != column]
+        others = _with_further_lags(regression, rest, owner, bar)
+        if not regression.best(owner == owner[column], others, bar):
+            chosen, spread = rest, others
+    return chosen, spread[len(chosen) :]
+
+
+# %% ../../nbs/methods/transport_lags.ipynb #754f3ba6
 def _read_off(
-    regression: _Regression, chosen: list[int], owner: np.ndarray, lag: np.ndarray, start: Lags
+    regression: _Regression,
+    chosen: list[int],
+    further: list[int],
+    owner: np.ndarray,
+    lag: np.ndarray,
+    start: Lags,
 ) -> Lags:
     best, lower, upper, evidence = (
         part.copy() for part in (start.best, start.lower, start.upper, start.evidence)
@@ -114,7 +143,9 @@ def _read_off(
     for column in chosen:
         others, j = [other for other in chosen if other != column], owner[column]
         scores = regression.scores(others) / regression.allowance(others, column)
-        near = lag[(owner == j) & (scores >= scores[column] - special.chdtri(1, 0.05))]
+        fits = scores >= scores[column] - special.chdtri(1, 0.05)
+        fits[further] = True
+        near = lag[(owner == j) & fits]
         best[j], lower[j], upper[j], evidence[j] = lag[column], near.min(), near.max(), scores[column]
     return Lags(best, lower, upper, evidence)
 
@@ -129,7 +160,7 @@ def _borrowed(found: Lags, x: np.ndarray) -> Lags:
     return replace(found, best=np.where(found.evidence > 0, found.best, lent))
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #9d02cdb4
+# %% ../../nbs/methods/transport_lags.ipynb #6c365034
 def persistence(errors: np.ndarray) -> float:
     "The share of an error that is still there in the next, or 0 if that could be chance."
     found = memory(errors)
@@ -154,7 +185,7 @@ def _lags_for(x: np.ndarray, y: np.ndarray, rows: np.ndarray, start: Lags, risk:
         rho = persistence(errors)
         regression = _Regression(candidates[1:] - rho * candidates[:-1], y[1:] - rho * y[:-1])
         chosen = _choose(regression, owner, bar)
-    return _read_off(regression, chosen, owner, lag, start)
+    return _read_off(regression, *_without_stand_ins(regression, chosen, owner, bar), owner, lag, start)
 
 
 # %% ../../nbs/methods/transport_lags.ipynb #32e3609e
