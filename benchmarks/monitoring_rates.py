@@ -128,6 +128,7 @@ def tennessee_eastman():
 LAGGED = {
     "independent errors": lambda rng, n: delayed(rng, n),
     "errors with autocorrelation 0.9": lambda rng, n: delayed(rng, n, drift=0.9),
+    "inputs at 0.99, errors at 0.98": lambda rng, n: delayed(rng, n, memory=0.99, drift=0.98),
     "a result in every tenth row": lambda rng, n: delayed(rng, n, every=10),
     "slow inputs, noisy target": lambda rng, n: delayed(rng, n, memory=0.98, noise=1.5),
     "skewed errors": lambda rng, n: delayed(rng, n, noise=0).pipe(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from simulated_processes import delayed, sensors, with_gaps
+from simulated_processes import delayed, sensors, wandering, with_gaps
 
 import qualitykit as qk
 
@@ -226,3 +226,44 @@ def test_the_profiler_shows_the_settled_prediction():
 def test_bad_options_name_their_cause(options, message):
     with pytest.raises(qk.InputError, match=message):
         qk.soft_sensor(delayed(np.random.default_rng(0), 100), "y", **options)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "value"), [("x0", [50, 300], 9e9), ("x0", range(200, 260), -40), ("y", [70, 400], 300)]
+)
+def test_bad_values_in_the_history_do_not_spoil_the_model(column, rows, value):
+    table = delayed(np.random.default_rng(3), 1000)
+    sound = qk.soft_sensor(table, "y", max_lag=15)
+    table.loc[rows, column] = value
+    result = qk.soft_sensor(table, "y", max_lag=15)
+    assert result.summary["rmse"] < 1.2 * sound.summary["rmse"]
+    assert f"{len(rows)} of '{column}' from row {rows[0] + 1}" in told(result)
+    assert "wild" not in told(sound) and (table.loc[rows, column] == value).all()
+
+
+def test_far_values_that_are_real_still_teach():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"flow": rng.normal(size=400), "purge": np.arange(400) % 40 == 7})
+    result = qk.soft_sensor(
+        table.assign(y=table["flow"] + 50 * table["purge"] + rng.normal(0, 0.2, 400)), "y"
+    )
+    assert result.summary["rmse_all"] < 0.3 and "wild" not in told(result)
+
+
+def test_a_held_result_counts_once():
+    sparse = delayed(np.random.default_rng(0), 1500, every=10)
+    held = sparse.assign(y=sparse["y"].ffill())
+    ours, theirs = (qk.soft_sensor(rows, "y", max_lag=15, bias_update=0.3) for rows in (held, sparse))
+    assert_frame_equal(ours.rows, theirs.rows)
+    stream = ours.stream()
+    assert_frame_equal(pd.concat([stream.score(held[:705]), stream.score(held[705:])]), theirs.score(sparse))
+    assert "repeated until the next" in told(ours)
+
+
+def test_a_smeared_effect_is_not_credited_to_bystanders():
+    rng = np.random.default_rng(0)
+    x = 0.9 * wandering(rng, 1000, 1, 0.95) + 0.3 * wandering(rng, 1000, 5, 0.9)
+    y = sum(np.roll(x[:, 0], lag) for lag in range(4, 13)) / 9 + rng.normal(0, 0.05, 1000)
+    found = qk.soft_sensor(pd.DataFrame(x).assign(y=y), "y", max_lag=25).lag_intervals
+    assert (found["verdict"] == "identified").tolist() == [True, False, False, False, False]
+    assert found.loc[0, "lower"] <= 5 and found.loc[0, "upper"] >= 11

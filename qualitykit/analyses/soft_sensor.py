@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ["SensorFields", "SoftSensorResult", "soft_sensor"]
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #e8e42c74
+# %% ../../nbs/analyses/soft_sensor.ipynb #158c5c54
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
@@ -14,6 +15,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from qualitykit.analyses.soft_sensor_fit import (
+    Record,
+    fit_layouts,
+    learn_record,
+    search_lags,
+    without_suspects,
+)
 
 from ..core.charts import Chart
 from ..core.errors import InputError, check_count, check_share
@@ -30,8 +39,7 @@ from .profile_views import Profiled
 from .profiler import Band, Profiler
 from .readings import Stream
 from .soft_sensor_findings import sensor_findings
-from .soft_sensor_fit import Record, fit_layouts, learn_record, search_lags
-from .soft_sensor_model import Chosen, SensorMemory, SensorModel, lab_of, noted
+from .soft_sensor_model import Chosen, SensorMemory, SensorModel, lab_of, noted, sounder
 from .soft_sensor_trial import Trial
 
 
@@ -249,7 +257,7 @@ def _check_options(components: Any, max_lag: Any, window: Any, coverage: Any, bi
         check_share("bias_update", bias_update)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #a60aefdc
+# %% ../../nbs/analyses/soft_sensor.ipynb #d8240315
 @analysis
 def soft_sensor(
     table: pd.DataFrame,
@@ -285,6 +293,10 @@ def soft_sensor(
         raise InputError(f"show must be one of the targets, {listed(record.targets)}, not {show!r}.")
     lab = lab_of(lab_delay, reported, record.readings)
     most = 15 if components == "auto" else max(15, int(components))
-    chosen = Chosen(fit_layouts(search_lags(record, max_lag, lags), window, most), components)
+    fitted = fit_layouts(search_lags(record, max_lag, lags), window, most)
+    with suppress(InputError):  # too little may be left to learn from
+        if cleaned := without_suspects(record, shared):
+            fitted = sounder(fitted, fit_layouts(search_lags(cleaned, max_lag, lags), window, most))
+    chosen = Chosen(fitted, components)
     shown = 0 if show is None else record.targets.index(show)
     return SoftSensorResult(Trial(chosen, coverage, 0.3 if bias_update is True else bias_update, lab), shown)

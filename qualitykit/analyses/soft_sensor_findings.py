@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ["verdict", "sensor_findings"]
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #7bb9ccac
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #ea427e52
 from collections.abc import Hashable
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from ..core.wording import counted, listed, number, percent
-from .soft_sensor_fit import Search
+from .soft_sensor_fit import Record, Search
 from .soft_sensor_model import Chosen
 from .soft_sensor_tables import input_index, lag_table, vip_of_inputs
 from .soft_sensor_trial import Trial
@@ -45,7 +46,7 @@ def verdict(name: Hashable, figures: pd.Series, later: bool) -> str:
     return f"{opening} That beats {' and '.join(rivals.values())}."
 
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #e0f5d137
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #bfd0ee77
 def _model_finding(chosen: Chosen) -> str:
     record, model = chosen.fitted.search.record, chosen.fitted.model
     names, count = input_index(record.sample.design), max(chosen.counts)
@@ -62,6 +63,22 @@ def _model_finding(chosen: Chosen) -> str:
         f"{len(model.fits[0].group.blocks)} held-out stretches in the order of {record.sample.order.source}.{capped}{changes} "
         f"By VIP, it leans most on {listed(names[np.argsort(-vip_of_inputs(chosen), kind='stable')[:3]])}."
     )
+
+
+def _record_findings(record: Record) -> list[str]:
+    findings = []
+    if held := list(compress(record.targets, record.held)):
+        findings.append(
+            f"Each result of {listed(held)} is repeated until the next, so only its first row counts as measured."
+        )
+    if each := [
+        f"{len(rows):,} of '{name}' from row {rows[0] + 1:,}" for name, rows in record.disbelieved.items()
+    ]:
+        findings.append(
+            f"Some training values are wild or frozen ({listed(each, 3, quote=False)}). "
+            "The model does better on held-out rows with those as gaps, so it did not learn from them."
+        )
+    return findings
 
 
 def _lag_findings(search: Search) -> list[str]:
@@ -116,7 +133,7 @@ def _trust_findings(trial: Trial, rows: pd.DataFrame) -> list[str]:
     return findings
 
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #599959e2
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #f90b1255
 def sensor_findings(trial: Trial, shown: int, rows: pd.DataFrame) -> list[str]:
     "The findings on the model, with the target at position `shown` first."
     search, accuracy = trial.chosen.fitted.search, trial.accuracy
@@ -127,6 +144,7 @@ def sensor_findings(trial: Trial, shown: int, rows: pd.DataFrame) -> list[str]:
         *["No later rows were held out, so those figures come from the blocks that also chose the model."]
         * (not later),
         _model_finding(trial.chosen),
+        *_record_findings(search.record),
         *_lag_findings(search),
         *(_interval_finding(trial, position, later) for position in order),
         *_trust_findings(trial, rows),

@@ -7,6 +7,7 @@ __all__ = [
     "MAX_CANDIDATES",
     "Record",
     "learn_record",
+    "without_suspects",
     "allowed_lags",
     "Search",
     "search_lags",
@@ -14,9 +15,9 @@ __all__ = [
     "fit_layouts",
 ]
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #ed9f8569
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #d0acab8b
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -27,28 +28,37 @@ import pandas as pd
 from ..core.calls import stage
 from ..core.errors import InputError, check_count, check_share
 from ..core.wording import counted, listed
-from ..data.columns import find, name_list
+from ..data.columns import as_floats, find, name_list
 from ..data.order import time_blocks, time_order, training_count
 from ..data.sample import Sample, prepare
 from ..data.targets import numeric_targets
 from ..methods.input_guard import Guard, learn_guard
+from ..methods.lab_results import fresh, is_held
 from ..methods.lag_models import Group, LagModel, best_lag_model, lag_terms, measured_together
 from ..methods.pacing import ages_of, breaks_in, longest_step
 from ..methods.reconstruction import reconstruct
+from ..methods.suspects import suspects
 from ..methods.transport_lags import Lags, find_lags
-from .readings import Readings, check_width, own_readings
+from .readings import Readings, check_width, own_readings, readings_of
 
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #a0e30e08
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #acadc144
 @dataclass(frozen=True, eq=False)
 class Record:
-    "A table's readings and its targets `y`, in time order."
+    "A table's readings and its targets `y`, in time order, and their training rows less the `disbelieved` values."
 
     sample: Sample
     readings: Readings
     targets: list[Hashable]
     y: np.ndarray
-    n_train: int
+    train_x: np.ndarray
+    train_y: np.ndarray
+    disbelieved: Mapping[Hashable, np.ndarray]
+    held: list[bool]
+
+    @property
+    def n_train(self) -> int:
+        return len(self.train_y)
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -61,31 +71,28 @@ class Record:
     @cached_property
     def guard(self) -> Guard:
         rows = np.flatnonzero(self.usable[: self.n_train])
-        return learn_guard(self.readings.x[rows], time_blocks(self.sample.times[rows], 5))
+        return learn_guard(self.train_x[rows], time_blocks(self.sample.times[rows], 5))
 
     @cached_property
     def x(self) -> np.ndarray:
         "The training rows' inputs, without gaps."
-        x = self.readings.x[: self.n_train]
-        return (
-            np.asfortranarray(reconstruct(self.guard.whitening, x).filled)
-            if self.readings.notes.marked
-            else x
-        )
+        if self.readings.notes.marked or self.disbelieved:
+            return np.asfortranarray(reconstruct(self.guard.whitening, self.train_x).filled)
+        return self.train_x
 
     @cached_property
     def y_scale(self) -> tuple[np.ndarray, np.ndarray]:
         "The centre and spread of each target."
-        return np.nanmean(self.y[: self.n_train], axis=0), np.nanstd(self.y[: self.n_train], axis=0)
+        return np.nanmean(self.train_y, axis=0), np.nanstd(self.train_y, axis=0)
 
     def teaching(self, reach: int) -> np.ndarray:
         "The scaled targets of the training rows that have `reach` unbroken rows before them. Others are NaN."
         ages = ages_of(breaks_in(self.readings.times[: self.n_train], np.nan, self.longest_step))
         fit = (ages >= reach) & self.usable[: self.n_train]
-        return np.where(fit[:, None], (self.y[: self.n_train] - self.y_scale[0]) / self.y_scale[1], np.nan)
+        return np.where(fit[:, None], (self.train_y - self.y_scale[0]) / self.y_scale[1], np.nan)
 
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #ed30e85a
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #4ca0ee06
 def _require_results(targets: list[Hashable], y: np.ndarray, remedy: str) -> None:
     for name, values in zip(targets, y.T, strict=True):
         if (count := int((~np.isnan(values)).sum())) < 3:
@@ -94,6 +101,15 @@ def _require_results(targets: list[Hashable], y: np.ndarray, remedy: str) -> Non
             )
         if np.nanmin(values) == np.nanmax(values):
             raise InputError(f"'{name}' never varies in the training rows. {remedy}")
+
+
+def _inputs(
+    table: pd.DataFrame, inputs: Any, targets: list[Hashable], n_train: int, options: dict[str, Any]
+) -> Sample:
+    options = {**options, "nominal": [name for name in name_list(options["nominal"]) if name not in targets]}
+    sample = prepare(table, inputs, test=1 - n_train / len(table), keeps_gaps=True, **options)
+    check_width(sample.design)
+    return sample
 
 
 @stage
@@ -115,15 +131,46 @@ def learn_record(
         raise InputError("The table has no column besides the targets. Add the inputs.")
     order = time_order(others, options["time"])
     order.require_one()
-    y = np.column_stack([target.values[order.positions] for target in found])
+    logged = [target.values[order.positions] for target in found]
+    held = [is_held(values) for values in logged]
+    y = np.column_stack([fresh(values)[0] if h else values for values, h in zip(logged, held, strict=True)])
     measured = np.flatnonzero(~np.isnan(y).all(axis=1))
     n_train = int(np.r_[measured, len(y)][training_count(order.times[order.positions][measured], test)])
     _require_results(names, y[:n_train], "Add rows, or hold out fewer with test=.")
-    options = {**options, "nominal": [name for name in name_list(options["nominal"]) if name not in names]}
-    sample = prepare(others, inputs, test=1 - n_train / len(y), keeps_gaps=True, **options)
-    check_width(sample.design)
+    sample = _inputs(others, inputs, names, n_train, options)
     readings = own_readings(sample, table, order)
-    return Record(readings.as_sample(sample), readings, names, y, n_train)
+    return Record(readings.as_sample(sample), readings, names, y, readings.x[:n_train], y[:n_train], {}, held)
+
+
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #6e46a93a
+@stage
+def without_suspects(record: Record, options: dict[str, Any]) -> Record | None:
+    "The record with its suspect training values made gaps, or None if it has none."
+    table, order, design = record.readings.table, record.readings.order, record.sample.design
+    owners = [design.variables[term.factors[0].position] for term in design.terms]
+    inputs = {owners[j].name: rows for j, rows in suspects(record.train_x).items() if not owners[j].levels}
+    targets = suspects(record.train_y)
+    if not inputs and not targets:
+        return None
+    blanked, y = table.copy(deep=False), record.train_y.copy()
+    for name, rows in inputs.items():
+        values = as_floats(table[name]).copy()
+        values[order.positions[rows]] = np.nan
+        blanked[name] = values
+    for position, rows in targets.items():
+        y[rows, position] = np.nan
+    sample = _inputs(blanked, design.names, record.targets, len(y), {**options, "time": order.column})
+    sample = replace(sample, left_out=record.sample.left_out | sample.left_out, remarks=record.sample.remarks)
+    logged, x = readings_of(sample.design, table, order), readings_of(sample.design, blanked, order).x
+    disbelieved = inputs | {record.targets[position]: rows for position, rows in targets.items()}
+    return replace(
+        record,
+        sample=logged.as_sample(sample),
+        readings=logged,
+        train_x=x[: len(y)],
+        train_y=y,
+        disbelieved=disbelieved,
+    )
 
 
 # %% ../../nbs/analyses/soft_sensor_fit.ipynb #1cd7bfda

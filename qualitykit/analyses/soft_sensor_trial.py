@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["chance_of_lead", "rms", "half_width", "too_few_inside", "Trial"]
 
-# %% ../../nbs/analyses/soft_sensor_trial.ipynb #e812502b
+# %% ../../nbs/analyses/soft_sensor_trial.ipynb #85fe7259
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import special
 
 from ..methods.block_folds import correlation_time
+from ..methods.forecast_errors import drift_allowance
 from ..methods.lab_results import Known, as_known
 from ..methods.limits import counted_limit
 from .readings import Intake
@@ -36,10 +37,11 @@ def rms(errors: np.ndarray) -> float:
     return float(np.sqrt(np.mean(present**2))) if len(present) else np.nan
 
 
-# %% ../../nbs/analyses/soft_sensor_trial.ipynb #42e74ffd
+# %% ../../nbs/analyses/soft_sensor_trial.ipynb #428d7d75
 def half_width(errors: np.ndarray, coverage: float) -> float:
     "The size that a share `coverage` of new errors will stay within."
-    return counted_limit(np.abs(errors[~np.isnan(errors)]), 1 - coverage).value
+    present = errors[~np.isnan(errors)]
+    return counted_limit(np.abs(present), 1 - coverage).value * drift_allowance(present, 1 - coverage)
 
 
 def _without_gaps(errors: np.ndarray, gappy: np.ndarray) -> np.ndarray:
@@ -115,13 +117,15 @@ class Trial:
         return pd.DataFrame(rows, pd.Index(targets, name="target", tupleize_cols=False))
 
 
-# %% ../../nbs/analyses/soft_sensor_trial.ipynb #a1633a96
+# %% ../../nbs/analyses/soft_sensor_trial.ipynb #2109a685
 def _untried(trial: Trial) -> SensorModel:
     record, errors = trial.chosen.fitted.search.record, trial.chosen.errors
     also = dict.fromkeys(record.targets if trial.weight else (), "number")
     also |= {} if trial.lab.reported is None else {trial.lab.reported: "time"}
     intake = Intake(record.sample.design, record.sample.order.column, record.sample.order.dated, also)
-    model = SensorModel(intake, record.targets, trial.chosen.sensor, np.empty(0), trial.weight, trial.lab)
+    model = SensorModel(
+        intake, record.targets, trial.chosen.sensor, np.empty(0), trial.weight, trial.lab, record.held
+    )
     errors = _without_gaps(errors, trial.chosen.estimates.doubt > trial.chosen.sensor.error**2 / 10)
     updated = errors - np.nan_to_num(model.biases(record.readings, errors, model.start())[0])
     return replace(
