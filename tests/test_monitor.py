@@ -183,12 +183,13 @@ def test_a_period_is_a_baseline_and_the_rest_is_new():
 
 def test_cleaning_restores_sensitivity(line):
     table, new = line[0].call.table.copy(), line[1].assign(x3=line[1]["x3"] + 1.5)
-    table.loc[[100, 333, 600, 901], "x3"] += 40
+    upsets = [100, 215, 333, 470, 600, 901]  # too many to be taken out unasked
+    table.loc[upsets, "x3"] += 40
     dirty, clean = qk.monitor(table), qk.monitor(table, clean=True)
     assert "far beyond the rest" in " ".join(dirty.findings) and dirty.score(new)["alarm"].mean() < 0.5
-    assert not clean.rows["baseline"][[100, 333, 600, 901]].any() and clean.score(new)["alarm"].mean() > 0.95
-    by_hand = qk.monitor(table, exclude=[(row + 1, row + 1) for row in (100, 333, 600, 901)])
-    assert by_hand.summary["rows"] == 996
+    assert not clean.rows["baseline"][upsets].any() and clean.score(new)["alarm"].mean() > 0.95
+    by_hand = qk.monitor(table, exclude=[(row + 1, row + 1) for row in upsets])
+    assert by_hand.summary["rows"] == 994
 
 
 def test_cleaning_takes_out_an_upset_and_keeps_the_rest_of_its_block():
@@ -243,3 +244,12 @@ def test_a_flag_that_was_never_set_alarms_when_it_is():
     rows = sensors(np.random.default_rng(0), 300, 4).assign(tripped=False)
     new = rows.mean().to_frame().T.iloc[[0, 0]].assign(tripped=[False, True])
     assert qk.monitor(rows).score(new)["alarm"].tolist() == [False, True]
+
+
+def test_two_wild_readings_do_not_blind_the_monitor():
+    rows = sensors(np.random.default_rng(0), 900, 12)
+    rows.loc[[50, 400], "x0"] = 9999
+    result = qk.monitor(rows[:800])
+    assert result.score(rows[800:].assign(x0=rows["x0"] + 8))["alarm"].mean() > 0.9
+    assert np.flatnonzero(~result.rows["baseline"]).tolist() == [50, 400]
+    assert "Took 2 outliers" in " ".join(result.findings)

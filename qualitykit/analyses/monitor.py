@@ -278,7 +278,7 @@ def _method(method: str, components: int | str, limits: str) -> str:
     return "pca" if method == "auto" and (components != "auto" or limits == "textbook") else method
 
 
-# %% ../../nbs/analyses/monitor.ipynb #18e07360
+# %% ../../nbs/analyses/monitor.ipynb #8aae8b32
 @analysis
 def monitor(
     baseline: pd.DataFrame,
@@ -310,7 +310,8 @@ def monitor(
     if row is not None:
         check_count("row", row, 0, len(baseline) - 1)
     shared = {"nominal": nominal, "missing": missing, "time": time}
-    history = learn_history(baseline, columns, period, exclude, bool(clean), shared)
+    remove = "outliers" if clean else "nothing" if method == "pca" else "wild"  # PCA stays the study's
+    history = learn_history(baseline, columns, period, exclude, remove, shared)
     learnt = learn_gauge(history, method, components if method == "pca" else "auto", seed)
     per_day = rows_per_day(history) if every is None else 86400e6 / duration("every", every, least=1)
     return MonitorResult(learnt, freeze(learnt, alpha, limits == "textbook"), per_day)

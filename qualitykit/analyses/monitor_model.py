@@ -14,7 +14,7 @@ __all__ = [
     "freeze",
 ]
 
-# %% ../../nbs/analyses/monitor_model.ipynb #0caf9453
+# %% ../../nbs/analyses/monitor_model.ipynb #be45ae57
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -40,6 +40,7 @@ from ..methods.gauges import PcaGauge
 from ..methods.limits import Limit, joint_limits, q_fitted, t2_new
 from ..methods.pacing import ages_of, breaks_in, longest_step
 from ..methods.reconstruction import distances
+from ..methods.suspects import suspects, wild
 from ..methods.watching import Alarms, Measured, Memory, Meter, judge
 from ..reading.table import Source
 from .pca import many_levels, worth_keeping
@@ -163,37 +164,51 @@ def _history(
     return History(readings.as_sample(sample), readings, rows, rows[:0], constants)
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #8bad26e6
-def _cleaned(history: History, chosen: np.ndarray, learn: Callable[[np.ndarray], History]) -> History:
-    def without(rows: np.ndarray) -> History:
-        return replace(learn(chosen & ~np.isin(np.arange(len(chosen)), rows)), outliers=rows)
+# %% ../../nbs/analyses/monitor_model.ipynb #dc561e4f
+def _without(rows: np.ndarray, chosen: np.ndarray, learn: Callable[[np.ndarray], History]) -> History:
+    return replace(learn(chosen & ~np.isin(np.arange(len(chosen)), rows)), outliers=rows)
 
+
+def _cleaned(history: History, chosen: np.ndarray, learn: Callable[[np.ndarray], History]) -> History:
     for _ in range(5):
         held_out = history.baseline.static().held_out[:, 0]
         far = history.rows[held_out > far_limit(held_out)]
         if not len(far) or len(history.rows) - len(far) < _FEWEST_ROWS:
             break
-        suspects = np.union1d(history.outliers, far)
-        trial = without(suspects)
-        gauge, x = trial.baseline.static(), trial.readings.x[suspects]
-        guilty = suspects[distances(gauge.gauge.whitening, x) > np.quantile(gauge.held_out, 0.999)]
+        accused = np.union1d(history.outliers, far)
+        trial = _without(accused, chosen, learn)
+        gauge, x = trial.baseline.static(), trial.readings.x[accused]
+        guilty = accused[distances(gauge.gauge.whitening, x) > np.quantile(gauge.held_out, 0.999)]
         if np.array_equal(guilty, history.outliers) or len(guilty) > chosen.sum() / 4:
             break
-        history = trial if len(guilty) == len(suspects) else without(guilty)
+        history = trial if len(guilty) == len(accused) else _without(guilty, chosen, learn)
     return history
+
+
+# %% ../../nbs/analyses/monitor_model.ipynb #bf3e38d5
+_MOST_WILD = 0.005
+
+
+def _without_wild(history: History, chosen: np.ndarray, learn: Callable[[np.ndarray], History]) -> History:
+    found = [np.flatnonzero(wild(history.x[:, j])) for j in suspects(history.x)]
+    most = max(_MOST_WILD * len(history.rows), 1)
+    rows = history.rows[sorted({row for rows in found if len(rows) <= most for row in rows})]
+    return _without(rows, chosen, learn) if 0 < len(rows) <= most else history
 
 
 @stage
 def learn_history(
-    table: pd.DataFrame, columns: Any, period: Any, exclude: Any, clean: bool, options: dict[str, Any]
+    table: pd.DataFrame, columns: Any, period: Any, exclude: Any, remove: str, options: dict[str, Any]
 ) -> History:
-    "The baseline within `table`. `options` are `nominal`, `missing` and `time`."
+    "The baseline within `table`, less its 'outliers', its 'wild' rows or 'nothing'. `options` go to `prepare`."
     order = time_order(table, options["time"])
     order.require_one()
     chosen = rows_within("period", (None, None) if period is None else period, order)
     chosen &= ~rows_within("exclude", [] if exclude is None else exclude, order)
     learn = partial(_history, table, order, columns=columns, options=options)
-    return _cleaned(learn(chosen), chosen, learn) if clean else learn(chosen)
+    if remove == "nothing":
+        return learn(chosen)
+    return (_cleaned if remove == "outliers" else _without_wild)(learn(chosen), chosen, learn)
 
 
 # %% ../../nbs/analyses/monitor_model.ipynb #3e00a666
