@@ -1,6 +1,7 @@
 """Chain ensembles against scikit-learn's single chains."""
 
 import sys
+import threading
 import warnings
 from itertools import permutations
 
@@ -94,6 +95,21 @@ def test_workers_change_nothing():
     with joblib.parallel_config(backend="sequential"):
         alone = qk.ChainEnsemble(tree).fit(x, y).predict(x)
     assert (qk.ChainEnsemble(tree, n_jobs=3).fit(x, y).predict(x) == alone).all()
+
+
+@pytest.mark.parametrize(("head_start", "threaded"), [(60, False), (0, True)])
+def test_only_slow_fits_go_to_threads(monkeypatch, head_start, threaded):
+    caller, threads, joined, fit = threading.get_ident(), [], threading.Event(), Ridge.fit
+
+    def watched(*args):
+        threads.append(threading.get_ident())
+        joined.set() if len(threads) > 1 else joined.wait(10 * threaded)
+        return fit(*args)
+
+    monkeypatch.setattr("qualitykit.methods.chain_links._HEAD_START", head_start)
+    monkeypatch.setattr(Ridge, "fit", watched)
+    qk.ChainEnsemble(Ridge(), n_jobs=2).fit(*lab(targets=2))
+    assert threads.count(caller) == (0 if threaded else 3)
 
 
 @pytest.mark.filterwarnings("error")

@@ -105,13 +105,13 @@ def forecast(models: Models, chosen: Sequence[str], x: np.ndarray) -> np.ndarray
     )
 
 
-# %% ../../nbs/analyses/quality_contest.ipynb #73d2b718
+# %% ../../nbs/analyses/quality_contest.ipynb #f61ad007
 def _workers(x: np.ndarray) -> int:
     return -1 if x.size > 5000 else 1
 
 
 def _fit_singles(x: np.ndarray, folds: list[np.ndarray], trees: int, degree: int, seed: int) -> list[Models]:
-    names, targets = MODELS[:-1], range(folds[0].shape[1])
+    names, targets = MODELS[-2::-1], range(folds[0].shape[1])  # the slowest first
     entrants = {name: entrant(name, x.shape, trees, degree) for name in names}
     jobs = [
         delayed(fit_link)(entrants[name], (i,), x, x[:, :0], y[:, i], seed, {})
@@ -120,7 +120,8 @@ def _fit_singles(x: np.ndarray, folds: list[np.ndarray], trees: int, degree: int
         for i in targets
     ]
     fitted = iter(run_all(jobs, _workers(x), "Fitting a model for each target"))
-    return [{name: [next(fitted) for _ in targets] for name in names} for _ in folds]
+    fits = [{name: [next(fitted) for _ in targets] for name in names} for _ in folds]
+    return [dict(reversed(models.items())) for models in fits]
 
 
 def _fit_chains(x: np.ndarray, folds: list[np.ndarray], base: Any, **options: Any) -> list[ChainEnsemble]:

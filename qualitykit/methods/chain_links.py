@@ -15,16 +15,18 @@ __all__ = [
     "fit_on_predictions",
 ]
 
-# %% ../../nbs/methods/chain_links.ipynb #e7f169f2
+# %% ../../nbs/methods/chain_links.ipynb #a24d1ee2
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from itertools import permutations, takewhile
+from itertools import islice, permutations, takewhile
 from threading import Lock
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -56,7 +58,7 @@ def shared(link: Chain) -> Chain:
     return (*sorted(link[:-1]), link[-1])
 
 
-# %% ../../nbs/methods/chain_links.ipynb #a56d6d5c
+# %% ../../nbs/methods/chain_links.ipynb #ab253eb6
 def fit_link(
     estimator: Any,
     link: Chain,
@@ -74,8 +76,9 @@ def fit_link(
     model.set_params(
         **dict.fromkeys(unseeded, int(np.random.SeedSequence([seed, len(link), *link]).generate_state(1)[0]))
     )
+    both = np.hstack([x, earlier])
     return model.fit(
-        np.hstack([x, earlier])[known], y[known], **{name: v[known] for name, v in per_row.items()}
+        both if known.all() else both[known], y[known], **{name: v[known] for name, v in per_row.items()}
     )
 
 
@@ -100,7 +103,29 @@ def _warnings_held() -> Iterator[None]:
             warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
-# %% ../../nbs/methods/chain_links.ipynb #4c62c564
+# %% ../../nbs/methods/chain_links.ipynb #38fdbede
+_HEAD_START = 0.01
+
+
+def _answers(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[Any]:
+    jobs, settings = iter(jobs), get_config()
+
+    def run(first: list[Any]) -> list[Any]:
+        with config_context(**settings):  # scikit-learn's settings are not inherited by a thread
+            return Parallel(1)(first)
+
+    if n_jobs in (1, None):
+        yield from Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        scout = pool.submit(run, list(islice(jobs, 1)))
+        workers = 1 if wait([scout], _HEAD_START).done else n_jobs
+        others = Parallel(workers, prefer="threads", return_as="generator")(jobs)
+        yield from scout.result()
+        yield from others
+
+
+# %% ../../nbs/methods/chain_links.ipynb #c42ed2a3
 def run_all(jobs: Sequence[Any], n_jobs: int | None, doing: str) -> list[Any]:
     "The answers of joblib's delayed `jobs`, in order."
     answers: list[Any] = []
@@ -108,7 +133,7 @@ def run_all(jobs: Sequence[Any], n_jobs: int | None, doing: str) -> list[Any]:
     report(doing, 0)
     wanted = takewhile(lambda _: not cancelled, jobs)
     with _warnings_held():
-        for answer in Parallel(n_jobs, prefer="threads", return_as="generator")(wanted):
+        for answer in _answers(wanted, n_jobs):
             answers.append(answer)
             try:
                 report(doing, len(answers) / len(jobs))

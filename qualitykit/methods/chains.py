@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ChainEnsemble"]
 
-# %% ../../nbs/methods/chains.ipynb #8a2e2c55
+# %% ../../nbs/methods/chains.ipynb #ae0791b5
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
@@ -27,6 +27,7 @@ from qualitykit.methods.chain_links import (
     shared,
 )
 
+from ..core.blocks import row_blocks
 from ..core.errors import InputError, check_choice, check_count
 
 
@@ -60,15 +61,23 @@ def _checked(model: "ChainEnsemble", X: Any, y: Any) -> tuple[np.ndarray, np.nda
     return x, y, names
 
 
-# %% ../../nbs/methods/chains.ipynb #3123d418
+# %% ../../nbs/methods/chains.ipynb #efd3fd37
 def _average(model: "ChainEnsemble", x: np.ndarray) -> np.ndarray:
     uses = Counter(order[:length] for order in model.orders_ for length in range(1, len(order) + 1))
     values: dict[Chain, np.ndarray] = {}
     total, any_order = np.zeros((len(x), len(model.target_names_))), model.train_on == "true"
+    served: dict[Chain, list[Chain]] = {}
     for link in links_of(model.orders_):
-        fitted = model.estimators_[shared(link) if any_order else link]
-        values[link] = fitted.predict(np.hstack([x, earlier_values(link, values, len(x), any_order)]))
-        total[:, link[-1]] += uses[link] * values[link]
+        served.setdefault(shared(link) if any_order else link, []).append(link)
+    for name, links in served.items():
+        stacked = np.vstack(
+            [np.hstack([x, earlier_values(link, values, len(x), any_order)]) for link in links]
+        )
+        for link, answer in zip(
+            links, model.estimators_[name].predict(stacked).reshape(len(links), -1), strict=True
+        ):
+            values[link] = answer
+            total[:, link[-1]] += uses[link] * answer
     return total / len(model.orders_)
 
 
@@ -83,7 +92,7 @@ def _mean_r2(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float
     return float(np.mean(scores)) if scores else np.nan
 
 
-# %% ../../nbs/methods/chains.ipynb #b114b9c6
+# %% ../../nbs/methods/chains.ipynb #d798a331
 class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """The average of regressor chains of `estimator`, over all orders of the targets or at most `orders` of them.
 
@@ -127,7 +136,8 @@ class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEs
         "A column for each of `target_names_`."
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        return _average(self, x)[:, 0] if self._flat else _average(self, x)
+        averages = np.concatenate([_average(self, x[rows]) for rows in row_blocks(*x.shape)])
+        return averages[:, 0] if self._flat else averages
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         "The mean R² of the targets, each on the rows that have it."
