@@ -78,7 +78,7 @@ def chains(n, p):
 def lof(n, p):
     z = np.random.default_rng(0).normal(size=(n, p))
     theirs = best_seconds(lambda: LocalOutlierFactor(10).fit(z))
-    return "LOF", n, p, best_seconds(lambda: fit_lof(z, 10).score(z)), "scikit-learn", theirs
+    return "LOF", n, p, best_seconds(lambda: fit_lof(z, 10)), "scikit-learn", theirs
 
 
 def study():

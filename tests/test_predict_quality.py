@@ -50,7 +50,14 @@ def test_a_reading_beside_twelve_repeats_is_ordinary():
     rows = small_study(table, ["y"], test=0).rows
     assert not rows["unusual"].any() and rows["lof"].max() < 1.1
     z = np.r_[np.full(12, 70.0), 70.1, np.random.default_rng(0).normal(70, 1, 60)][:, None]
-    assert fit_lof(z, 10).score(z)[12] < 1.5
+    assert fit_lof(z, 10)[1][12] < 1.5
+
+
+def test_a_row_scores_the_same_in_training_and_later_even_in_a_thinned_history(monkeypatch):
+    monkeypatch.setattr("qualitykit.methods.lof._MOST_STATES", 100)
+    z = np.random.default_rng(0).normal(size=(400, 2)).round(1)
+    lof, own = fit_lof(z, 10)
+    assert len(lof.states) == 100 and (own == lof.score(z)).all()
 
 
 @pytest.mark.parametrize(("n", "width"), [(100, 1), (115, 4), (1500, 17), (5000, 40)])

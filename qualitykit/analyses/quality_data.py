@@ -140,7 +140,7 @@ def describe_targets(data: QualityData) -> pd.DataFrame:
     return pd.DataFrame(entries, pd.Index(data.targets, name="target"))
 
 
-# %% ../../nbs/analyses/quality_data.ipynb #662eb5ca
+# %% ../../nbs/analyses/quality_data.ipynb #844c9d99
 @dataclass(frozen=True, eq=False)
 class Novelty:
     "The measures of unusual operation, on some `columns` of the design matrix."
@@ -160,9 +160,10 @@ def learn_novelty(data: QualityData, neighbors: int) -> tuple[Novelty, dict[str,
     report("Finding unusual rows", 0)
     numeric = np.array([term.factors[0].level is None for term in data.sample.design.terms])
     columns = np.flatnonzero(numeric | ~numeric.any())
-    z = data.x[: data.sample.n_train, columns]
-    novelty = Novelty(columns, fit_lof(z, neighbors), fit_remoteness(z))
-    return novelty, novelty.scores(data.x)
+    z, n = data.x[:, columns], data.sample.n_train
+    (lof, own), remoteness = fit_lof(z[:n], neighbors), fit_remoteness(z[:n])
+    scores = {"lof": np.r_[own, lof.score(z[n:])], "remoteness": remoteness.score(z)}
+    return Novelty(columns, lof, remoteness), scores
 
 
 def is_unusual(scores: dict[str, np.ndarray], threshold: float) -> np.ndarray:

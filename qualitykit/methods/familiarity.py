@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-# %% ../../nbs/methods/familiarity.ipynb #ec60dc6c
+# %% ../../nbs/methods/familiarity.ipynb #7efef7a5
 _MOST_ROWS = 2000
 
 
@@ -28,9 +28,9 @@ class Territory:
         return cdist(z @ self.whitening, self.rows).min(axis=1) / self.reach
 
 
-def spread_rows(n: int) -> np.ndarray:
-    "The positions of the rows that stand for a history of `n`."
-    return np.linspace(0, n - 1, min(n, _MOST_ROWS)).astype(np.intp)
+def spread_rows(n: int, most: int = _MOST_ROWS) -> np.ndarray:
+    "The positions of at most `most` rows that stand for a history of `n`."
+    return np.linspace(0, n - 1, min(n, most)).astype(np.intp)
 
 
 def territory(z: np.ndarray) -> Territory:

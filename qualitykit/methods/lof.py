@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["REMOTE", "Lof", "fit_lof", "Remoteness", "fit_remoteness"]
 
-# %% ../../nbs/methods/lof.ipynb #e4c66442
+# %% ../../nbs/methods/lof.ipynb #497308bc
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from ..core.blocks import in_threads, row_blocks
+from .familiarity import spread_rows
 
 
 # %% ../../nbs/methods/lof.ipynb #eb776f24
@@ -25,13 +26,9 @@ def _neighbours(states: np.ndarray, z: np.ndarray, k: int) -> tuple[np.ndarray, 
     return np.take_along_axis(near, order, 1), np.take_along_axis(distances, order, 1)
 
 
-# %% ../../nbs/methods/lof.ipynb #b86027c5
+# %% ../../nbs/methods/lof.ipynb #45d5d7ec
 _LEAST_RADIUS = 0.01
 _MOST_STATES = 20_000
-
-
-def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +40,27 @@ class Lof:
     radii: np.ndarray
     reaches: np.ndarray
 
-    def score(self, z: np.ndarray) -> np.ndarray:
-        "The local outlier factor of each row."
-        if not len(z) or not self.k:
-            return np.ones(len(z))
-        near, distances = _neighbours(self.states, z, self.k)
+    def factors(self, near: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        "The local outlier factors of rows that lie at these `distances` from the states `near` them."
         return np.maximum(distances, self.radii[near]).mean(axis=1) * (1 / self.reaches[near]).mean(axis=1)
 
+    def score(self, z: np.ndarray) -> np.ndarray:
+        "The local outlier factor of each row."
+        return self.factors(*_neighbours(self.states, z, self.k)) if len(z) and self.k else np.ones(len(z))
 
-def fit_lof(z: np.ndarray, k: int) -> Lof:
-    "The LOF of rows `z`, whose columns have unit variance. A long history is thinned evenly."
-    states = _evenly(z[np.sort(np.unique(z, axis=0, return_index=True)[1])], _MOST_STATES)
-    if len(states) == 1:
-        return Lof(states, 0, np.ones(1), np.ones(1))
-    near, distances = _neighbours(states, states, min(k, len(states) - 1))
-    radii = np.maximum(distances[:, -1], _LEAST_RADIUS)
-    return Lof(states, near.shape[1], radii, np.maximum(distances, radii[near]).mean(axis=1))
+
+def fit_lof(z: np.ndarray, k: int) -> tuple[Lof, np.ndarray]:
+    "The LOF of rows `z`, whose columns have unit variance, and their own scores. A long history is thinned evenly."
+    labels: dict[bytes, int] = {}
+    state_of = np.array([labels.setdefault(row.tobytes(), len(labels)) for row in z + 0.0])  # -0 becomes 0
+    distinct = z[np.unique(state_of, return_index=True)[1]]
+    if len(distinct) == 1:
+        return Lof(distinct, 0, np.ones(1), np.ones(1)), np.ones(len(z))
+    kept = spread_rows(len(distinct), _MOST_STATES)
+    near, distances = _neighbours(distinct[kept], distinct, min(k, len(kept) - 1))
+    radii = np.maximum(distances[kept, -1], _LEAST_RADIUS)
+    lof = Lof(distinct[kept], near.shape[1], radii, np.maximum(distances, radii[near])[kept].mean(axis=1))
+    return lof, lof.factors(near, distances)[state_of]
 
 
 # %% ../../nbs/methods/lof.ipynb #6e70fc95
@@ -101,7 +103,7 @@ class Remoteness:
         )
 
 
-# %% ../../nbs/methods/lof.ipynb #1beb4eb7
+# %% ../../nbs/methods/lof.ipynb #cf0a7c05
 def _remoteness(rows: np.ndarray, least: np.ndarray) -> Remoteness:
     sigmas = np.maximum(np.diff(np.quantile(rows, [0.25, 0.75], axis=0), axis=0)[0] / 1.349, least)
     landmarks = rows / sigmas
@@ -111,5 +113,5 @@ def _remoteness(rows: np.ndarray, least: np.ndarray) -> Remoteness:
 
 def fit_remoteness(z: np.ndarray) -> Remoteness:
     "The remoteness measure of the rows `z`."
-    rows, least = _evenly(z, _LANDMARKS), _least_sigmas(z)
+    rows, least = z[spread_rows(len(z), _LANDMARKS)], _least_sigmas(z)
     return _remoteness(rows[_remoteness(rows, least).score(rows) <= REMOTE], least)
