@@ -161,3 +161,29 @@ def test_threads_change_nothing(monkeypatch):
 def test_a_bad_option_is_named(option):
     with pytest.raises(qk.InputError, match=next(iter(option))):
         qk.MARS(**option).fit(*friedman(30))
+
+
+def bend():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 4))
+    return x, np.abs(x[:, 0]) + rng.normal(0, 0.3, 300)
+
+
+@pytest.mark.parametrize(("low", "high"), [(2, 2), (20, 40), (1, 50)])
+def test_batch_sizes_as_weights_do_not_make_it_fit_noise(low, high):
+    x, y = bend()
+    sizes = np.resize(np.arange(low, high + 1), len(y))
+    assert qk.MARS(2).fit(x, y, sizes).terms_ == qk.MARS(2).fit(x, y, sizes / 7).terms_
+
+
+@pytest.mark.parametrize("stuck", [-999_999, 999_999])
+def test_one_stuck_reading_does_not_hide_a_bend(stuck):
+    x, y = bend()
+    x[0, 0] = stuck
+    assert qk.MARS().fit(x, y).score(x[1:], np.abs(x[1:, 0])) > 0.9
+
+
+def test_the_equation_keeps_the_digits_of_a_target_far_from_zero():
+    x, y = bend()
+    model = qk.MARS().fit(x, y + 101_325.4)
+    assert float(model.equation().split()[2]) == pytest.approx(model.coef_[0], abs=1e-5)

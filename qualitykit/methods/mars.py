@@ -19,7 +19,7 @@ from .mars_candidates import Factor, Term, term_values
 from .mars_passes import Basis, grow, prune, refit
 
 
-# %% ../../nbs/methods/mars.ipynb #89771d47
+# %% ../../nbs/methods/mars.ipynb #d249ec33
 def row_counts(sample_weight: Any, n_rows: int) -> np.ndarray:
     "How many rows each row stands for."
     if sample_weight is None:
@@ -31,7 +31,9 @@ def row_counts(sample_weight: Any, n_rows: int) -> np.ndarray:
         )
     if weights.min() < 0 or not weights.any():
         raise InputError("Sample weights cannot be negative, and cannot all be zero.")
-    return weights.copy() if (weights == np.rint(weights)).all() else weights / weights[weights > 0].mean()
+    used = weights[weights > 0]
+    repeats = used.min() == 1 and used.mean() <= 5 and (used == np.rint(used)).all()
+    return weights / (1 if repeats else used.mean())
 
 
 # %% ../../nbs/methods/mars.ipynb #d1f683f6
@@ -43,7 +45,7 @@ def _importances(basis: Basis, kept: list[int], n_inputs: int) -> np.ndarray:
     return losses / (losses.sum() or 1)
 
 
-# %% ../../nbs/methods/mars.ipynb #3d6c0792
+# %% ../../nbs/methods/mars.ipynb #e394b8b1
 def _factor_text(factor: Factor, names: Sequence[str]) -> str:
     name, knot = names[factor.column], factor.knot
     if factor.side < 0:
@@ -53,10 +55,11 @@ def _factor_text(factor: Factor, names: Sequence[str]) -> str:
 
 
 def equation_text(
-    target: str, terms: Sequence[Term], weights: np.ndarray, names: Sequence[str], digits: int
+    target: str, spread: float, terms: Sequence[Term], weights: np.ndarray, names: Sequence[str], digits: int
 ) -> str:
     "One target's equation, with a line for each term. The first term is the constant."
-    lines = [f"{target} = {weights[0]:.{digits}g}"]
+    more = int(np.log10(max(abs(weights[0]) / (spread or np.inf), 1)))
+    lines = [f"{target} = {weights[0]:.{digits + more}g}"]
     for term, weight in zip(terms[1:], weights[1:], strict=True):
         factors = " * ".join(_factor_text(factor, names) for factor in term)
         lines.append(f"  {'-' if weight < 0 else '+'} {abs(weight):.{digits}g} * {factors}")
@@ -84,7 +87,7 @@ def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     }
 
 
-# %% ../../nbs/methods/mars.ipynb #fc5004f3
+# %% ../../nbs/methods/mars.ipynb #0480f7de
 def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shifted = y - y[0]  # makes a constant exactly zero
     mean = np.average(shifted, axis=0, weights=counts)
@@ -102,12 +105,12 @@ def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Non
     weights[0] += mean
     model.terms_, model.coef_ = [basis.terms[i] for i in kept], weights.T if y.ndim > 1 else weights[:, 0]
     model.gcv_ = float(pruned.gcv[len(kept) - 1] * np.mean(spread**2) / len(spread))
-    model.feature_importances_ = _importances(basis, kept, x.shape[1])
+    model.feature_importances_, model.spreads_ = _importances(basis, kept, x.shape[1]), spread
     margin = None if model.extrapolate is None else model.extrapolate * np.ptp(x, axis=0)
     model.bounds_ = None if margin is None else (x.min(axis=0) - margin, x.max(axis=0) + margin)
 
 
-# %% ../../nbs/methods/mars.ipynb #a57f73c9
+# %% ../../nbs/methods/mars.ipynb #b186240f
 class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Multivariate adaptive regression splines: a sum of products of up to `degree` hinges.
 
@@ -120,6 +123,7 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     terms_: list[Term]
     coef_: np.ndarray
     gcv_: float
+    spreads_: np.ndarray
     bounds_: tuple[np.ndarray, np.ndarray] | None
     feature_importances_: np.ndarray
 
@@ -162,5 +166,8 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         "The model as text, in the units and under the names that it was given."
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
-        pairs = zip(self.target_names_, np.atleast_2d(self.coef_), strict=True)
-        return "\n".join(equation_text(name, self.terms_, weights, names, digits) for name, weights in pairs)
+        targets = zip(self.target_names_, self.spreads_, np.atleast_2d(self.coef_), strict=True)
+        return "\n".join(
+            equation_text(name, spread, self.terms_, weights, names, digits)
+            for name, spread, weights in targets
+        )

@@ -103,8 +103,8 @@ def _best(
     return best, best_column, best_knot
 
 
-# %% ../../nbs/methods/mars_candidates.ipynb #c711b8d8
-ROUNDING = 1e-10
+# %% ../../nbs/methods/mars_candidates.ipynb #724720d4
+ROUNDING = 1e-12
 
 
 @dataclass(eq=False)
