@@ -70,6 +70,8 @@ def test_columns_come_back_by_name():
     ensemble = qk.ChainEnsemble(Ridge(), orders=[["c", "a", "b"]]).fit(x, results)
     assert ensemble.target_names_ == ["a", "b", "c"] and ensemble.orders_ == [(2, 0, 1)]
     np.testing.assert_allclose(ensemble.predict(x), results, rtol=0.02)
+    shuffled = results[["b", "c", "a"]].astype("Float64").mask(results > results.quantile(0.9))
+    assert ensemble.score(x, shuffled) > 0.9
 
 
 @pytest.mark.parametrize("train_on", ["true", "predicted"])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ChainEnsemble"]
 
-# %% ../../nbs/methods/chains.ipynb #ae0791b5
+# %% ../../nbs/methods/chains.ipynb #54a80c86
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from qualitykit.methods.chain_links import (
     Chain,
@@ -92,7 +92,7 @@ def _mean_r2(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float
     return float(np.mean(scores)) if scores else np.nan
 
 
-# %% ../../nbs/methods/chains.ipynb #d798a331
+# %% ../../nbs/methods/chains.ipynb #28937b9c
 class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """The average of regressor chains of `estimator`, over all orders of the targets or at most `orders` of them.
 
@@ -140,6 +140,10 @@ class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEs
         return averages[:, 0] if self._flat else averages
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        "The mean R² of the targets, each on the rows that have it."
+        "The mean R² of the targets, each on the rows that have it. Named columns may come in any order."
+        predicted = self.predict(X)
+        if set(getattr(y, "columns", ())) == set(self.target_names_):
+            y = y[self.target_names_]
+        y = check_array(y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_2d=False, input_name="y")
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
-        return _mean_r2(np.asarray(y, dtype=float), self.predict(X), weights)
+        return _mean_r2(y, predicted, weights)
