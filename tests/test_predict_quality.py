@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
+from scipy.signal import lfilter
 from sklearn import metrics
 
 import qualitykit as qk
 from qualitykit.datasets.fabric_finishing import planted_upsets
+from qualitykit.methods.forecast_errors import paired
 from qualitykit.methods.lof import REMOTE, fit_lof, fit_remoteness
 
 SMALL = {"trees": 4, "folds": 2, "degree": 1}
@@ -170,6 +172,24 @@ def test_a_chain_that_is_a_shortcut_is_said_to_help():
 def test_unrelated_drifting_series_show_no_skill():
     walks = [np.random.default_rng(seed).normal(size=(300, 5)).cumsum(axis=0) for seed in range(12)]
     assert sum(small_study(pd.DataFrame(walk), [4]).chosen["proven"].item() for walk in walks) <= 1
+
+
+def test_intervals_hold_after_a_short_drifting_history():
+    held, told = [], []
+    for seed in range(16):
+        noise = np.random.default_rng(seed).normal(size=(400, 3))
+        table = pd.DataFrame(lfilter([1], [1, -0.9], noise, axis=0)[50:], columns=["a", "b", "y"])
+        study = small_study(table[:50], ["y"])
+        scored = study.score(table[50:])
+        held.append(table["y"][50:].between(scored["y_lower"], scored["y_upper"]).mean())
+        told.append("Its errors drift" in study.findings[2])
+    assert np.mean(held) > 0.93 and np.mean(told) > 0.9
+
+
+def test_one_side_of_a_slow_swing_proves_no_model_better():
+    swing = 5 + np.sin(np.linspace(0, 3.8 * np.pi, 100)) + np.random.default_rng(0).normal(0, 0.1, 100)
+    tests = paired(swing[80:], np.full(20, 5.0), earlier=swing[:80] - 5)
+    assert tests["p_absolute"] < 0.001 and tests["p_drift"] > 0.2
 
 
 def test_the_papers_protocol_keeps_every_unusual_row_for_testing():

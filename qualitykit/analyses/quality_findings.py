@@ -78,7 +78,7 @@ def chaining_table(judged: Judged) -> pd.DataFrame:
     return table.assign(p=p, verdict=np.where(p < _LEVEL, direction, "no difference shown"))
 
 
-# %% ../../nbs/analyses/quality_findings.ipynb #acc27f78
+# %% ../../nbs/analyses/quality_findings.ipynb #2c2c6f89
 def _shown(rows: pd.DataFrame) -> str:
     phrases = [
         f"'{name}'{' in unusual rows' * (segment == 'unusual')} (mean error {percent(abs(change))} "
@@ -99,6 +99,8 @@ def chaining_finding(judged: Judged, table: pd.DataFrame) -> str:
     helped, hurt = (table[table["verdict"] == verdict] for verdict in ("helped", "hurt"))
     if helped.empty and hurt.empty:
         low, high = table.loc[table["segment"] == "all", "mae_change"].fillna(0).agg(["min", "max"])
+        if max(-low, high) < 0.0005:
+            return f"Chaining did not help: the chains' mean errors are those of {base}."
         return f"Chaining did not clearly help: against {base}, mean errors changed by {low:+.1%} to {high:+.1%}, within chance."
     if helped.empty:
         return f"Chaining did not help: against {base}, it hurt {_shown(hurt)}."
@@ -113,7 +115,22 @@ def chaining_finding(judged: Judged, table: pd.DataFrame) -> str:
     return words + " Another model still did better on the training rows." * beaten
 
 
-# %% ../../nbs/analyses/quality_findings.ipynb #a466d982
+# %% ../../nbs/analyses/quality_findings.ipynb #5a9e032e
+def _interval_words(interval: pd.Series, alpha: float) -> str:
+    normal, coverage, widening, facts = interval[["normal", "coverage", "widening", "facts"]]
+    words = f"Its {percent(1 - alpha)} interval is ±{number(normal)}"
+    words += f", or ±{number(interval['unusual'])} in unusual rows" * int(interval["unusual"] > normal)
+    if not np.isnan(coverage):
+        words += f". The training rows suggested ±{number(normal - widening)}, which" if widening else ", and"
+        words += f" held {percent(coverage)} of the held-out results"
+    if np.isnan(facts):
+        return words + ": the process may have changed" * bool(widening) + "."
+    return (
+        f"{words}. Its errors drift, and count as only about {facts:.0f} independent ones, so refit it often."
+    )
+
+
+# %% ../../nbs/analyses/quality_findings.ipynb #c9b3b1d2
 def target_findings(
     skill: pd.DataFrame, intervals: pd.DataFrame, importance: pd.DataFrame, alpha: float
 ) -> list[str]:
@@ -134,18 +151,7 @@ def target_findings(
             words += (
                 f" (R² is {percent(model['r2'])}, which could be chance in {counted(model['rows'], 'row')})"
             )
-        words += f". Its {percent(1 - alpha)} interval is ±{number(interval['normal'])}"
-        words += f", or ±{number(interval['unusual'])} in unusual rows" * int(
-            interval["unusual"] > interval["normal"]
-        )
-        if interval["widening"]:
-            words += (
-                f". The training rows suggested ±{number(interval['normal'] - interval['widening'])}, which held only "
-                f"{percent(interval['coverage'])} of the later results: the process may have changed"
-            )
-        elif not np.isnan(interval["coverage"]):
-            words += f", and held {percent(interval['coverage'])} of the held-out results"
-        findings.append(f"{words}.")
+        findings.append(f"{words}. {_interval_words(interval, alpha)}")
     return findings
 
 

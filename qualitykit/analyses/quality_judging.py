@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SEGMENTS", "Judged", "error_table", "comparison_table", "bias_table", "interval_table"]
 
-# %% ../../nbs/analyses/quality_judging.ipynb #e659deeb
+# %% ../../nbs/analyses/quality_judging.ipynb #9f823083
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +23,7 @@ from qualitykit.methods.forecast_errors import (
     half_widths,
     mean_p,
     paired,
+    slow_drift,
     widening,
 )
 
@@ -128,7 +129,7 @@ def bias_table(judged: Judged) -> pd.DataFrame:
     return _indexed(entries, "model")
 
 
-# %% ../../nbs/analyses/quality_judging.ipynb #6a366b3b
+# %% ../../nbs/analyses/quality_judging.ipynb #64aff951
 def interval_table(judged: Judged, alpha: float) -> pd.DataFrame:
     "For each target, the half widths for normal and unusual rows, their `coverage`, and the `widening` in them."
     contest, n, entries = judged.contest, judged.contest.data.sample.n_train, []
@@ -136,12 +137,15 @@ def interval_table(judged: Judged, alpha: float) -> pd.DataFrame:
         y = contest.data.y[:, target]
         past, later = (
             y[:n] - contest.crossed[model][:, target],
-            np.abs(y - contest.predictions[model][:, target])[n:],
+            (y - contest.predictions[model][:, target])[n:],
         )
         past, unusual = past[~np.isnan(past)], judged.unusual[:n][~np.isnan(past)]
         widths = half_widths(np.abs(past), unusual, alpha) * drift_allowance(past, alpha)
         later, allowed = later[~np.isnan(later)], widths[judged.unusual[n:][~np.isnan(later)].astype(int)]
-        extra = widening(later, allowed, alpha)
-        entries.append([*widths + extra, np.mean(later <= allowed) if len(later) else np.nan, extra])
+        least, facts = slow_drift(past, later, alpha)
+        extra = max(widening(np.abs(later), allowed, alpha), least - widths[0])
+        entries.append(
+            [*widths + extra, np.mean(np.abs(later) <= allowed) if len(later) else np.nan, extra, facts]
+        )
     index = pd.Index(contest.data.targets, name="target")
-    return pd.DataFrame(entries, index, ["normal", "unusual", "coverage", "widening"])
+    return pd.DataFrame(entries, index, ["normal", "unusual", "coverage", "widening", "facts"])

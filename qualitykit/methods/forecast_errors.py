@@ -11,6 +11,7 @@ __all__ = [
     "anova_p",
     "half_widths",
     "drift_allowance",
+    "slow_drift",
     "widening",
 ]
 
@@ -36,7 +37,7 @@ def error_sizes(measured: np.ndarray, residuals: np.ndarray) -> dict[str, float]
     }
 
 
-# %% ../../nbs/methods/forecast_errors.ipynb #db179914
+# %% ../../nbs/methods/forecast_errors.ipynb #454d248a
 def _t_test(estimate: float, error: float, freedom: int) -> float:
     return float(2 * special.stdtr(freedom, -abs(estimate) / error)) if error else float(estimate == 0)
 
@@ -50,8 +51,10 @@ def mean_p(values: np.ndarray) -> float:
 
 def _facts(values: np.ndarray) -> float:
     "How many independent values a series is worth."
-    alike = autocorrelations(values)
-    return len(values) / (1 + 2 * alike[: np.argmax(np.r_[alike, 0] <= 0)].sum())
+    n, alike = len(values), np.r_[autocorrelations(values), 0]
+    # A short series looks less alike than it is, since its own mean takes up part of the drift.
+    first = np.clip(alike[0] + (1 + 3 * alike[0]) / n, 0, 0.999)
+    return n / max(1 + 2 * alike[: np.argmax(alike <= 0)].sum(), (1 + first) / (1 - first))
 
 
 def drifting_mean_p(values: np.ndarray) -> float:
@@ -63,14 +66,20 @@ def drifting_mean_p(values: np.ndarray) -> float:
     return _t_test(level, np.sqrt(np.mean(np.square(waves))), count)
 
 
-# %% ../../nbs/methods/forecast_errors.ipynb #41655528
+# %% ../../nbs/methods/forecast_errors.ipynb #ef30ed0f
+def _difference_p(excess: np.ndarray, earlier: np.ndarray) -> float:
+    whole = np.r_[earlier, excess]
+    if len(excess) < 2 or (len(earlier) >= 30 and memory(whole) is None):
+        return mean_p(excess)
+    return max(drifting_mean_p(excess), drifting_mean_p(whole)) if whole.sum() * excess.sum() > 0 else 1.0
+
+
 def paired(ours: np.ndarray, theirs: np.ndarray, earlier: np.ndarray) -> dict[str, float]:
     "How one model's residuals compare with a rival's. A negative `mae_change` is in its favour."
     sizes, rivals = np.abs(ours), np.abs(theirs)
     differ = np.abs(ours - theirs) > 1e-9 * (sizes + rivals)  # else it is one prediction, rounded two ways
     excess = (sizes - rivals) * differ
     wins, losses = int((excess < 0).sum()), int((excess > 0).sum())
-    steady = len(earlier) >= 30 and memory(np.r_[earlier, excess]) is None
     return {
         "mae_change": excess.sum() / rivals.sum() if rivals.any() else np.nan,
         "wins": wins,
@@ -78,7 +87,7 @@ def paired(ours: np.ndarray, theirs: np.ndarray, earlier: np.ndarray) -> dict[st
         "p_sign": min(2 * special.bdtr(min(wins, losses), wins + losses, 0.5), 1) if len(ours) else np.nan,
         "p_absolute": mean_p(excess),
         "p_squared": mean_p(excess * (sizes + rivals)),
-        "p_drift": mean_p(excess) if steady else drifting_mean_p(excess),
+        "p_drift": _difference_p(excess, earlier),
         "p_bias": mean_p((ours - theirs) * differ),
     }
 
@@ -110,6 +119,16 @@ def drift_allowance(residuals: np.ndarray, alpha: float) -> float:
     if memory(residuals) is None:
         return 1.0
     return float(special.stdtrit(max(_facts(residuals) - 1, 2), alpha / 2) / special.ndtri(alpha / 2))
+
+
+# %% ../../nbs/methods/forecast_errors.ipynb #8b5c97e2
+def slow_drift(past: np.ndarray, later: np.ndarray, alpha: float) -> tuple[float, float]:
+    "The least half width that slowly drifting errors call for, and the facts that they hold. Otherwise 0 and NaN."
+    errors = np.r_[past, later]
+    if memory(errors) is None or (facts := max(_facts(errors), 3)) >= 2 / alpha:
+        return 0.0, np.nan
+    scale = max(np.mean(part**2) for part in (past, later) if len(part)) * (1 + 1 / facts)
+    return float(-special.stdtrit(facts - 1, alpha / 2) * np.sqrt(scale)), facts
 
 
 # %% ../../nbs/methods/forecast_errors.ipynb #63d160d9
