@@ -43,7 +43,7 @@ from .control_plots import shape_chart
 from .entry import analysis
 
 
-# %% ../../nbs/analyses/capability.ipynb #0af439ab
+# %% ../../nbs/analyses/capability.ipynb #51f1d5e5
 @dataclass(frozen=True, eq=False)
 class Study:
     "The readings of a capability study. Nothing here depends on the specification."
@@ -76,7 +76,7 @@ class Study:
         shared = np.clip(1 - (process.within / self.overall.sd) ** 2, 0, 1) if process.mean_size else 0
         others = len(groups.values) / len(groups.sizes) - 1
         return [
-            (1 + others * shared**power) * process.memory.inflation(len(groups.sizes), power)
+            (1 + others * shared**power) * process.hold * process.memory.inflation(len(groups.sizes), power)
             for power in (1, 2, 3)
         ]
 

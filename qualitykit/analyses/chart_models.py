@@ -14,7 +14,7 @@ __all__ = [
     "in_words",
 ]
 
-# %% ../../nbs/analyses/chart_models.ipynb #a491779e
+# %% ../../nbs/analyses/chart_models.ipynb #21933992
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,17 +23,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qualitykit.methods.baselines import (
+    Diagnosis,
+    Faults,
+    Process,
+    diagnose,
+    limits_of,
+    rival_means,
+    textbook_process,
+)
+
 from ..core.errors import InputError
 from ..core.wording import listed
 from ..data.subgrouping import Gathered
-from ..methods.baselines import Diagnosis, Faults, Process, diagnose, rival_means, textbook_process
 from ..methods.chart_race import limits_arl, scores_arl
 from ..methods.count_limits import Counts, diagnose_counts, exact_limits
 from ..methods.laws import BoxCox, Law, score_for
 from ..methods.run_lengths import Cusum, Ewma, RunLength, simulate_runs
 from ..methods.run_rules import RULES, breaches, rules_arl
 from ..methods.shift_network import LEAST_READINGS, NeuralChart
-from ..methods.stability import Memory
+from ..methods.stability import Memory, is_news
 from ..methods.subgroups import Subgroups, short_term_sigma, spread_constants, spreads
 from ..methods.tails import fit_law, normal_p
 
@@ -87,7 +96,7 @@ class ChartModel(ABC):
         "Where the real ARL of the limits lies for nine baselines in ten, if it can be said."
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #a1a4a7f3
+# %% ../../nbs/analyses/chart_models.ipynb #a34bcc6b
 @dataclass(frozen=True, eq=False)
 class Measurements:
     "The subgroups that set the limits, after any `transform`, and the `measure` of their spread."
@@ -131,8 +140,9 @@ class Measurements:
 
     @property
     def is_coarse(self) -> bool:
-        "Whether rounding moves the false-alarm rate by more than a few percent."
-        return self.truth.law.grain > 0.1 * self.truth.law.sd
+        "Whether rounding may move the false-alarm rate. Beside a steep edge, even fine rounding does."
+        law = self.truth.law
+        return law.is_coarse or (law.grain > 0 and law.shape is not None)
 
     @property
     def is_classical(self) -> bool:
@@ -140,6 +150,7 @@ class Measurements:
         return (
             self.truth.law.shape is None
             and not self.truth.memory
+            and self.truth.hold == 1
             and bool(self.truth.mean_size) == bool(self.textbook.mean_size)
         )
 
@@ -164,7 +175,7 @@ def _spread_law(baseline: Measurements) -> Law | None:
     return fit_law(ratios) if len(ratios) >= 8 and np.ptp(ratios) else None
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #f7a933fa
+# %% ../../nbs/analyses/chart_models.ipynb #b73e4bc6
 @dataclass(frozen=True, eq=False)
 class MeasurementChart(ChartModel):
     "A chart of means or single readings, with at most one of a `tracker` and a `network`."
@@ -195,12 +206,17 @@ class MeasurementChart(ChartModel):
     def judge(self, gathered: Gathered) -> dict[str, np.ndarray]:
         transform, readings = self.baseline.transform, Subgroups(gathered.values, gathered.sizes)
         groups = replace(readings, values=transform(readings.values)) if transform else readings
+        news = is_news(groups.means) if self.applied.hold > 1 else None
+        groups = groups if news is None else groups.only(news)
         location = _location(self, groups)
         if transform and not isinstance(self.tracker, Cusum):
             location |= {
                 name: transform.back(location[name]) for name in ("plotted", "center", "lower", "upper")
             }
-        return {"size": groups.sizes, "mean": readings.means, **location, **_spread(self, groups)}
+        judged = location | _spread(self, groups)
+        if news is not None:
+            judged = {name: values[news.cumsum() - 1] for name, values in judged.items()}
+        return {"size": readings.sizes, "mean": readings.means, **judged}
 
     @cached_property
     def real_arl(self) -> RunLength:
@@ -220,7 +236,7 @@ class MeasurementChart(ChartModel):
         return float(low), float(high)
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #9a2adec6
+# %% ../../nbs/analyses/chart_models.ipynb #bcc1a034
 def _location(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]:
     process, tracker, means, sizes = chart.applied, chart.tracker, groups.means, groups.sizes
     scores = process.memory.whiten(process.scores(means, sizes)) if tracker or chart.rules else means
@@ -248,11 +264,9 @@ def _location(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarra
             "upper": usual.at(reach),
         }
         return {**drawn, "signal": chart.signals(tracker.alarms(scores), scores)}
-    lower, upper, hair = (
-        process.at(-chart.limit, sizes),
-        process.at(chart.limit, sizes),
-        1e-9 * process.law.sd,
-    )
+    (lower, upper), hair = limits_of(process, chart.limit, sizes), 1e-9 * process.law.sd
+    if chart.network:  # its evidence is drawn against equal tails
+        lower, upper = process.at(-chart.limit, sizes), process.at(chart.limit, sizes)
     plotted, beyond = means, (means < lower - hair) | (means > upper + hair)
     if network := chart.network:
         whole, plotted = sizes == network.size, means.copy()
@@ -296,7 +310,7 @@ def _spread(chart: MeasurementChart, groups: Subgroups) -> dict[str, np.ndarray]
     }
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #f544ee10
+# %% ../../nbs/analyses/chart_models.ipynb #3b3b5934
 def _simulated_arl(chart: ChartModel, true: Law, memory: Memory, alarms: Any) -> RunLength:
     "`alarms` gives the alarms of the limits, and the scores for the rules, from rows of plotted values."
     return simulate_runs(
@@ -314,12 +328,11 @@ def _real_arl(chart: MeasurementChart) -> RunLength:
     as_assumed = chart.checked or chart.baseline.is_classical
     if chart.network or (tracker and as_assumed):
         means = truth.of_size(groups.usual_size)
-        return RunLength(scores_arl(tracker, means, means) if tracker else chart.arl0)
+        return RunLength(scores_arl(tracker, means, means.stepped) if tracker else chart.arl0)
     if not tracker and not chart.rules:
         truth = truth if chart.baseline.is_coarse else replace(truth, law=replace(truth.law, grain=0.0))
-        chances = truth.outside(
-            applied.at(-chart.limit, groups.sizes), applied.at(chart.limit, groups.sizes), groups.sizes
-        )
+        lower, upper = limits_of(applied, chart.limit, groups.sizes)
+        chances = truth.beyond(lower, -1, groups.sizes) + truth.beyond(upper, 1, groups.sizes)
         return RunLength(1 / max(float(chances.mean()), 1e-6))
     if as_assumed and not truth.memory:
         return rules_arl(chart.rules, chart.limit)

@@ -62,12 +62,13 @@ def waits(length: RunLength) -> str:
     )
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #1cbafd10
+# %% ../../nbs/analyses/control_findings.ipynb #9c36c65f
 def _events(model: ChartModel, alarms: np.ndarray) -> int:
     "How many separate alarms there are. A string of them is one, or several if it is unusually long."
     usual = 4.0 if model.rules else 1.0
     if isinstance(model, MeasurementChart):
-        usual = max(usual, 8 * bool(model.tracker), model.baseline.truth.memory.inflation(len(alarms)))
+        truth = model.baseline.truth
+        usual = max(usual, 8 * bool(model.tracker), truth.hold * truth.memory.inflation(len(alarms)))
     strings = (np.diff(alarms, prepend=False) & alarms).sum()
     return int(max(strings, alarms.sum() / usual))
 
@@ -126,7 +127,7 @@ def fault_findings(faults: Faults, means: np.ndarray, named: Namer, checked: boo
     return [f"{' '.join(findings)} The limits come from {basis}, so they have not widened to make room."]
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #61ca538a
+# %% ../../nbs/analyses/control_findings.ipynb #eaee3000
 def _traits(model: MeasurementChart) -> list[str]:
     "The ways in which the process is not the textbook's."
     baseline, traits = model.baseline, []
@@ -134,6 +135,8 @@ def _traits(model: MeasurementChart) -> list[str]:
         baseline.truth,
         "transformed " * bool(baseline.transform) + ("means" if baseline.truth.mean_size else "readings"),
     )
+    if truth.hold > 1:
+        traits.append(f"each reading is held for about {number(truth.hold, 2)} subgroups, and counts once")
     if truth.memory:
         traits.append(
             f"neighbouring {what} are related (lag-one correlation {truth.memory.correlations[1]:.2f})"
@@ -248,9 +251,11 @@ def _count_findings(model: CountChart) -> list[str]:
     )
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #aac245dc
+# %% ../../nbs/analyses/control_findings.ipynb #4c9ea892
 def _rate_findings(model: ChartModel, baseline_size: int, seed: int) -> list[str]:
     rate = f"In control, expect a false alarm every {waits(model.real_arl)}"
+    if isinstance(model, MeasurementChart) and model.applied.hold > 1:
+        rate += " with a new reading"
     if model.rules:
         words = listed(dict.fromkeys(RULES[name].words for name in model.rules), 3, quote=False)
         rate += f", with the run rules ({words}). The limits alone are set for {model.arl0:,.0f}"

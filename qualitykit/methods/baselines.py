@@ -5,6 +5,7 @@
 # %% auto #0
 __all__ = [
     "Process",
+    "limits_of",
     "textbook_process",
     "Faults",
     "level_faults",
@@ -14,7 +15,7 @@ __all__ = [
     "rival_means",
 ]
 
-# %% ../../nbs/methods/baselines.ipynb #2a76e95d
+# %% ../../nbs/methods/baselines.ipynb #bb0c0706
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,8 @@ from qualitykit.methods.stability import (
     Memory,
     find_changes,
     fit_memory,
+    hold_of,
+    is_news,
     ranked_scores,
     usual_stretches,
 )
@@ -40,11 +43,11 @@ from qualitykit.methods.subgroups import (
     usual_measure,
 )
 
-from .laws import Law, law_of, mean_law
+from .laws import Law, law_of, mean_law, rounded_mean_law
 from .tails import beyond_the_tails, far_from_normal, fit_law, grain_of, normal_p
 
 
-# %% ../../nbs/methods/baselines.ipynb #c6fb0e3c
+# %% ../../nbs/methods/baselines.ipynb #1b2868de
 @dataclass(frozen=True, eq=False)
 class Process:
     "A process in control. `law` is of single readings or, if `mean_size` is not 0, of means of that size."
@@ -53,6 +56,7 @@ class Process:
     memory: Memory = field(default_factory=Memory)
     mean_size: float = 0
     within: float = 0.0
+    hold: float = 1.0  # subgroups that repeat each new reading
     _laws: dict[int, Law] = field(default_factory=dict, repr=False, init=False)
 
     def _sd(self, sizes: Any) -> Any:
@@ -65,7 +69,7 @@ class Process:
         "The law of the mean of a subgroup."
         if size not in self._laws:
             self._laws[size] = (
-                replace(self.law, sd=self._sd(size)) if self.mean_size else mean_law(self.law, size)
+                replace(self.law, sd=self._sd(size)) if self.mean_size else rounded_mean_law(self.law, size)
             )
         return self._laws[size]
 
@@ -84,19 +88,29 @@ class Process:
     def scores(self, means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         return self._by_size(Law.scores, means, sizes)
 
-    def outside(self, lower: np.ndarray, upper: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        "The chance of a mean strictly outside each pair of limits."
-        law = self.law
-        if (
-            law.grain
-        ):  # rounded means fall on a grid, so a limit acts as if it were midway between two of its points
+    def beyond(self, limit: np.ndarray, side: int, sizes: np.ndarray) -> np.ndarray:
+        "The chance of a mean strictly above each limit if `side` is 1, or below it if -1."
+        law, limit = self.law, limit + side * 1e-6 * self.law.sd
+        if law.grain:
+            # Rounded means fall on a grid, so a limit acts as if it were midway between two of its points.
             step = law.grain / (1 if self.mean_size else sizes)
-            lower = law.on_grid + step * (np.ceil((lower - law.on_grid) / step - 1e-6) - 0.5)
-            upper = law.on_grid + step * (np.floor((upper - law.on_grid) / step + 1e-6) + 0.5)
-        below, up_to = (
-            self._by_size(Law.cdf, limit, sizes) for limit in (lower - 1e-6 * law.sd, upper + 1e-6 * law.sd)
-        )
-        return below + 1 - up_to
+            limit = law.on_grid + step * (np.floor((limit - law.on_grid) / step) + 0.5)
+        below = self._by_size(Law.cdf, limit, sizes)
+        return 1 - below if side > 0 else below
+
+
+# %% ../../nbs/methods/baselines.ipynb #b01a4de9
+def limits_of(process: Process, score: float, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "The lower and upper limits for subgroups of each size, passed as often as ± `score` is by a normal reading."
+    if process.law.shape is None:
+        return process.at(-score, sizes), process.at(score, sizes)
+    distinct, rate = np.flatnonzero(np.bincount(sizes)), 2 * special.ndtr(-score)
+    limits = {-1: process.at(-score, distinct)}
+    for side in (1, -1):
+        left = rate - process.beyond(limits[-side], -side, distinct)
+        limits[side] = process.at(-side * special.ndtri(left.clip(rate / 4)), distinct)
+    which = np.searchsorted(distinct, sizes)
+    return limits[-1][which], limits[1][which]
 
 
 # %% ../../nbs/methods/baselines.ipynb #f03e879f
@@ -231,10 +245,33 @@ def _stable_process(
     return Process(law, memory, textbook.mean_size, textbook.within), p
 
 
-# %% ../../nbs/methods/baselines.ipynb #d645d9b2
+# %% ../../nbs/methods/baselines.ipynb #ea6b2c2b
+def _diagnose_held(groups: Subgroups, measure: str, always_fit: bool, hold: float) -> Diagnosis:
+    news = is_news(groups.means)
+    found, starts, source = (
+        diagnose(groups.only(news), measure, always_fit),
+        np.flatnonzero(news),
+        news.cumsum() - 1,
+    )
+    seen = found.faults
+    cuts, spread_cuts = (
+        tuple(starts[list(places)].tolist()) for places in (seen.changes.cuts, seen.spread_cuts)
+    )
+    faults = Faults(
+        replace(seen.changes, cuts=cuts),
+        seen.shifted[source],
+        seen.outliers[source],
+        seen.slope / hold,
+        spread_cuts,
+    )
+    return replace(found, faults=faults, process=replace(found.process, hold=hold))
+
+
 def diagnose(groups: Subgroups, measure: str = "", always_fit: bool = False) -> Diagnosis:
     "Examine a baseline whose readings are not all equal. `always_fit` fits a law even to normal readings."
     measure = measure or usual_measure(groups)
+    if (hold := hold_of(groups.means)) > 1:
+        return _diagnose_held(groups, measure, always_fit, hold)
     faults = _step_faults(groups, measure)
     level = (groups.less(faults.drift) if faults.slope else groups).only(~faults.shifted)
     own_means = groups.sizes.max() > 1 and (measure == "moving range" or means_vary_on_their_own(level))

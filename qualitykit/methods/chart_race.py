@@ -14,7 +14,7 @@ __all__ = [
     "race",
 ]
 
-# %% ../../nbs/methods/chart_race.ipynb #bad33eb8
+# %% ../../nbs/methods/chart_race.ipynb #80e09236
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ from scipy import optimize, special
 from ..core.progress import report
 from .laws import SCORES, Law, fit_box_cox, law_of, mean_law, score_for
 from .run_lengths import Cusum, Ewma, tuned_cusum, tuned_ewma
-from .shift_network import NeuralChart, as_read, neural_chart
+from .shift_network import NeuralChart, neural_chart
 from .tails import rank_scores
 
 # %% ../../nbs/methods/chart_race.ipynb #f17e011f
@@ -140,7 +140,7 @@ def _bound(weights: np.ndarray, steady: np.ndarray, arl0: float) -> tuple[float,
     return power, float((influence**2).sum())
 
 
-# %% ../../nbs/methods/chart_race.ipynb #8057b5f4
+# %% ../../nbs/methods/chart_race.ipynb #af570b4f
 def _lane(chance: np.ndarray, variance: np.ndarray) -> Lane:
     arl = 1 / chance.clip(1 / LONGEST, 1)
     return Lane(arl, np.sqrt(variance.clip(0)) * arl**2, arl >= LONGEST, exact=False)
@@ -161,7 +161,7 @@ def _simulated(
             bound = _lane(*np.array([_bound(row, weights[shifts == 0][0], arl0) for row in weights]).T)
         for name in list(totals):
             chart = charts[name]
-            totals[name] = totals[name] + _chance(chart.alarms(chart.network(as_read(law, values))), weights)
+            totals[name] = totals[name] + _chance(chart.alarms(chart.network(law.as_read(values))), weights)
             lane = lanes[name] = _lane(totals[name][0] / batch, totals[name][1] / batch**2)
             if ((lane.se <= np.sqrt(lane.arl * (lane.arl - 0.99) / REPLICATIONS)) | (lane.arl > 1000)).all():
                 del totals[name]

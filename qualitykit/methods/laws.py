@@ -11,6 +11,7 @@ __all__ = [
     "tabulate",
     "smoothed",
     "mean_law",
+    "rounded_mean_law",
     "BoxCox",
     "fit_box_cox",
 ]
@@ -34,7 +35,7 @@ def score_for(arl: float) -> float:
     return round(float(-special.ndtri(0.5 / arl)), 5)
 
 
-# %% ../../nbs/methods/laws.ipynb #e624bf06
+# %% ../../nbs/methods/laws.ipynb #b2452655
 @dataclass(frozen=True, eq=False)
 class Law:
     "A distribution: the value at each of `SCORES` is `mean + sd * shape`. No `shape` means a normal one."
@@ -86,6 +87,23 @@ class Law:
     @property
     def kurtosis(self) -> float:
         return float(_WEIGHTS @ self.table**4)
+
+    def as_read(self, standard: np.ndarray) -> np.ndarray:
+        "Standardised values, rounded as the instrument would round them."
+        if not self.grain:
+            return standard
+        step, anchor = self.grain / self.sd, (self.on_grid - self.mean) / self.sd
+        return anchor + step * np.round((standard - anchor) / step)
+
+    @property
+    def is_coarse(self) -> bool:
+        "Whether the steps of the instrument are more than a tenth of a sigma."
+        return self.grain > 0.1 * self.sd
+
+    @property
+    def stepped(self) -> "Law":
+        "The law of the values as they are read, if that is coarsely."
+        return replace(self, shape=self.as_read(self.table), grain=0.0) if self.is_coarse else self
 
     def moved(self, distance: float) -> "Law":
         "The same distribution, shifted."
@@ -153,6 +171,18 @@ def mean_law(law: Law, size: int, cells: int = 2**13) -> Law:
         on_bound = special.ndtr((side * SCORES[law.shape == end]).max() + _STEP)
         shape[special.ndtr(side * SCORES) <= on_bound**size] = end
     return Law(law.mean, law.sd / np.sqrt(size), shape * np.sqrt(size))
+
+
+# %% ../../nbs/methods/laws.ipynb #5e041f5a
+def rounded_mean_law(law: Law, size: int) -> Law:
+    "The law of the mean of `size` values that were each rounded to the law's grain."
+    if law.shape is None or size == 1 or not law.is_coarse:
+        return mean_law(law, size)
+    steps, grain = mean_law(law_of(law.sd * law.stepped.table, law.mean), size), law.grain / size
+    points = np.round((steps.at(SCORES) - law.on_grid) / grain)
+    edges = grain * np.union1d(points - 0.5, points + 0.5)
+    spread_out = np.interp(special.ndtr(SCORES), steps.cdf(law.on_grid + edges), edges)
+    return law_of(spread_out, law.on_grid, grain)
 
 
 # %% ../../nbs/methods/laws.ipynb #335f9367

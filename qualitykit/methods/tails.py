@@ -81,13 +81,24 @@ def _smooth_tail(tail: np.ndarray, scores: np.ndarray, lean: float) -> tuple[np.
     return tail[anchor] + climbed - np.interp(scores[anchor], SCORES, climbed), anchor
 
 
-# %% ../../nbs/methods/tails.ipynb #65a83b61
-def _upper_half(ranked: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    "The values at `SCORES` of sorted readings with scores `ranks`, with the upper tail smoothed."
+# %% ../../nbs/methods/tails.ipynb #4ecf8201
+def _ends_on_a_bound(ranked: np.ndarray, grain: float) -> bool:
+    pile, next_step = (np.count_nonzero(ranked >= ranked[-1] - steps * grain) for steps in (0.5, 1.5))
+    return bool(pile >= max(20, next_step / 6) if grain else pile >= min(4, len(ranked) // 2 + 1))
+
+
+# %% ../../nbs/methods/tails.ipynb #80181937
+def _upper_half(ranked: np.ndarray, grain: float) -> np.ndarray:
+    "The values at `SCORES` of sorted readings, with the upper tail smoothed."
+    on_bound, ranks, ranked = (
+        _ends_on_a_bound(ranked, grain),
+        rank_scores(len(ranked)),
+        unrounded(ranked, grain),
+    )
     values, n = np.interp(SCORES, ranks, ranked), len(ranked)
     count = max(min(n // 2, int(1.5 * n**0.7)), 1) + 1
-    if ranked[-1] == ranked[-min(4, count)]:
-        return values  # a bound on which readings pile up
+    if on_bound:
+        return values
     below, above = np.diff(np.interp([-1, 0, 1], ranks, ranked))
     lean = min(np.log(above / below), 1) if above > below > 0 else 0
     while True:
@@ -104,8 +115,7 @@ def fit_law(values: np.ndarray) -> Law:
     ranked = np.sort(values)
     origin = float(ranked[len(ranked) // 2])
     grain = grain_of(ranked)
-    ranked, ranks = unrounded(ranked - origin, grain), rank_scores(len(ranked))
-    upper, lower = _upper_half(ranked, ranks), -_upper_half(-ranked[::-1], ranks)[::-1]
+    upper, lower = _upper_half(ranked - origin, grain), -_upper_half(origin - ranked[::-1], grain)[::-1]
     return law_of(np.where(SCORES > 0, upper, lower), origin, grain)
 
 
