@@ -179,9 +179,51 @@ def test_memory_charts_hold_their_rate_on_skewed_related_readings(rng, kind):
     assert 270 < np.mean(runs) < 480
 
 
-def test_readings_on_a_bound_are_no_alarm(rng):
-    baseline, fresh = (frame(rng.exponential(size=n) * (rng.random(n) < 0.1)) for n in (5000, 200_000))
-    assert qk.control_chart(baseline, "x", 5).score(fresh)["alarm"].mean() < 1 / 250
+@pytest.mark.parametrize("size", [1, 5])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.3),
+        lambda rng, n: rng.exponential(size=n).round(1),
+        lambda rng, n: rng.gamma(2, 2, size=n).round(),
+    ],
+)
+def test_bounded_and_rounded_readings_keep_the_rate_that_is_stated(rng, draw, size):
+    chart = qk.control_chart(frame(draw(rng, 40_000)), "x", size)
+    real = 1 / chart.score(frame(draw(rng, 200_000 * size)))["alarm"].mean()
+    assert 250 < real < 550 and real == approx(chart.arl, rel=0.25)
+    assert chart.arl_range[0] < chart.arl < chart.arl_range[1]
+
+
+@pytest.mark.parametrize("kind", ["auto", "ewma"])
+def test_held_readings_count_once(rng, kind):
+    readings = rng.normal(size=150) + 4 * (np.arange(150) >= 120)
+    once, held = (qk.control_chart(frame(readings.repeat(rows)), "x", kind=kind) for rows in (1, 6))
+    assert limits(held) == approx(limits(once)) and "held for about 6" in told(held)
+    assert held.model.faults.changes.cuts == tuple(6 * cut for cut in once.model.faults.changes.cuts) != ()
+    assert held.score(frame(readings.repeat(6)))["alarm"].tolist() == (
+        once.score(frame(readings))["alarm"].repeat(6).tolist()
+    )
+
+
+def test_the_range_of_a_short_baseline_allows_for_long_tails(rng):
+    fresh, inside = rng.standard_t(4, (100_000, 5)).mean(axis=1), 0
+    for _ in range(15):
+        chart = qk.control_chart(frame(rng.standard_t(4, 125)), "x", 5)
+        lower, _, upper = limits(chart)
+        inside += chart.arl_range[0] < 1 / np.mean((fresh < lower) | (fresh > upper)) < chart.arl_range[1]
+    assert inside >= 12
+
+
+def test_labels_that_recur_are_pointed_out(rng):
+    table = frame(rng.normal(size=90), shift=np.tile(np.repeat(list("ABC"), 5), 6), day=np.arange(90) // 15)
+    assert "not consecutive" in told(qk.control_chart(table, "x", "shift"))
+    assert "not consecutive" not in told(qk.control_chart(table, "x", ["day", "shift"]))
+
+
+def test_no_network_is_recommended_that_the_readings_could_not_train(rng):
+    race = qk.compare_charts(pd.Series(rng.exponential(size=300)), size=1, arl0=50, shift=2)
+    assert race.recommended not in ("neural", "5-5-3") and "none is recommended" in told(race)
 
 
 FAULTS = {

@@ -238,7 +238,7 @@ def _index_table(result: CapabilityResult) -> pd.DataFrame:
     )
 
 
-# %% ../../nbs/analyses/capability.ipynb #2c60a209
+# %% ../../nbs/analyses/capability.ipynb #305a9599
 def _told(result: CapabilityResult, name: str) -> str:
     return "{:.2f} ({:.2f} to {:.2f})".format(*result.terms.loc[name])
 
@@ -279,6 +279,10 @@ def _findings(result: CapabilityResult) -> list[str]:
         findings.append(
             f"The readings are not normal (skewness {study.evidence[1].skewness:.1f}, {p_value(study.normal_p)}), so do "
             f"not go by Cpk or Ppk. Taken as normal, they would give a Ppk of {summary['ppk']:.2f} and {wrong}."
+        )
+    if study.diagnosis.process.memory or study.diagnosis.process.hold > 1:
+        findings.append(
+            "Neighbouring readings are related, so the short-term indices do not tell what will be shipped."
         )
     past = f"The process {unstable}, so these figures forecast nothing. qk.control_chart shows where."
     return findings + [past] * bool(unstable)

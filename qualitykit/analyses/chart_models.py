@@ -14,7 +14,7 @@ __all__ = [
     "in_words",
 ]
 
-# %% ../../nbs/analyses/chart_models.ipynb #21933992
+# %% ../../nbs/analyses/chart_models.ipynb #f563f45b
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,6 +28,7 @@ from qualitykit.methods.baselines import (
     Faults,
     Process,
     diagnose,
+    doubting_means,
     limits_of,
     rival_means,
     textbook_process,
@@ -96,7 +97,7 @@ class ChartModel(ABC):
         "Where the real ARL of the limits lies for nine baselines in ten, if it can be said."
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #a34bcc6b
+# %% ../../nbs/analyses/chart_models.ipynb #11e80f13
 @dataclass(frozen=True, eq=False)
 class Measurements:
     "The subgroups that set the limits, after any `transform`, and the `measure` of their spread."
@@ -106,7 +107,7 @@ class Measurements:
     transform: BoxCox | None = None
     known: Law | None = None
     always_fit: bool = False
-    _rivals: dict[int, list[Law]] = field(default_factory=dict, repr=False)
+    _rivals: dict[int, tuple[list[Law], list[Law]]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
@@ -128,11 +129,13 @@ class Measurements:
     def spread_law(self) -> Law | None:
         return _spread_law(self)
 
-    def rivals(self, seed: int) -> list[Law]:
-        "The laws of a mean that other baselines like this one would have given."
-        if seed not in self._rivals and self.diagnosis:
-            self._rivals[seed] = rival_means(self.truth, self.diagnosis.stable, self.measure, seed)
-        return self._rivals.get(seed, [])
+    def rivals(self, seed: int) -> tuple[list[Law], list[Law]]:
+        "The laws of a mean that other baselines would have given, trusting the diagnosis and doubting it."
+        if seed not in self._rivals and (found := self.diagnosis):
+            trusting = rival_means(self.truth, found.stable, self.measure, seed)
+            same = found.level is found.stable and self.truth.law.shape is not None
+            self._rivals[seed] = trusting, trusting if same else doubting_means(found, self.measure, seed)
+        return self._rivals[seed]
 
     @property
     def too_short_for_a_network(self) -> bool:
@@ -175,7 +178,7 @@ def _spread_law(baseline: Measurements) -> Law | None:
     return fit_law(ratios) if len(ratios) >= 8 and np.ptp(ratios) else None
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #b73e4bc6
+# %% ../../nbs/analyses/chart_models.ipynb #8b941a2c
 @dataclass(frozen=True, eq=False)
 class MeasurementChart(ChartModel):
     "A chart of means or single readings, with at most one of a `tracker` and a `network`."
@@ -223,17 +226,7 @@ class MeasurementChart(ChartModel):
         return _real_arl(self)
 
     def arl_range(self, seed: int) -> tuple[float, float] | None:
-        baseline = self.baseline
-        if not baseline.diagnosis or not (self.checked or baseline.is_classical):
-            return None
-        true, rivals = baseline.truth.of_size(baseline.diagnosis.stable.usual_size), baseline.rivals(seed)
-        if self.tracker:
-            arls = [scores_arl(self.tracker, rival, true) for rival in rivals[:60]]
-        else:
-            lower, upper = np.array([rival.at(np.array([-self.limit, self.limit])) for rival in rivals]).T
-            arls = limits_arl(true, lower, upper, np.zeros(1)).tolist()
-        low, high = np.quantile(arls, [0.05, 0.95])
-        return float(low), float(high)
+        return _arl_range(self, seed)
 
 
 # %% ../../nbs/analyses/chart_models.ipynb #bcc1a034
@@ -343,6 +336,26 @@ def _real_arl(chart: MeasurementChart) -> RunLength:
         return tracker.alarms(fresh) if tracker else np.abs(scores) > chart.limit, fresh
 
     return _simulated_arl(chart, truth.of_size(groups.usual_size), truth.memory, alarms)
+
+
+# %% ../../nbs/analyses/chart_models.ipynb #739a7a6d
+def _arl_range(chart: MeasurementChart, seed: int) -> tuple[float, float] | None:
+    baseline, found, tracker = chart.baseline, chart.baseline.diagnosis, chart.tracker
+    if not found or np.isnan(found.normal_p) or not (chart.checked or baseline.is_classical):
+        return None
+
+    def arl(assumed: Law, true: Law) -> float:
+        if tracker:
+            return scores_arl(tracker, assumed, true)
+        lower, upper = assumed.at(np.array([-chart.limit, chart.limit]))
+        return float(limits_arl(true, lower, upper, np.zeros(1))[0])
+
+    applied, true = (process.of_size(found.stable.usual_size) for process in (chart.applied, baseline.truth))
+    trusting, doubting = baseline.rivals(seed)
+    low, high = np.quantile([arl(rival, true) for rival in trusting[: 60 if tracker else None]], [0.05, 0.95])
+    low = min(low, np.quantile([arl(applied, rival) for rival in doubting], 0.05))
+    scale = (replace(chart, rules=()) if chart.rules else chart).real_arl.arl / arl(applied, true)
+    return max(float(low * scale), 1.0), float(high * scale)
 
 
 # %% ../../nbs/analyses/chart_models.ipynb #e36113a4

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SHIFTS", "RUNNERS", "Track", "ArlTable", "ComparisonResult", "compare_charts"]
 
-# %% ../../nbs/analyses/compare_charts.ipynb #0f082355
+# %% ../../nbs/analyses/compare_charts.ipynb #d5e0ef76
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +28,7 @@ from ..data.subgrouping import gather, lay_out
 from ..methods.baselines import diagnose
 from ..methods.chart_race import Lane, race
 from ..methods.laws import Law, smoothed, tabulate
-from ..methods.shift_network import MOST_ARL, MOST_SIZE
+from ..methods.shift_network import LEAST_READINGS, MOST_ARL, MOST_SIZE
 from ..methods.subgroups import singles
 from .control_chart import check_number
 from .entry import analysis
@@ -49,7 +49,7 @@ RUNNERS = {
 }
 
 
-# %% ../../nbs/analyses/compare_charts.ipynb #5299956d
+# %% ../../nbs/analyses/compare_charts.ipynb #d23fb360
 @dataclass(frozen=True, eq=False)
 class Track:
     "The law of single readings, its name, and the account of the rows that it came from."
@@ -59,6 +59,7 @@ class Track:
     notes: RowNotes
     index: pd.Index
     remarks: tuple[str, ...] = ()
+    barred: tuple[str, ...] = ()  # charts that so few readings cannot set up
 
 
 @stage
@@ -88,12 +89,17 @@ def _track(source: Any, value: Hashable, time: Hashable) -> Track:
         remarks.append(
             "Neighbouring readings are related, and the race takes them as independent. Real runs will be longer."
         )
+    if too_few := len(gathered.values) < LEAST_READINGS and found.process.law.shape is not None:
+        remarks.append(
+            f"A network needs {LEAST_READINGS} readings to keep its false-alarm rate, so none is recommended."
+        )
     return Track(
         smoothed(found.process.law),
         f"readings like '{value}'",
         gathered.notes,
         source.index,
         (*remarks, *origin_findings(source, [value])),
+        ("neural", "5-5-3") * too_few,
     )
 
 
@@ -138,7 +144,7 @@ class ArlTable:
         return long.assign(exact=[self.lanes[name].exact for name in long["chart"]])
 
 
-# %% ../../nbs/analyses/compare_charts.ipynb #e51b85f6
+# %% ../../nbs/analyses/compare_charts.ipynb #a43d4cc2
 @dataclass(eq=False, repr=False)
 class ComparisonResult(ArlTable, Result):
     "An ARL table, with the standings at one `shift`."
@@ -154,7 +160,7 @@ class ComparisonResult(ArlTable, Result):
     @property
     def recommended(self) -> str:
         "The name of the chart to use for a shift of this size."
-        return _winner(self.terms)
+        return _winner(self.terms, self.track.barred)
 
     @cached_property
     def summary(self) -> pd.Series:
@@ -197,7 +203,7 @@ class ComparisonResult(ArlTable, Result):
         return OnDemand(arl=lambda: _shown(self))
 
 
-# %% ../../nbs/analyses/compare_charts.ipynb #70e86681
+# %% ../../nbs/analyses/compare_charts.ipynb #416c67db
 def _standings(arl: pd.DataFrame, shift: float) -> pd.DataFrame:
     standings = pd.DataFrame({"in_control": arl.loc[0], "down": arl.loc[-shift], "up": arl.loc[shift]})
     return standings.assign(both=np.sqrt(standings["down"] * standings["up"]))
@@ -214,7 +220,7 @@ def _findings(result: ComparisonResult) -> list[str]:
     def pace(name: str) -> str:
         return f"{number(terms['up'][name])} subgroups up and {number(terms['down'][name])} down"
 
-    best, single = result.recommended, _winner(terms, without=("ewma", "cusum"))
+    best, single = result.recommended, _winner(terms, without=("ewma", "cusum", *result.track.barred))
     findings = [
         f"On {result.track.name} in subgroups of {size}, the chart to use for a shift of {shift:g} sigma is "
         f"{RUNNERS[best][0]}: it signals after {pace(best)}, with a false alarm every {arl0:,.0f}.",

@@ -251,7 +251,7 @@ def _count_findings(model: CountChart) -> list[str]:
     )
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #4c9ea892
+# %% ../../nbs/analyses/control_findings.ipynb #c2231987
 def _rate_findings(model: ChartModel, baseline_size: int, seed: int) -> list[str]:
     rate = f"In control, expect a false alarm every {waits(model.real_arl)}"
     if isinstance(model, MeasurementChart) and model.applied.hold > 1:
@@ -272,11 +272,8 @@ def _rate_findings(model: ChartModel, baseline_size: int, seed: int) -> list[str
         return [f"{rate}."]
     low, high = (number(float(f"{min(arl, 1e6):.2g}")) for arl in span)
     doubt = f"From a baseline of {counted(baseline_size, 'subgroup')}, the limits may really give {low} to {high} (90% range)."
-    if isinstance(model, MeasurementChart):
-        law, readings = model.applied.law, len(model.baseline.groups.values)
-        long_tails = law.kurtosis > 4 + 2 * law.skewness**2
-        if readings < (300 if law.shape is None else 2000) or long_tails or model.network:
-            doubt += " It may be less still if the process has longer tails than the baseline shows."
+    if isinstance(model, MeasurementChart) and model.faults and model.faults.outliers.any():
+        doubt += " The lower end applies if the outliers are part of the process."
     return [f"{rate}. {doubt}"]
 
 

@@ -185,7 +185,7 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../nbs/analyses/control_result.ipynb #869383d5
+# %% ../../nbs/analyses/control_result.ipynb #397fa2cc
 def _findings(result: ControlChartResult) -> list[str]:
     model, gathered, judged, summary = result.model, result.gathered, result.judged, result.summary
     labels, faults, layout = gathered.labels[gathered.present], result.model.faults, gathered.layout
@@ -223,6 +223,11 @@ def _findings(result: ControlChartResult) -> list[str]:
         * bool(result.excluded.any())
     )
     findings.append(f"The subgroups are in the order of {gathered.order.source}.{event}{struck}")
+    if gathered.is_interleaved:
+        findings.append(
+            f"Rows with the same {listed(layout.keys)} make one subgroup, though they are not consecutive. "
+            "If labels recur, as shifts do every day, add the day to subgroup=."
+        )
     return [
         *findings,
         *left_out_findings(gathered.notes, {}),

@@ -115,7 +115,7 @@ def _inspected(table: pd.DataFrame, layout: Layout, notes: RowNotes) -> np.ndarr
     return units
 
 
-# %% ../../nbs/data/subgrouping.ipynb #d7eb1904
+# %% ../../nbs/data/subgrouping.ipynb #4cea18f8
 @dataclass(frozen=True, eq=False)
 class Gathered:
     "The used `rows` of a table, subgroup by subgroup, with their `values` and `units`. `labels` name every subgroup."
@@ -140,6 +140,13 @@ class Gathered:
     @cached_property
     def sizes(self) -> np.ndarray:
         return self.counts[self.present]
+
+    @property
+    def is_interleaved(self) -> bool:
+        "Whether the rows of a subgroup lie on both sides of another's, in time."
+        places = np.empty(len(self.index), dtype=np.intp)
+        places[self.order.positions] = np.arange(len(places))
+        return bool((np.diff(places[self.rows]) < 0).any())
 
     def per_subgroup(self, **values: Any) -> pd.DataFrame:
         "Values of the present subgroups as a table of all subgroups. Single readings keep the table's own order."

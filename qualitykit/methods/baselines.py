@@ -13,6 +13,7 @@ __all__ = [
     "diagnose",
     "refitted_laws",
     "rival_means",
+    "doubting_means",
 ]
 
 # %% ../../nbs/methods/baselines.ipynb #bb0c0706
@@ -214,12 +215,16 @@ def _outliers(groups: Subgroups) -> np.ndarray:
     return apart
 
 
-# %% ../../nbs/methods/baselines.ipynb #ec99ae42
+# %% ../../nbs/methods/baselines.ipynb #60c56893
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    "A baseline's faults, its stable subgroups, the process that they show, and the p-value of its being normal: NaN if it is flat."
+    """A baseline's faults, its subgroups at the usual `level`, and the `stable` ones among those.
+
+    They show a `process`, and `normal_p` is the p-value of its being normal: NaN if it is flat.
+    """
 
     faults: Faults
+    level: Subgroups
     stable: Subgroups
     process: Process
     normal_p: float
@@ -245,7 +250,7 @@ def _stable_process(
     return Process(law, memory, textbook.mean_size, textbook.within), p
 
 
-# %% ../../nbs/methods/baselines.ipynb #ea6b2c2b
+# %% ../../nbs/methods/baselines.ipynb #a56fad14
 def _diagnose_held(groups: Subgroups, measure: str, always_fit: bool, hold: float) -> Diagnosis:
     news = is_news(groups.means)
     found, starts, source = (
@@ -283,9 +288,9 @@ def diagnose(groups: Subgroups, measure: str = "", always_fit: bool = False) -> 
     faults, stable = replace(faults, outliers=outliers), level.only(~far)
     if np.ptp(stable.values) <= 1e-9 * np.ptp(groups.values):
         return Diagnosis(
-            faults, stable, Process(Law(float(stable.values[0]), 1e-9 * np.ptp(groups.values))), np.nan
+            faults, level, stable, Process(Law(float(stable.values[0]), 1e-9 * np.ptp(groups.values))), np.nan
         )
-    return Diagnosis(faults, stable, *_stable_process(stable, measure, own_means, always_fit))
+    return Diagnosis(faults, level, stable, *_stable_process(stable, measure, own_means, always_fit))
 
 
 # %% ../../nbs/methods/baselines.ipynb #584100f6
@@ -318,3 +323,10 @@ def rival_means(process: Process, stable: Subgroups, measure: str, seed: int) ->
     rng = np.random.default_rng(seed)
     centres = means.mean + means.sd * np.sqrt(memory.inflation(m) / m) * rng.standard_normal(400)
     return list(map(Law, centres, means.sd * np.sqrt(rng.chisquare(df, 400) / df)))
+
+
+# %% ../../nbs/methods/baselines.ipynb #7bfff8d6
+def doubting_means(found: Diagnosis, measure: str, seed: int) -> list[Law]:
+    "The laws that a usual mean may have if the readings are not normal, and their outliers are part of the process."
+    values = found.level.means if found.process.mean_size else found.level.values
+    return rival_means(replace(found.process, law=fit_law(values)), found.level, measure, seed)

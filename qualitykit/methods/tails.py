@@ -13,14 +13,16 @@ __all__ = [
     "beyond_the_tails",
 ]
 
-# %% ../../nbs/methods/tails.ipynb #b679d817
+# %% ../../nbs/methods/tails.ipynb #e6251634
+from functools import lru_cache
+
 import numpy as np
 from scipy import special, stats
 
 from .laws import SCORES, Law, law_of
 
 
-# %% ../../nbs/methods/tails.ipynb #cf0c1a37
+# %% ../../nbs/methods/tails.ipynb #8c9d0424
 def grain_of(ranked: np.ndarray) -> float:
     "The step to which sorted readings were rounded, or 0."
     steps = np.diff(ranked)
@@ -40,9 +42,12 @@ def unrounded(ranked: np.ndarray, grain: float) -> np.ndarray:
     return np.sort(ranked + grain * (place - 0.5))
 
 
+@lru_cache(maxsize=2)  # one baseline asks for the same scores eight times
 def rank_scores(n: int) -> np.ndarray:
     "The scores of `n` sorted readings. A new reading passes the largest of them once in n + 1 times."
-    return special.ndtri(np.arange(1, n + 1) / (n + 1))
+    scores = special.ndtri(np.arange(1, n + 1) / (n + 1))
+    scores.flags.writeable = False
+    return scores
 
 
 # %% ../../nbs/methods/tails.ipynb #15c5af0f
