@@ -185,7 +185,7 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../nbs/analyses/control_result.ipynb #397fa2cc
+# %% ../../nbs/analyses/control_result.ipynb #281d1b36
 def _findings(result: ControlChartResult) -> list[str]:
     model, gathered, judged, summary = result.model, result.gathered, result.judged, result.summary
     labels, faults, layout = gathered.labels[gathered.present], result.model.faults, gathered.layout
@@ -211,9 +211,8 @@ def _findings(result: ControlChartResult) -> list[str]:
     sized = f" for subgroups of {summary['size']:,g}" * (len(result.terms) > 1)
     findings = [f"{headline}. Centre {center}, limits {lower} to {upper}{sized}."]
     if (wide := judged["spread_alarm"][counts]).any():
-        findings.append(
-            f"The spread chart alarms at {counted(wide.sum(), 'subgroup')}: {named(counts)(np.flatnonzero(wide))}."
-        )
+        where = named(counts)(np.flatnonzero(wide))
+        findings[0] += f" The spread chart alarms at {counted(wide.sum(), 'subgroup')}: {where}."
     if faults:
         findings += fault_findings(faults, judged["mean"][result.chosen], named(result.chosen), model.checked)
     findings += limit_findings(model, int(judged["baseline"].sum()), result.call["seed"])
