@@ -1,6 +1,6 @@
 """How often `drivers`, `partition` and `surface` claim what is not there, and how often `drivers` finds what is.
 
-python benchmarks/drivers_rates.py [level] [power] [whole] [pruning] [window] [surface]
+python benchmarks/drivers_rates.py [level] [power] [whole] [pruning] [window] [surface] [interval]
 
 All data are simulated. `level` and `power` run the search's first round on arrays, which is what decides whether
 anything is confirmed, and spares reading 600 columns thousands of times. `whole` goes through `qk.drivers`.
@@ -131,6 +131,13 @@ def surface(rng, kind):
     return (qk.surface(table, "y", reduce=False).terms[["p", "p_drift"]][1:] < 0.05).mean()
 
 
+def interval(rng, kind):
+    _, signals, noise = history(rng, kind, ROWS + 200, 2)
+    table = pd.DataFrame(signals).assign(y=signals[:, 0] + noise)
+    later = qk.surface(table[:ROWS], "y").score(table[ROWS:])
+    return [table["y"][ROWS:].between(later["lower"], later["upper"]).mean()]
+
+
 WHOLE = [
     "nothing, 30 rows",
     "nothing, 1,000 rows",
@@ -153,6 +160,7 @@ TABLES = {
     ),
     window: (["Covered", "Error of `fitted`", "Error of `held_out`"], dict.fromkeys(MEMORIES[:2], 200)),
     surface: (["`p`", "`p_drift`"], dict.fromkeys([*MEMORIES, "skewed", "uneven spread"], 400)),
+    interval: (["Covered"], dict.fromkeys(MEMORIES, 200)),
 }
 
 if __name__ == "__main__":

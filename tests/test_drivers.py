@@ -159,3 +159,33 @@ def test_one_click_opens_the_surface_tab_of_the_workbench():
     panel.controls["Next step"].children[-1].click()
     assert bench.children[bench.selected_index].children == (bench.panels["surface"],)
     assert bench.panels["surface"].wait().call["inputs"] == panel.result.verdicts.leaders
+
+
+@pytest.mark.parametrize("spoiler", ["wild reading", "trend", "random walk"])
+def test_the_direction_is_that_of_the_confirmed_match(spoiler):
+    table, noise = series(3, p=5, memory=1 if spoiler == "random walk" else 0), series(4, memory=0)[0]
+    ramp = np.linspace(0, 8, 126)
+    if spoiler == "wild reading":
+        y = (table[0] + noise / 2).mask(table.index == table[0].idxmin(), 9999)
+    else:
+        table[0] += ramp
+        y = table[0] - 3 * ramp + noise / 10
+    assert table[0].corr(y) < 0
+    assert "the target rises with it" in search(table, y).findings[1]
+
+
+def test_the_trial_is_sized_by_the_effect_that_was_found():
+    table, noise = series(5, p=5, memory=0), series(6, memory=0)[0]
+    table[1] += table[0]
+    # Signal 1 has a large effect, and no plain correlation with the target.
+    hidden = search(table, table[1] - 2 * table[0] + noise / 3)
+    wild = search(table, (table[2] + noise / 2).mask(table.index == 7, 9999))
+    assert sorted(confirmed(hidden)) == [0, 1] and confirmed(wild) == [2]
+    assert len(hidden.trial) <= 16 and len(wild.trial) <= 16
+
+
+def test_a_confirmed_driver_stays_in_its_surface():
+    table = series(0, p=3, memory=1)
+    found = search(table, table[0] + table.pop(2))
+    assert confirmed(found) == [0] and len(found.surface(keep=None).terms) == 1
+    assert len(found.surface().terms) == 2

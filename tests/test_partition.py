@@ -256,3 +256,10 @@ def test_the_window_keeps_its_stated_pass_rate_on_new_lots():
     assert window["lower"] < 1 - new["failed"][inside].mean() < window["upper"] < window["lower"] + 0.15
     good = qk.partition(lots(800, 0).eval("failed = a + 0.1 * b"), "failed", goal="high").window
     assert "a ≥" in good["rule"] and good["held_out"] > 0.8
+
+
+@pytest.mark.parametrize("goal", ["low", "high"])
+def test_a_numeric_window_says_what_it_aims_at(goal):
+    x = np.random.default_rng(0).random(60)
+    table = pd.DataFrame({"x": x, "yield": 9 * x})
+    assert f"if 'yield' should be {goal}" in qk.partition(table, "yield", goal=goal).findings[1]

@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from cases import plant
 from numpy.testing import assert_allclose
+from scipy import signal
 
 import qualitykit as qk
 from qualitykit.datasets.nylon_and_iron import planted_iron
@@ -103,3 +104,27 @@ def test_contours_lie_at_their_labelled_heights():
 def test_too_many_inputs_point_to_drivers():
     with pytest.raises(qk.InputError, match=r"600 inputs.*qk\.drivers"):
         qk.surface(qk.datasets.nylon(), "quality")
+
+
+def test_a_limit_makes_the_target_pass_or_fail():
+    table, inputs = qk.datasets.iron(), ["x1", "x2"]
+    limit = table["iron"].median()
+    by_hand = qk.surface(table.assign(iron=table["iron"] > limit), "iron", inputs)
+    assert_allclose(qk.surface(table, "iron", inputs, above=limit).terms, by_hand.terms)
+
+
+def test_terms_lost_to_drift_are_not_called_insignificant():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 2)).cumsum(axis=0), columns=["x", "y"])
+    findings = qk.surface(table, "y").findings
+    assert "told from drift" in findings[0] and "independent=True" in " ".join(findings)
+    assert "x" in qk.surface(table, "y", independent=True).terms.index
+
+
+def test_the_interval_of_a_row_covers_later_rows_that_drift():
+    covered = []
+    for seed in range(40):
+        x, noise = signal.lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=(2, 400)))
+        table = pd.DataFrame({"x": x, "y": x + noise})
+        later = qk.surface(table[:126], "y").score(table[126:])
+        covered.append(table["y"][126:].between(later["lower"], later["upper"]).mean())
+    assert 0.925 < np.mean(covered) < 0.98

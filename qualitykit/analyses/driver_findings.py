@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ["driver_findings"]
 
-# %% ../../nbs/analyses/driver_findings.ipynb #8a2e4ee7
+# %% ../../nbs/analyses/driver_findings.ipynb #506ee8a3
 import numpy as np
 import pandas as pd
 
 from ..core.wording import counted, listed, number, p_value, percent
 from ..methods.driver_search import MOST_GROUPS, Group
+from ..methods.wander import waves
 from .driver_model import Verdicts
+from .signal_search import MERELY_SORTED
 
 
-# %% ../../nbs/analyses/driver_findings.ipynb #7fe703a3
+# %% ../../nbs/analyses/driver_findings.ipynb #57b0ef79
 def _headline(verdicts: Verdicts, chance_r2: float) -> str:
     terms, target, leaders = verdicts.terms, verdicts.data.target, verdicts.leaders
     what, among = target.event or f"'{target.name}'", counted(len(terms), "signal")
@@ -25,25 +27,25 @@ def _headline(verdicts: Verdicts, chance_r2: float) -> str:
         explain = f"{they} {percent(verdicts.r2)} of its variation in these rows"
         return f"{counted(len(leaders), 'driver')} of {what} confirmed among {among}: {listed(leaders, 4)}{also}. {explain}."
     best = f"The best, '{terms['r2'].idxmax()}', has R² {percent(terms['r2'].max())}"
+    if terms["r2"].max() > chance_r2:
+        but = "but that match does not stand once drift and uneven spread are allowed for"
+        return f"No driver of {what} is confirmed among {among}. {best}, {but}."
     why = "for a target that drifts like this one, " * verdicts.found.last.drifts
     return f"No driver of {what} is confirmed among {among}. {best}; {why}chance alone reaches {percent(chance_r2)}."
 
 
-# %% ../../nbs/analyses/driver_findings.ipynb #437a69f7
+# %% ../../nbs/analyses/driver_findings.ipynb #e5392dcc
 def _effect(verdicts: Verdicts, group: Group) -> str:
-    x, y, shape = verdicts.data.search.values[group.sources[0]], verdicts.data.y, group.shapes[0]
+    x, shape = verdicts.data.search.values[group.sources[0]], group.shapes[0]
     if shape in ("levels", "one level"):
         return "its levels differ"
     if shape == "joint":
         return f"its effect depends on '{verdicts.leaders[0]}'"
-    # What the earlier drivers explain is taken out first, since it can reverse a plain correlation.
-    earlier = verdicts.found.groups[: verdicts.found.groups.index(group)]
-    left = verdicts.data.search.round_after(tuple(int(g.sources[0]) for g in earlier)).left if earlier else y
-    ranks, what = (
-        pd.Series(x).rank(pct=True).fillna(0.5).to_numpy(),
-        "the failure rate" if verdicts.data.target.event else "the target",
-    )
-    up = (np.abs(ranks - 0.5) if shape == "U" else ranks) @ (left - left.mean()) > 0
+    test = verdicts.round_of(verdicts.data.sample.design.names[group.signals[0]])
+    lens, ranks = test.evidence.lenses[0], pd.Series(x).rank(pct=True).fillna(0.5).to_numpy()
+    rising = waves(np.abs(ranks - 0.5) if shape == "U" else ranks)
+    up = lens.residual(rising) @ lens.residual(test.target) > 0
+    what = "the failure rate" if verdicts.data.target.event else "the target"
     if shape == "U":
         return f"{what} is {'lowest' if up else 'highest'} in the middle of its range"
     return f"{what} {'rises' if up else 'falls'} with it" + " at a threshold" * (shape == "threshold")
@@ -69,7 +71,7 @@ def _group_finding(verdicts: Verdicts, group: Group) -> str:
     return words
 
 
-# %% ../../nbs/analyses/driver_findings.ipynb #e01f0066
+# %% ../../nbs/analyses/driver_findings.ipynb #e070f3fd
 def _clock_findings(verdicts: Verdicts) -> list[str]:
     last, findings = verdicts.found.last, []
     kinds = {term.kind for term in last.terms}
@@ -91,9 +93,7 @@ def _clock_findings(verdicts: Verdicts) -> list[str]:
         findings.insert(
             0, f"Related to the target, but no more than shared drift can explain: {listed(adrift)}."
         )
-        findings.append(
-            "If the rows are merely sorted, and their order means nothing, say so with independent=True."
-        )
+        findings.append(MERELY_SORTED)
     return findings
 
 

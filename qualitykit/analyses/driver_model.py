@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ["Searched", "search_table", "Verdicts"]
 
-# %% ../../nbs/analyses/driver_model.ipynb #ecbb028f
+# %% ../../nbs/analyses/driver_model.ipynb #81b02a42
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..core.errors import InputError
 from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
 from ..data.variables import Variable
-from ..methods.driver_round import MOST_ALPHA, Draws
+from ..methods.driver_round import MOST_ALPHA, Draws, Round
 from ..methods.driver_search import Found, PlainView, Search, like_the_target
 from ..methods.wander import Lens, waves
 from .signal_search import earlier_values, most_rows, search_signals
@@ -90,7 +91,7 @@ def search_table(
     return Searched(sample, target, y, search)
 
 
-# %% ../../nbs/analyses/driver_model.ipynb #f438a2b4
+# %% ../../nbs/analyses/driver_model.ipynb #dfe92bf0
 @dataclass(frozen=True, eq=False)
 class Verdicts:
     "What a search `found` at the level `alpha`."
@@ -118,6 +119,12 @@ class Verdicts:
     @cached_property
     def r2(self) -> float:
         return float(1 - np.var(self.data.y - self.expected) / np.var(self.data.y)) if self.leaders else 0.0
+
+    def round_of(self, name: Hashable) -> Round:
+        "The round that settled a signal: the one that found its group, or else the last."
+        position, groups = self.data.sample.design.names.index(name), self.found.groups
+        earlier = takewhile(lambda group: position not in group.signals, groups)
+        return self.data.search.round_after(tuple(int(group.sources[0]) for group in earlier))
 
     def values_of(self, name: Hashable) -> tuple[Variable, np.ndarray]:
         "A signal, and its values at its best lag."

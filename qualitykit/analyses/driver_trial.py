@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Trial", "propose_trial"]
 
-# %% ../../nbs/analyses/driver_trial.ipynb #aa789ad4
+# %% ../../nbs/analyses/driver_trial.ipynb #0fad8aed
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -15,26 +15,35 @@ import pandas as pd
 
 from ..core.wording import listed, round_step
 from ..data.columns import level_text
+from ..methods.driver_round import Round
 from ..methods.settling_trial import combinations, run_order, runs_needed
+from ..methods.wander import Lens, waves
 from .driver_model import Verdicts
 
+# %% ../../nbs/analyses/driver_trial.ipynb #1cc27f78
+_PARTING = "To tell the look-alikes apart"
 
-# %% ../../nbs/analyses/driver_trial.ipynb #8d14da99
+
 def _contenders(verdicts: Verdicts) -> tuple[list[Hashable], str]:
     terms = verdicts.terms
     for _, group in terms.groupby("group"):
         if len(close := group["wins"][group["wins"] >= 0.01].nlargest(7)) > 1 and close.max() < 0.95:
-            return close.index.tolist(), "To tell the look-alikes apart"
+            return close.index.tolist(), _PARTING
     if verdicts.leaders:
         return verdicts.leaders[:3], "To prove the cause"
     return terms.index[terms["verdict"] == "drift"].tolist()[:3], "To tell cause from drift"
 
 
-# %% ../../nbs/analyses/driver_trial.ipynb #348fce9a
+# %% ../../nbs/analyses/driver_trial.ipynb #919c1945
+def _left_by(test: Round) -> np.ndarray:
+    return Lens(np.ones(len(test.y) - 1), test.drivers).unexplained(waves(test.y))
+
+
+# %% ../../nbs/analyses/driver_trial.ipynb #dc812037
 def _settings(verdicts: Verdicts, name: Hashable) -> tuple[list[Any], float]:
-    variable, x = verdicts.values_of(name)
+    (variable, x), y = verdicts.values_of(name), _left_by(verdicts.round_of(name))
     if variable.levels:
-        by_level = pd.Series(verdicts.data.y).groupby(x).agg(["mean", "size"])
+        by_level = pd.Series(y).groupby(x).agg(["mean", "size"])
         means = by_level["mean"][by_level["size"] >= by_level["size"].nlargest(2).min() / 4]
         return [level_text(variable.levels[int(code)]) for code in (means.idxmin(), means.idxmax())], np.ptp(
             means
@@ -42,12 +51,12 @@ def _settings(verdicts: Verdicts, name: Hashable) -> tuple[list[Any], float]:
     low = 0.5 if verdicts.terms["shape"].to_dict()[name] == "U" else 0.1
     ends = np.nanquantile(x, [low, 0.9], method="nearest")
     ends = ends if ends[1] > ends[0] else np.array([np.nanmin(x), np.nanmax(x)])
-    means = [verdicts.data.y[np.abs(x - end) <= np.nanquantile(np.abs(x - end), 0.15)].mean() for end in ends]
+    means = [y[np.abs(x - end) <= np.nanquantile(np.abs(x - end), 0.15)].mean() for end in ends]
     digits = -round(np.log10(round_step(*ends)))
     return [round(float(end), digits) for end in ends], abs(means[1] - means[0])
 
 
-# %% ../../nbs/analyses/driver_trial.ipynb #8662be31
+# %% ../../nbs/analyses/driver_trial.ipynb #649ee9d2
 _MOST_LISTED = 96
 
 
@@ -65,8 +74,8 @@ def propose_trial(verdicts: Verdicts) -> Trial:
     if not names:
         return Trial(pd.DataFrame())
     settings, effects = zip(*(_settings(verdicts, name) for name in names), strict=True)
-    noise = np.std(verdicts.data.y - verdicts.expected)
-    needed = runs_needed(min(effects) / max(noise, 1e-9 * np.std(verdicts.data.y)), len(names))
+    effect = max(effects) if purpose == _PARTING else min(effects)
+    needed = runs_needed(effect / max(np.std(_left_by(verdicts.found.last)), 1e-9), len(names))
     signs = run_order(len(names), min(needed, _MOST_LISTED), verdicts.data.search.draws.seed)
     runs = pd.DataFrame({i: np.where(signs[:, i] < 0, *pair) for i, pair in enumerate(settings)})
     runs = runs.set_axis(pd.Index(names, tupleize_cols=False), axis=1).set_axis(

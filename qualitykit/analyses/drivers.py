@@ -26,7 +26,7 @@ from .driver_trial import Trial, propose_trial
 from .entry import analysis
 from .surface import SurfaceResult, surface
 
-# %% ../../nbs/analyses/drivers.ipynb #c25bd608
+# %% ../../nbs/analyses/drivers.ipynb #3cb7291f
 _MOST_SURFACE_INPUTS = 6
 
 
@@ -39,6 +39,7 @@ def surface_call(result: "DriversResult") -> Call:
         name: call[name] for name in ("target", "event", "nominal", "missing", "lump", "time", "independent")
     }
     options |= {"inputs": chosen, "lags": lags or None, "chosen_from": len(terms)}
+    options["keep"] = chosen if result.verdicts.leaders else None
     return Call(surface, call.table, options, call.source)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["rival_splits", "PartitionResult", "partition"]
 
-# %% ../../nbs/analyses/partition.ipynb #35e22839
+# %% ../../nbs/analyses/partition.ipynb #89e503d5
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from ..core.wording import counted, listed, percent, shortened
 from ..methods.trees import Split
 from ..reading.table import Source, read_for
 from .entry import analysis
+from .signal_search import MERELY_SORTED
 from .tree_chart import whole_tree
 from .tree_model import MAX_DEPTH, TreeModel, grow_tree, sort_inputs
 from .tree_pictures import cut_chart, cut_curve, factor_map, factor_run, target_run
@@ -117,7 +118,7 @@ def _term_table(model: TreeModel) -> pd.DataFrame:
     return pd.DataFrame({**figures, "share_alone": alone}, names).iloc[order]
 
 
-# %% ../../nbs/analyses/partition.ipynb #d498354e
+# %% ../../nbs/analyses/partition.ipynb #2f4209a1
 def _headline(model: TreeModel, stop: Sequence[int]) -> str:
     target, rules = model.data.target, model.rules
     what = target.event or f"'{target.name}'"
@@ -159,9 +160,9 @@ def _edit_findings(model: TreeModel, stop: Sequence[int]) -> list[str]:
     return findings
 
 
-def _findings(model: TreeModel, window: pd.Series, stop: Sequence[int]) -> list[str]:
+def _findings(model: TreeModel, window: pd.Series, goal: str, stop: Sequence[int]) -> list[str]:
     rules, sample, findings = model.rules, model.data.sample, [_headline(model, stop)]
-    findings += [window_finding(model, window)] if model.kept else []
+    findings += [window_finding(model, window, goal)] if model.kept else []
     for label, leaf in (("Highest", model.leaves[0]), ("Lowest", model.leaves[-1])) if model.kept else ():
         findings.append(
             f"{label}: {rules.outcome(leaf)} in the {rules.nodes[leaf].n:,} rows with {rules.path(leaf, 40)}."
@@ -177,9 +178,7 @@ def _findings(model: TreeModel, window: pd.Series, stop: Sequence[int]) -> list[
             f"The target drifts, so the tree uses only the inputs that match it beyond drift: {names}."
         )
     elif model.confirmed is not None:
-        findings.append(
-            "If the rows are merely sorted, and their order means nothing, say so with independent=True."
-        )
+        findings.append(MERELY_SORTED)
     elif model.kept and model.data.drifts:
         findings[0] += " The target drifts, so an input may split it only by drifting at the same time."
     return [*findings, *_edit_findings(model, stop), *sample.findings]
@@ -218,7 +217,7 @@ def _tables(result: "PartitionResult") -> Mapping[str, Table]:
     )
 
 
-# %% ../../nbs/analyses/partition.ipynb #aaafc65a
+# %% ../../nbs/analyses/partition.ipynb #c638a1cb
 @dataclass(eq=False, repr=False)
 class PartitionResult(Result):
     "A tree of rules. `node` is the node whose rivals are shown."
@@ -274,7 +273,7 @@ class PartitionResult(Result):
 
     @cached_property
     def findings(self) -> list[str]:
-        return _findings(self.model, self.window, self.call["stop"] or ())
+        return _findings(self.model, self.window, self.goal, self.call["stop"] or ())
 
     @property
     def set_aside(self) -> pd.DataFrame:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SurfaceResult", "surface"]
 
-# %% ../../nbs/analyses/surface.ipynb #1a3b2940
+# %% ../../nbs/analyses/surface.ipynb #826536cb
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,7 @@ from .entry import analysis
 from .profile_views import Profiled
 from .profiler import Profiler
 from .risk_model import INTERCEPT
+from .signal_search import MERELY_SORTED
 from .surface_checks import PROBLEMS, residual_checks
 from .surface_equation import coded, equation, uncoded
 from .surface_model import SurfaceModel, expand, fit_surface, lagged
@@ -75,15 +76,20 @@ def _group_table(model: SurfaceModel) -> Table:
     )
 
 
-# %% ../../nbs/analyses/surface.ipynb #a7793071
-def _headline(model: SurfaceModel, chosen_from: int) -> str:
+# %% ../../nbs/analyses/surface.ipynb #efa2788b
+def _headline(model: SurfaceModel, chosen_from: int, adrift: bool) -> str:
     target, variables = model.data.target, model.design.variables
     what, used = (
         target.event or f"'{target.name}'",
         {factor.position for term in model.design.terms for factor in term.factors},
     )
     if not used:
-        return f"No term in {listed(model.design.names, 4)} has a significant effect on {what}, so the model is its mean."
+        effect = (
+            f"an effect on {what} that can be told from drift"
+            if adrift
+            else f"a significant effect on {what}"
+        )
+        return f"No term in {listed(model.design.names, 4)} has {effect}, so the model is its mean."
     held_out = (
         f"{percent(model.held_out_r2)} on held-out rows" if model.held_out_r2 > 0 else "none on held-out rows"
     )
@@ -97,11 +103,13 @@ def _headline(model: SurfaceModel, chosen_from: int) -> str:
 
 
 def _findings(model: SurfaceModel, checks: pd.DataFrame, call: Call) -> list[str]:
-    sample, findings = model.data.sample, [_headline(model, call["chosen_from"] or 0)]
+    adrift = not call["independent"] and checks.loc["independence", "verdict"] == "fails"
+    sample, findings = model.data.sample, [_headline(model, call["chosen_from"] or 0, adrift)]
     findings += [f"In z-scores: {equation(model, False)}.", f"In original units: {equation(model, True)}."]
     if dropped := int((~model.kept).sum()):
         findings.append(
             f"Dropped {dropped} of {counted(len(model.kept) - 1, 'term')} as not significant at {percent(call['alpha'])}."
+            + f" The residuals drift, which makes that test stricter. {MERELY_SORTED}" * adrift
         )
     if failed := [PROBLEMS[check] for check in checks.index[checks["verdict"] == "fails"]]:
         findings.append(f"The residuals fail {counted(len(failed), 'check')}: {'; '.join(failed)}.")
@@ -222,7 +230,7 @@ class SurfaceResult(Result, Profiled):
         )
 
 
-# %% ../../nbs/analyses/surface.ipynb #61078dee
+# %% ../../nbs/analyses/surface.ipynb #1b1ad706
 def _plotted(model: SurfaceModel, asked: Sequence[Hashable]) -> list[Hashable]:
     weight = np.zeros(len(model.design.variables))
     for term, size in zip(model.design.terms, model.estimates[1:], strict=True):
@@ -242,12 +250,15 @@ def surface(
     *,
     reduce: bool = True,
     alpha: float = 0.05,
+    keep: Sequence[Hashable] | None = None,
     chosen_from: int | None = None,
     lags: Mapping[Hashable, int] | None = None,
     independent: bool = False,
     contour: Sequence[Hashable] | None = None,
     at: Mapping[Hashable, Any] | None = None,
     event: Any = None,
+    above: float | None = None,
+    below: float | None = None,
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     lump: float = 0,
@@ -255,11 +266,20 @@ def surface(
 ) -> SurfaceResult:
     """The second-order model of `target` in the z-scores of `inputs`.
 
-    `reduce` keeps only the terms that are significant at `alpha`. `chosen_from` is the number of signals from which
-    the inputs were picked on these rows. `contour` names the inputs to plot, and `at` sets the others.
+    `reduce` keeps only the terms that are significant at `alpha`, and the main effects of the inputs in `keep`.
+    `chosen_from` is the number of signals from which the inputs were picked on these rows.
+    `contour` names the inputs to plot, and `at` sets the others.
     """
     check_share("alpha", alpha)
     check_count("chosen_from", 1 if chosen_from is None else chosen_from, 1)
-    data = expand(table, target, event, inputs, lags, nominal=nominal, missing=missing, lump=lump, time=time)
-    model = fit_surface(data, alpha if reduce else None, bool(independent))
+    failure = {"event": event, "above": above, "below": below}
+    data = expand(
+        table, target, failure, inputs, lags, nominal=nominal, missing=missing, lump=lump, time=time
+    )
+    model = fit_surface(
+        data,
+        alpha if reduce else None,
+        bool(independent),
+        [find(table, name).name for name in name_list(keep)],
+    )
     return SurfaceResult(model, _plotted(model, [find(table, name).name for name in name_list(contour)]))

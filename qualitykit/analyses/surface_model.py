@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["MAX_SURFACE_TERMS", "lagged", "Expanded", "expand", "SurfaceModel", "fit_surface"]
 
-# %% ../../nbs/analyses/surface_model.ipynb #38fbec80
-from collections.abc import Hashable, Mapping
+# %% ../../nbs/analyses/surface_model.ipynb #21ab382b
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, compress
@@ -70,7 +70,7 @@ class Expanded:
         return grow_tree(data, 2, 2 * leaf, leaf, False, stop=weaker)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #b3ad25c4
+# %% ../../nbs/analyses/surface_model.ipynb #70eefd20
 def _second_order(design: Design, n_rows: int) -> Design:
     paired = [variable.name for variable in design.variables if len(variable.levels) <= 2]
     squares = [(variable.name,) * 2 for variable in design.variables if not variable.levels]
@@ -88,10 +88,10 @@ def _second_order(design: Design, n_rows: int) -> Design:
 
 @stage
 def expand(
-    table: pd.DataFrame, name: Hashable, event: Any, inputs: Any, lags: Any, **options: Any
+    table: pd.DataFrame, name: Hashable, failure: dict[str, Any], inputs: Any, lags: Any, **options: Any
 ) -> Expanded:
     "The full second-order design for column `name`. `options` go to `prepare`."
-    target = define_target(table, name, event)
+    target = define_target(table, name, **failure)
     sample = prepare(lagged(table, lags, options.get("time")), inputs, target=target, **options)
     y, design = target.values[sample.rows], _second_order(sample.design, len(sample.rows))
     if y.min() == y.max():
@@ -116,7 +116,7 @@ def _held_out_r2(model: "SurfaceModel") -> float:
     return float(1 - loss / plain_loss)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #a8463e6d
+# %% ../../nbs/analyses/surface_model.ipynb #41d23ad4
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
     "The terms `kept` of the full model, with their `estimates`, textbook `covariance`, `p` and variance `factors`."
@@ -157,8 +157,12 @@ class SurfaceModel:
     def band(self, values: list[np.ndarray], single: bool) -> Band:
         "The prediction with its 95% interval: for a `single` new row, or for the mean."
         x, widening = self.design.matrix(values, intercept=True), np.sqrt(self.factors)
-        variance = leverages(x * widening, self.covariance) + single * self.sigma**2
-        middle, margin = x @ self.estimates, special.stdtrit(self.freedom, 0.975) * np.sqrt(variance)
+        variance, facts = leverages(x * widening, self.covariance), float(self.freedom)
+        if single:
+            unused = max(len(self.errors) - self.factors.sum(), self.freedom / 2)
+            variance = (variance + self.sigma**2) * self.freedom / unused
+            facts = max(facts / self.factors[0] - (self.factors > 2).sum(), min(facts, 2))
+        middle, margin = x @ self.estimates, special.stdtrit(facts, 0.975) * np.sqrt(variance)
         return middle, middle - margin, middle + margin
 
     def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
@@ -172,10 +176,12 @@ class SurfaceModel:
         return Profiler(self.design.variables, self.data.sample.values, self._bands)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #2a30e3a8
+# %% ../../nbs/analyses/surface_model.ipynb #3254af04
 @stage
-def fit_surface(data: Expanded, alpha: float | None, independent: bool) -> SurfaceModel:
-    "The model of the terms that are significant at `alpha`, or of all if that is None."
+def fit_surface(
+    data: Expanded, alpha: float | None, independent: bool, keep: Sequence[Hashable] = ()
+) -> SurfaceModel:
+    "The model of the terms that are significant at `alpha`, or of all if that is None. The inputs in `keep` stay."
     from statsmodels.regression.linear_model import OLS  # slow to import, and `qk.drivers` does not need it
 
     y, kept = data.y - data.y.mean(), np.ones(data.x.shape[1], dtype=bool)
@@ -183,7 +189,8 @@ def fit_surface(data: Expanded, alpha: float | None, independent: bool) -> Surfa
         data.sample.order.require_one()
     blocks = [(), *(tuple(factor.position for factor in term.factors) for term in data.sample.design.terms)]
     if alpha is not None:
-        kept = significant(data.x, y, blocks, alpha, not independent)
+        staying = [i for i, name in enumerate(data.sample.design.names) if name in keep]
+        kept = significant(data.x, y, blocks, alpha, not independent, staying)
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error to divide by
         fit = OLS(data.y, data.x[:, kept], hasconst=True).fit(method="qr")
         figures = fit.params, fit.cov_params(), fit.pvalues, float(np.sqrt(fit.scale))

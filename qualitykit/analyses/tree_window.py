@@ -62,8 +62,8 @@ def operating_window(model: TreeModel, goal: str) -> pd.Series:
     return pd.Series(described | fitted | dict(zip(("held_out", "lower", "upper"), figures, strict=True)))
 
 
-# %% ../../nbs/analyses/tree_window.ipynb #2c647b2b
-def window_finding(model: TreeModel, window: pd.Series) -> str:
+# %% ../../nbs/analyses/tree_window.ipynb #433b38d9
+def window_finding(model: TreeModel, window: pd.Series, goal: str) -> str:
     "The window as a sentence."
     pass_fail, overall = model.rules.pass_fail, model.grower.nodes[1].mean
     fitted, held_out, low, high, overall_text = (
@@ -74,7 +74,8 @@ def window_finding(model: TreeModel, window: pd.Series) -> str:
         ]
     )
     what, rule = "pass rate" if pass_fail else "mean", model.rules.path(window["leaf"], 40)
-    start, end = f"Recommended window: {rule}.", f"against {overall_text} overall"
+    aim = "" if pass_fail else f" if '{model.data.target.name}' should be {goal} (goal='{goal}')"
+    start, end = f"Recommended window{aim}: {rule}.", f"against {overall_text} overall"
     if not window["held_out_rows"]:
         return f"{start} Its {what} is {fitted}, {end}, but no held-out rows have checked that."
     checked = (

@@ -40,7 +40,7 @@ def variance_factors(
     return np.maximum(ratios, 1) * drift
 
 
-# %% ../../nbs/methods/reduction.ipynb #90a08add
+# %% ../../nbs/methods/reduction.ipynb #9fd3cb24
 def _block_p(estimates: np.ndarray, covariance: np.ndarray, factor: float, freedom: int, n: int) -> float:
     ratio = estimates @ np.linalg.solve(covariance, estimates) / len(estimates)
     if len(estimates) > 1:
@@ -49,9 +49,17 @@ def _block_p(estimates: np.ndarray, covariance: np.ndarray, factor: float, freed
 
 
 def significant(
-    x: np.ndarray, y: np.ndarray, blocks: Sequence[tuple[int, ...]], alpha: float, timed: bool = True
+    x: np.ndarray,
+    y: np.ndarray,
+    blocks: Sequence[tuple[int, ...]],
+    alpha: float,
+    timed: bool = True,
+    staying: Sequence[int] = (),
 ) -> np.ndarray:
-    "Which columns of `x` to keep. `blocks` has the inputs that each is the product of: none for the intercept."
+    """Which columns of `x` to keep. `blocks` has the inputs that each is the product of: none for the intercept.
+
+    The main effects of the `staying` inputs are not tested.
+    """
     factors, products, pulls, kept = (
         variance_factors(x, y, blocks, timed),
         x.T @ x,
@@ -66,6 +74,7 @@ def significant(
         estimates, freedom = inverse @ pulls[kept], len(y) - len(present)
         covariance = inverse * max(y @ y - estimates @ pulls[kept], 1e-13 * (y @ y)) / freedom
         needed, p = {(i,) for block in present if len(block) > 1 for i in block} | {()}, {}
+        needed |= {(i,) for i in staying}
         for block in (block for block in dict.fromkeys(present) if block not in needed):
             at = np.array([other == block for other in present])
             p[block] = _block_p(

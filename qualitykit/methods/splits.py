@@ -67,14 +67,14 @@ def best_cuts(
     return best[:-1]
 
 
-# %% ../../nbs/methods/splits.ipynb #16adf2ed
+# %% ../../nbs/methods/splits.ipynb #c78afb87
 def cut_gains(x: np.ndarray, y: np.ndarray, min_leaf: int = 1) -> tuple[np.ndarray, np.ndarray]:
     "Every allowed cut of `x`, midway between neighbouring values, and its gain."
     order = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
-    ranked, n, n_left = x[order], len(order), np.arange(1, len(order))
+    ranked, n, n_left = x[order], len(order), np.arange(1.0, len(order))
     allowed = (np.diff(ranked) > 0) & (n_left >= min_leaf) & (n_left <= n - min_leaf)
-    excess = np.cumsum(y[order] - y[order].sum() / max(n, 1))[:-1]
-    return (ranked[:-1] / 2 + ranked[1:] / 2)[allowed], (excess**2 * n / (n_left * (n - n_left)))[allowed]
+    sums = np.cumsum(y[order] - y[order].sum() / max(n, 1))[:-1]
+    return (ranked[:-1] / 2 + ranked[1:] / 2)[allowed], gain.py_func(n_left, sums, n, 0)[allowed]
 
 
 # %% ../../nbs/methods/splits.ipynb #fc75a1d6

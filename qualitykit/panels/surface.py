@@ -20,13 +20,15 @@ from .panel import Panel
 from .profiler import PROFILER_PAGES
 
 
-# %% ../../nbs/panels/surface.ipynb #db450699
+# %% ../../nbs/panels/surface.ipynb #8310baee
 class _Target(Choice):
     def when_changed(self, widget: Any, options: Any) -> None:
         super().when_changed(
             widget,
             lambda: (
-                options() | without_inputs(self.call, self.choice.value) | {"event": None, "contour": None}
+                options()
+                | without_inputs(self.call, self.choice.value)
+                | dict.fromkeys(("event", "above", "below", "contour", "keep"))
             ),
         )
 
