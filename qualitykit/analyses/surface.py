@@ -76,7 +76,7 @@ def _group_table(model: SurfaceModel) -> Table:
     )
 
 
-# %% ../../nbs/analyses/surface.ipynb #efa2788b
+# %% ../../nbs/analyses/surface.ipynb #4d38590e
 def _headline(model: SurfaceModel, chosen_from: int, adrift: bool) -> str:
     target, variables = model.data.target, model.design.variables
     what, used = (
@@ -103,7 +103,8 @@ def _headline(model: SurfaceModel, chosen_from: int, adrift: bool) -> str:
 
 
 def _findings(model: SurfaceModel, checks: pd.DataFrame, call: Call) -> list[str]:
-    adrift = not call["independent"] and checks.loc["independence", "verdict"] == "fails"
+    failed = checks.index[checks["verdict"] == "fails"].tolist()
+    adrift = not call["independent"] and "independence" in failed
     sample, findings = model.data.sample, [_headline(model, call["chosen_from"] or 0, adrift)]
     findings += [f"In z-scores: {equation(model, False)}.", f"In original units: {equation(model, True)}."]
     if dropped := int((~model.kept).sum()):
@@ -111,8 +112,8 @@ def _findings(model: SurfaceModel, checks: pd.DataFrame, call: Call) -> list[str
             f"Dropped {dropped} of {counted(len(model.kept) - 1, 'term')} as not significant at {percent(call['alpha'])}."
             + f" The residuals drift, which makes that test stricter. {MERELY_SORTED}" * adrift
         )
-    if failed := [PROBLEMS[check] for check in checks.index[checks["verdict"] == "fails"]]:
-        findings.append(f"The residuals fail {counted(len(failed), 'check')}: {'; '.join(failed)}.")
+    if problems := [PROBLEMS[check] for check in failed]:
+        findings.append(f"The residuals fail {counted(len(problems), 'check')}: {'; '.join(problems)}.")
     if model.data.target.event:
         findings.append(
             "A surface of a pass/fail target can predict below 0 or above 1. qk.logistic gives true probabilities."
