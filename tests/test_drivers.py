@@ -8,7 +8,7 @@ from cases import plant
 from scipy import signal
 
 import qualitykit as qk
-from qualitykit.methods.wander import Catalogue, Lens, waves
+from qualitykit.methods.wander import Catalogue, Lens, fit_wander, waves
 
 
 def series(seed, n=126, p=30, memory=0.9):
@@ -189,3 +189,9 @@ def test_a_confirmed_driver_stays_in_its_surface():
     found = search(table, table[0] + table.pop(2))
     assert confirmed(found) == [0] and len(found.surface(keep=None).terms) == 1
     assert len(found.surface().terms) == 2
+
+
+def test_two_machines_logged_in_turn_have_a_memory_of_their_own():
+    y = series(0, n=63, p=2, memory=0.95).to_numpy().ravel()
+    wander = fit_wander(waves(y), np.empty((0, 125)))
+    assert len(wander.catalogue.extra) == 1 and wander.shocks(y).std() < 0.6 * y.std()

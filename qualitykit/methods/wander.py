@@ -34,13 +34,14 @@ def span(columns: np.ndarray) -> np.ndarray:
     return directions[sizes > 1e-5]
 
 
-# %% ../../nbs/methods/wander.ipynb #d250c786
+# %% ../../nbs/methods/wander.ipynb #345304f6
 _KEEPS = (-0.8, -0.5, -0.25, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97, 0.99, 1)
 _ECHOES = (0, 0.3, 0.5, 0.65, 0.75, 0.83, 0.9, 0.95, 0.98, 0.995)
 _MEMORIES = np.array(
     [(0, 0, 0)]
     + [(keep, 0, echo) for keep in _KEEPS for echo in _ECHOES if echo == 0 or echo < keep]
     + [(keep, smooth, 0) for keep in _KEEPS for smooth in (0.25, 0.5, 0.7, 0.85, 0.95) if smooth <= keep]
+    + [(keep, -keep, 0) for keep in (0.8, 0.9, 0.95, 0.98)]
 )
 _PRICES = 1.5 * np.count_nonzero(_MEMORIES, axis=1)
 
