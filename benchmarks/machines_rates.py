@@ -133,7 +133,7 @@ if __name__ == "__main__":
         ["Rows", "Training", "Held out", "`p_adjusted`", "Finding"],
         held_out_fit_rejected,
         [(1000,)],
-        400,
+        2500,
     )
     shapes = [(200, 20, "normal"), (200, 20, "skewed"), (6000, 20, "skewed"), (200, 20, "autocorrelated 0.9")]
     table(

@@ -14,7 +14,7 @@ __all__ = [
     "monitor_findings",
 ]
 
-# %% ../../nbs/analyses/monitor_findings.ipynb #9fb49b45
+# %% ../../nbs/analyses/monitor_findings.ipynb #f419417b
 from collections.abc import Hashable
 
 import numpy as np
@@ -22,7 +22,7 @@ from scipy import special
 
 from ..core.calls import Call
 from ..core.wording import counted, listed, number, percent
-from ..methods.block_folds import correlation_time
+from ..methods.drift import correlation_time
 from ..methods.gauge_calibration import far_limit
 from ..methods.gauges import DynamicGauge, PcaGauge
 from .monitor_events import Diagnosis, Run

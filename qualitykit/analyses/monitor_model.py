@@ -14,7 +14,7 @@ __all__ = [
     "freeze",
 ]
 
-# %% ../../nbs/analyses/monitor_model.ipynb #be45ae57
+# %% ../../nbs/analyses/monitor_model.ipynb #611436b5
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -32,8 +32,8 @@ from ..core.wording import counted
 from ..data.columns import Column, holds_numbers
 from ..data.order import Order, time_blocks, time_order
 from ..data.sample import Sample, prepare
-from ..methods.block_folds import correlation_time
 from ..methods.component_count import chance_eigenvalues, count_above
+from ..methods.drift import correlation_time
 from ..methods.flatlines import flat_limits
 from ..methods.gauge_calibration import Baseline, Calibration, cutting, far_limit, signal_times
 from ..methods.gauges import PcaGauge

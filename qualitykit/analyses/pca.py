@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Decomposition", "worth_keeping", "many_levels", "PcaModel", "PcaResult", "limit_table", "pca"]
 
-# %% ../../nbs/analyses/pca.ipynb #b92d5c82
+# %% ../../nbs/analyses/pca.ipynb #94a936f6
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +30,7 @@ from ..data.columns import Column, level_text
 from ..data.order import time_blocks
 from ..data.sample import Sample, prepare
 from ..methods.component_count import chance_eigenvalues, count_above, validation_errors
+from ..methods.drift import correlation_time
 from ..methods.limits import Limit, checked_limit, counted_limit, q_fitted, t2_fitted, t2_new
 from ..reading.table import Source, read_for
 from . import pca_charts
@@ -37,7 +38,7 @@ from .colouring import colour_groups
 from .entry import analysis
 
 
-# %% ../../nbs/analyses/pca.ipynb #6bce643e
+# %% ../../nbs/analyses/pca.ipynb #3c3cf2ed
 @dataclass(frozen=True, eq=False)
 class Decomposition:
     "The chosen rows, their matrix, and all its components."
@@ -55,6 +56,12 @@ class Decomposition:
     def above_chance(self) -> int:
         "The count of components by parallel analysis."
         return count_above(self.components.eigenvalues, self.chance)
+
+    @cached_property
+    def drifts(self) -> bool:
+        "Whether the first component wanders enough to beat chance by that alone."
+        first = self.components.scores(self.x, [0])[:, 0]
+        return self.above_chance > 0 and correlation_time(first) > 2
 
     @cached_property
     def errors(self) -> np.ndarray:
@@ -151,7 +158,7 @@ class PcaModel:
 _model = stage(PcaModel)
 
 
-# %% ../../nbs/analyses/pca.ipynb #d5fd4766
+# %% ../../nbs/analyses/pca.ipynb #36062e05
 def _pattern(fit: Decomposition, index: int) -> str:
     loadings = fit.components.loadings[:, index]
     main = [i for i in np.argsort(-np.abs(loadings))[:5] if abs(loadings[i]) > 0.5 * np.abs(loadings).max()]
@@ -170,6 +177,7 @@ def _count_finding(model: PcaModel, asked: int | str) -> list[str]:
     return [
         *capped,
         f"Parallel analysis finds {chance}, and cross-validation predicts best with {validated or 'none'}.",
+        *["The rows drift, and unrelated signals that drift beat parallel analysis too."] * model.fit.drifts,
     ]
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["chance_of_lead", "rms", "half_width", "too_few_inside", "Trial"]
 
-# %% ../../nbs/analyses/soft_sensor_trial.ipynb #85fe7259
+# %% ../../nbs/analyses/soft_sensor_trial.ipynb #0ae29307
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..methods.block_folds import correlation_time
+from ..methods.drift import correlation_time
 from ..methods.forecast_errors import drift_allowance
 from ..methods.lab_results import Known, as_known
 from ..methods.limits import counted_limit

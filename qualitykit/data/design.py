@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_TERMS", "Factor", "Term", "term_of", "make_terms", "Design"]
 
-# %% ../../nbs/data/design.ipynb #d7e581fa
+# %% ../../nbs/data/design.ipynb #0dccb90f
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from ..core.blocks import in_threads
+from ..core.blocks import each_column
 from ..core.errors import InputError
 from ..core.wording import listed
 from .columns import level_text
@@ -78,7 +78,7 @@ def make_terms(
     return tuple(term_of(variables, combination) for combination in distinct.values())
 
 
-# %% ../../nbs/data/design.ipynb #4c8d1488
+# %% ../../nbs/data/design.ipynb #d1a3f567
 @dataclass(frozen=True, eq=False)
 class Design:
     "Learnt variables and the terms made of them. `gaps` is 'fill', 'keep' or 'drop'."
@@ -151,5 +151,5 @@ class Design:
             for factor in others:
                 matrix[:, intercept + position] *= factor_values(factor)
 
-        in_threads(write, range(len(self.terms)), matrix.size)
+        each_column(write, range(len(self.terms)), len(matrix))
         return matrix

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_INPUTS", "Objection", "why_unusable", "Sample", "left_out_findings", "prepare"]
 
-# %% ../../nbs/data/sample.ipynb #556e986a
+# %% ../../nbs/data/sample.ipynb #e73c75ba
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.blocks import in_threads
+from ..core.blocks import each_column
 from ..core.errors import InputError, check_choice, check_share
 from ..core.progress import report
 from ..core.wording import counted, listed, percent
@@ -238,7 +238,7 @@ def _require_enough(
         raise InputError(f"A model needs at least 3 rows to learn from, and has {n_rows}. {remedy}")
 
 
-# %% ../../nbs/data/sample.ipynb #6b38f62b
+# %% ../../nbs/data/sample.ipynb #47569c47
 def prepare(
     table: pd.DataFrame,
     inputs: Any = None,
@@ -293,7 +293,7 @@ def prepare(
         )
         return variable and (variable, variable.recode(values, column.levels))
 
-    learnt = in_threads(learn, columns, len(rows) * len(columns))
+    learnt = each_column(learn, columns, len(rows))
     left_out |= {
         c.name: "constant in the training rows" + " once lumped" * bool(lump and len(c.levels) > 2)
         for c, pair in zip(columns, learnt, strict=True)

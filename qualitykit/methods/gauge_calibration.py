@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["signal_times", "cutting", "Calibration", "Baseline", "far_limit"]
 
-# %% ../../nbs/methods/gauge_calibration.ipynb #4fb3d368
+# %% ../../nbs/methods/gauge_calibration.ipynb #30ed9695
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from ..core.progress import steps
-from .block_folds import block_folds, correlation_time
+from .block_folds import block_folds
 from .components import Components, components_of
+from .drift import correlation_time
 from .forecasting import learn_forecast
 from .gauges import DynamicGauge, Gauge, PcaGauge, StaticGauge, no_trail
 from .reconstruction import completed
