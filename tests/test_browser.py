@@ -125,7 +125,7 @@ def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
 
 
 @pytest.mark.parametrize("file", ["cylinder_bands.csv", "secom.csv.gz"])
-def test_real_files_open_on_four_panels_that_fit(shared, tmp_path, file):
+def test_real_files_open_on_panels_that_fit(shared, tmp_path, file):
     with lab(tmp_path, shared / "data" / file) as address, browser(address) as page:
         for title in ("PCA", "CA", "Logistic", "Partition"):
             assert_fits(page, open_tab(page, title))

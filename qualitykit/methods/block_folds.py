@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Folds", "folds_of", "block_folds", "products_about"]
 
-# %% ../../nbs/methods/block_folds.ipynb #fa555454
+# %% ../../nbs/methods/block_folds.ipynb #1d107432
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -15,7 +15,6 @@ import numpy as np
 
 from ..core.blocks import Moments, moments
 from ..core.progress import steps
-from .drift import correlation_time
 
 
 # %% ../../nbs/methods/block_folds.ipynb #38b3d0fe
