@@ -2468,8 +2468,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                          'qualitykit/datasets/nylon_and_iron.py')},
             'qualitykit.datasets.spinning_mill': { 'qualitykit.datasets.spinning_mill._assign': ( 'datasets/spinning_mill.html#_assign',
                                                                                                   'qualitykit/datasets/spinning_mill.py'),
-                                                   'qualitykit.datasets.spinning_mill._luck': ( 'datasets/spinning_mill.html#_luck',
-                                                                                                'qualitykit/datasets/spinning_mill.py'),
                                                    'qualitykit.datasets.spinning_mill._machines': ( 'datasets/spinning_mill.html#_machines',
                                                                                                     'qualitykit/datasets/spinning_mill.py'),
                                                    'qualitykit.datasets.spinning_mill._settings': ( 'datasets/spinning_mill.html#_settings',

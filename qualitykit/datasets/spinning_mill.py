@@ -13,12 +13,12 @@ __all__ = [
     "ring_spinning",
 ]
 
-# %% ../../nbs/datasets/spinning_mill.ipynb #19a5680d
+# %% ../../nbs/datasets/spinning_mill.ipynb #86f4ae50
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, softmax
+from scipy.special import softmax
 
 from ..data.ledger import Ledger
 
@@ -152,13 +152,7 @@ def planted_log_odds(runs: pd.DataFrame) -> np.ndarray:
     return log_odds
 
 
-# %% ../../nbs/datasets/spinning_mill.ipynb #ae1d9e4f
-def _luck(machine: pd.Series, rng: np.random.Generator) -> np.ndarray:
-    draws = pd.Series(rng.random(len(machine))).groupby(machine)
-    return logit((draws.rank() - rng.random(len(machine))) / draws.transform("size")).to_numpy()
-
-
-# %% ../../nbs/datasets/spinning_mill.ipynb #a7e46a9a
+# %% ../../nbs/datasets/spinning_mill.ipynb #77c930d9
 _UNITS = {
     "lot_size": "kg",
     "roving_count": "tex",
@@ -186,7 +180,7 @@ def ring_spinning(seed: int = 0) -> pd.DataFrame:
         np.where(size_class == 0, low + within * (high - low), low * (high / low) ** within**1.4)
     )
     runs = runs.assign(**_settings(runs["machine_type"], rng))
-    strain = planted_log_odds(runs) + _luck(runs["machine"], rng)
+    strain = planted_log_odds(runs) + rng.spawn(1)[0].logistic(size=len(runs))
     runs["breaks"] = np.ceil(10 * THRESHOLD * np.exp(1.8 * np.tanh(strain / 9))) / 10
     runs["machine"] = runs["machine"].astype("category")
     ledger = Ledger(units=dict(_UNITS))
