@@ -600,6 +600,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                         'qualitykit/analyses/logistic_groups.py'),
                                                      'qualitykit.analyses.logistic_groups._gathered': ( 'analyses/logistic_groups.html#_gathered',
                                                                                                         'qualitykit/analyses/logistic_groups.py'),
+                                                     'qualitykit.analyses.logistic_groups._residuals': ( 'analyses/logistic_groups.html#_residuals',
+                                                                                                         'qualitykit/analyses/logistic_groups.py'),
                                                      'qualitykit.analyses.logistic_groups._score': ( 'analyses/logistic_groups.html#_score',
                                                                                                      'qualitykit/analyses/logistic_groups.py'),
                                                      'qualitykit.analyses.logistic_groups._set_aside': ( 'analyses/logistic_groups.html#_set_aside',

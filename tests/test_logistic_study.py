@@ -151,6 +151,7 @@ def test_each_group_is_the_model_of_its_own_rows():
     )
     assert_frame_equal(result.rows[table["m"] == "B"], alone.rows, rtol=1e-6)
     assert result.rows["note"][:3].tolist() == ["no model for m = rare"] * 2 + ["no value of 'm'"]
+    assert set(table["m"].iloc[result.charts["residuals"].layers[0].rows]) == {"B"}
     scored = result.score(table.set_axis([0] * 1500))
     assert_allclose(scored["probability"], result.rows["probability"])
     assert scored["note"].iloc[0] == "its 'm' has no model" and len(result.score(table.head(0))) == 0

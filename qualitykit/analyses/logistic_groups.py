@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["GroupedResult"]
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #586e714e
+# %% ../../nbs/analyses/logistic_groups.ipynb #efc4ca16
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,7 +25,7 @@ from qualitykit.analyses.logistic_result import (
     unused,
 )
 
-from ..core.charts import Chart
+from ..core.charts import Chart, Points
 from ..core.results import OnDemand, Table
 from ..core.wording import counted, listed
 from ..data.notes import RowNotes, set_aside_table
@@ -34,8 +34,9 @@ from ..data.variables import UNSEEN
 from ..methods.roc import area, roc
 from ..reading.table import Source, read_for
 from .logistic_charts import side_by_side_chart
+from .logistic_checks import residual_chart
 from .logistic_findings import model_findings
-from .risk_groups import RiskGroups
+from .risk_groups import Group, RiskGroups
 from .risk_model import INTERCEPT
 from .yardstick import discrimination
 
@@ -120,7 +121,7 @@ def _findings(result: "GroupedResult") -> list[str]:
     return [*findings, *left_out_findings(found.notes, result.left_out), *found.whole.remarks]
 
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #ae4ad3f3
+# %% ../../nbs/analyses/logistic_groups.ipynb #68f25c91
 def _set_aside(result: "GroupedResult") -> pd.DataFrame:
     whole = set_aside_table(result.found.notes, ("column", result.left_out))
     where: dict[tuple[Any, ...], list[str]] = {}
@@ -133,6 +134,13 @@ def _set_aside(result: "GroupedResult") -> pd.DataFrame:
     ]
     together = sorted([*whole.itertuples(index=False), *entries], key=lambda entry: entry[0] != "rows")
     return pd.DataFrame(list(map(tuple, together)), columns=whole.columns)
+
+
+def _residuals(group: Group) -> Chart:
+    "A group's residual chart, whose points name rows of the whole table."
+    chart = residual_chart(group.model)
+    layers = [replace(p, rows=group.positions[p.rows]) if isinstance(p, Points) else p for p in chart.layers]
+    return replace(chart, layers=layers)
 
 
 def _gathered(index: pd.Index, notes: RowNotes, parts: list[tuple[np.ndarray, pd.DataFrame]]) -> pd.DataFrame:
@@ -159,7 +167,7 @@ def _score(result: "GroupedResult", new: Source) -> pd.DataFrame:
     return _gathered(table.index, notes, parts)
 
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #3af84c9d
+# %% ../../nbs/analyses/logistic_groups.ipynb #88b95760
 @dataclass(eq=False, repr=False)
 class GroupedResult(LogisticResult):
     "A model for each group, each with its own cut-off. `model` is that of `group`."
@@ -212,7 +220,11 @@ class GroupedResult(LogisticResult):
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
         models = {level: group.model for level, group in self.found.groups.items()}
-        return OnDemand(groups=lambda: side_by_side_chart(models), **chart_builders(self))
+        own = {
+            "groups": lambda: side_by_side_chart(models),
+            "residuals": lambda: _residuals(self.found.groups[self.group]),
+        }
+        return OnDemand(**chart_builders(self) | own)
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
