@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SHIFTS", "RUNNERS", "Track", "ArlTable", "ComparisonResult", "compare_charts"]
 
-# %% ../../nbs/analyses/compare_charts.ipynb #d5e0ef76
+# %% ../../nbs/analyses/compare_charts.ipynb #e56c7df1
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ import pandas as pd
 from ..core.calls import stage
 from ..core.charts import Axis, Boxes, Chart, Labels, Layer, Line, Role, named_rows
 from ..core.distributions import check_distribution, distribution_name
-from ..core.errors import InputError, check_count
+from ..core.errors import InputError, check_count, check_number
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed, number
 from ..data.columns import is_constant
@@ -30,7 +30,6 @@ from ..methods.chart_race import Lane, race
 from ..methods.laws import Law, smoothed, tabulate
 from ..methods.shift_network import LEAST_READINGS, MOST_ARL, MOST_SIZE
 from ..methods.subgroups import singles
-from .control_chart import check_number
 from .entry import analysis
 
 # %% ../../nbs/analyses/compare_charts.ipynb #45fcb9b8

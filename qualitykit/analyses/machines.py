@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = ["Planner", "MachinesResult", "machines"]
 
-# %% ../../nbs/analyses/machines.ipynb #7860ff6a
+# %% ../../nbs/analyses/machines.ipynb #62ffa11f
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.charts import Chart
-from ..core.errors import InputError, check_count, check_share
+from ..core.errors import InputError, check_count, check_number, check_share
 from ..core.results import OnDemand, Result, Table, once_each
 from ..core.wording import listed
 from ..data.columns import level_text
@@ -175,7 +174,7 @@ def _to_watch(standings: Standings, watch: Any) -> int:
     return int(code)
 
 
-# %% ../../nbs/analyses/machines.ipynb #4ab616b2
+# %% ../../nbs/analyses/machines.ipynb #57f9f0df
 @analysis
 def machines(
     table: pd.DataFrame,
@@ -208,8 +207,7 @@ def machines(
     check_count("seed", seed, 0)
     if subgroup is not None:
         check_count("subgroup", subgroup, 1, 2000)
-    if not isinstance(arl0, Real) or not 50 <= float(arl0) <= 1e7:
-        raise InputError(f"arl0 must be a number of runs from 50 to 10,000,000, not {arl0!r}.")
+    check_number("arl0", arl0, 50, 10_000_000)
     options: dict[str, Any] = {
         "nominal": nominal,
         "missing": missing,
