@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["OnDemand", "once_each", "Table", "Result"]
 
-# %% ../../nbs/core/results.ipynb #b9213bd1
+# %% ../../nbs/core/results.ipynb #2ecfdefa
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ import pandas as pd
 
 from .calls import Call
 from .charts import Chart
-from .display import live_panel, result_html
+from .display import live_panel, result_html, save_model
 
 # %% ../../nbs/core/results.ipynb #0a6a2cc8
 _Value = TypeVar("_Value")
@@ -69,7 +70,7 @@ class Table:
     verbatim: bool = False
 
 
-# %% ../../nbs/core/results.ipynb #b9a75ee6
+# %% ../../nbs/core/results.ipynb #bcc08ac6
 class Result(ABC):
     "The answer of an analysis. At the end of a notebook cell it shows its findings, charts and tables."
 
@@ -119,6 +120,10 @@ class Result(ABC):
     def panel(self) -> Any:
         "The same analysis, with controls."
         return live_panel(self.call)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        "Write the model to one file, which `qk.load` opens without the table."
+        save_model(self, path)
 
     def _repr_html_(self) -> str:
         return result_html(self)

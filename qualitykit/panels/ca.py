@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ["Variable", "panel", "start"]
 
-# %% ../../nbs/panels/ca.ipynb #d1454720
+# %% ../../nbs/panels/ca.ipynb #f372ab43
 import re
 from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as widgets
 
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..data.columns import describe, level_text, name_list
 from .column_controls import Offer, lump_slider
 from .controls import Axes, Choice, Control, set_choices, typed_number
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/capability.ipynb #6b16cab5
+# %% ../../nbs/panels/capability.ipynb #a7ebe8a4
 from typing import Any
 
 import numpy as np
 
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..core.wording import percent
 from .chart_controls import Typed, subgroup_choice
 from .column_controls import Offer
 from .controls import Choice
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["with_skewness", "Readings", "panel", "start"]
 
-# %% ../../nbs/panels/compare_charts.ipynb #894e9044
+# %% ../../nbs/panels/compare_charts.ipynb #82ecd30d
 from collections.abc import Callable
 from typing import Any
 
@@ -14,12 +14,12 @@ import numpy as np
 from scipy import optimize, stats
 
 from ..analyses.compare_charts import SHIFTS
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..core.distributions import distribution, distribution_name
 from .chart_controls import arl_choice
 from .column_controls import Offer
 from .controls import Choice, Control, Dial, Slider, set_choices
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

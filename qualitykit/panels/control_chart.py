@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Kind", "panel", "start"]
 
-# %% ../../nbs/panels/control_chart.ipynb #7330f1e6
+# %% ../../nbs/panels/control_chart.ipynb #c1c3473a
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,12 +13,12 @@ import numpy as np
 
 from ..analyses.control_chart import COUNT_KINDS
 from ..analyses.control_result import ControlChartResult
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..core.charts import Axis, Chart, Labels
 from .chart_controls import Rules, arl_choice, exclude_box, stretch_box, subgroup_choice
 from .column_controls import Offer
 from .controls import Choice, Control, Dial, Slider
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

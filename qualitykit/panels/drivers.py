@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/drivers.ipynb #ae6a04c1
+# %% ../../nbs/panels/drivers.ipynb #23bfdb24
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..analyses.drivers import DriversResult, surface_call
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, Dial, Slider, Switch
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = ["Cutoff", "panel", "start"]
 
-# %% ../../nbs/panels/logistic.ipynb #49ad9944
+# %% ../../nbs/panels/logistic.ipynb #f975bba3
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..analyses.logistic_groups import GroupedResult
 from ..analyses.logistic_result import LogisticResult
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..core.charts import Axis, Chart
 from ..core.results import Table
 from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, Dial, Slider, Switch
 from .model_controls import Level, Products, Role, Transforms
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Order", "panel", "start"]
 
-# %% ../../nbs/panels/machines.ipynb #414b49a5
+# %% ../../nbs/panels/machines.ipynb #067ada4c
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 from ..analyses.machine_charts import ranking_chart
 from ..analyses.machine_ranking import ranking
 from ..analyses.machines import MachinesResult
+from ..analyses.opening import Opening
 from ..analyses.profiler import setting_text
 from ..core.calls import Call
 from ..core.errors import InputError
@@ -25,7 +26,6 @@ from ..data.columns import Column
 from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, set_choices
 from .model_controls import Level, Role, Transforms
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES, Setting

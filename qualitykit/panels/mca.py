@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/mca.ipynb #3bf68cc8
+# %% ../../nbs/panels/mca.ipynb #bbe5a329
 from typing import Any
 
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..core.errors import InputError
 from .column_controls import Offer, lump_slider
 from .controls import Axes
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

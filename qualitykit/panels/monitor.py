@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["StatisticsPage", "MethodControl", "PeriodControl", "panel", "start"]
 
-# %% ../../nbs/panels/monitor.ipynb #99881d71
+# %% ../../nbs/panels/monitor.ipynb #d00d3738
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,13 +14,13 @@ import ipywidgets as widgets
 
 from ..analyses import monitor_charts
 from ..analyses.monitor import MonitorResult
+from ..analyses.opening import Opening
 from ..analyses.pca import many_levels
 from ..core.calls import Call
 from ..core.charts import Chart
 from ..core.wording import percent
 from .column_controls import Offer
 from .controls import Choice, Control, Dial, Slider, Switch
-from .opening import Opening
 from .pages import Page, Slot
 from .panel import Panel
 

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["NodeControl", "panel", "start"]
 
-# %% ../../nbs/panels/partition.ipynb #eac46857
+# %% ../../nbs/panels/partition.ipynb #b9d3f3ac
 from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as widgets
 
+from ..analyses.opening import Opening
 from ..analyses.partition import PartitionResult, rival_splits
 from ..analyses.tree_chart import tree_window
 from ..core.calls import Call
 from ..core.charts import Chart
 from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, Dial, Slider, Switch, set_choices
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

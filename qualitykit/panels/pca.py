@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/pca.ipynb #88f6f6a4
+# %% ../../nbs/panels/pca.ipynb #42d9d410
 from typing import Any
 
 import ipywidgets as widgets
 
+from ..analyses.opening import Opening
 from ..analyses.pca import PcaResult, many_levels
 from ..core.calls import Call
 from ..core.wording import percent
 from .column_controls import Offer
 from .controls import Axes, Choice, Dial, Slider
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/predict_quality.ipynb #d6cc8572
+# %% ../../nbs/panels/predict_quality.ipynb #ca66a3fe
 from typing import Any
 
+from ..analyses.opening import Opening
 from ..analyses.quality_contest import MODELS
 from ..core.calls import Call
 from ..data.columns import name_list
 from .column_controls import Offer, Targets
 from .controls import Choice, Control, Dial, Slider, set_choices
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES

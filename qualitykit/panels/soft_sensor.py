@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ["SensorTargets", "ShownTarget", "panel", "start"]
 
-# %% ../../nbs/panels/soft_sensor.ipynb #c72ca5d3
+# %% ../../nbs/panels/soft_sensor.ipynb #16dbe3a9
 from typing import Any
 
+from ..analyses.opening import Opening
 from ..analyses.soft_sensor import SoftSensorResult
 from ..core.calls import Call
 from ..core.wording import percent
 from ..data.columns import name_list
 from .column_controls import Offer, Targets
 from .controls import Choice, Dial, Slider, set_choices
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES

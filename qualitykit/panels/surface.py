@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/surface.ipynb #7f7aa9ee
+# %% ../../nbs/panels/surface.ipynb #ccc4bd29
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..analyses.opening import Opening
 from ..core.calls import Call
 from .column_controls import Offer, without_inputs
 from .controls import Choice, Several, Switch
-from .opening import Opening
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES

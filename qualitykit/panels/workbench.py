@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Workbench", "workbench"]
 
-# %% ../../nbs/panels/workbench.ipynb #24cc8f3a
+# %% ../../nbs/panels/workbench.ipynb #65504823
 from collections.abc import Hashable, Sequence
 from importlib import import_module
 from inspect import signature
@@ -16,6 +16,7 @@ import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
+from ..analyses.opening import open_table
 from ..analyses.partition import partition
 from ..core.calls import Call, plain
 from ..core.display import live_panel
@@ -25,7 +26,6 @@ from ..data.ledger import ledger_of
 from ..output.page import element
 from ..reading.table import Source
 from .data_tab import DataTab
-from .opening import open_table
 from .panel import Panel
 
 
