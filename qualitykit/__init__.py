@@ -29,9 +29,14 @@ __all__ = [
     "surface",
     "units",
     "workbench",
+    "explore",
+    "report",
+    "load",
+    "watch",
+    "relearn",
 ]
 
-# %% ../nbs/package.ipynb #1174c080
+# %% ../nbs/package.ipynb #f81d150c
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +48,7 @@ if TYPE_CHECKING:
     from qualitykit.analyses.compare_charts import compare_charts as compare_charts
     from qualitykit.analyses.control_chart import control_chart as control_chart
     from qualitykit.analyses.drivers import drivers as drivers
+    from qualitykit.analyses.explore import explore as explore
     from qualitykit.analyses.logistic import logistic as logistic
     from qualitykit.analyses.machines import machines as machines
     from qualitykit.analyses.mca import mca as mca
@@ -57,12 +63,16 @@ if TYPE_CHECKING:
     from qualitykit.data.ledger import censored as censored
     from qualitykit.data.ledger import ledger as ledger
     from qualitykit.data.ledger import units as units
+    from qualitykit.floor.relearning import relearn as relearn
+    from qualitykit.floor.watching import watch as watch
     from qualitykit.methods.chains import ChainEnsemble as ChainEnsemble
     from qualitykit.methods.mars import MARS as MARS
+    from qualitykit.output.report import report as report
+    from qualitykit.output.saving import load as load
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #87100fb7
+# %% ../nbs/package.ipynb #3bbbb90d
 _all_ = [
     "ChainEnsemble",
     "InputError",
@@ -89,6 +99,11 @@ _all_ = [
     "surface",
     "units",
     "workbench",
+    "explore",
+    "report",
+    "load",
+    "watch",
+    "relearn",
 ]
 
 _HOMES = {
@@ -116,6 +131,11 @@ _HOMES = {
     "surface": "analyses.surface",
     "units": "data.ledger",
     "workbench": "panels.workbench",
+    "explore": "analyses.explore",
+    "report": "output.report",
+    "load": "output.saving",
+    "watch": "floor.watching",
+    "relearn": "floor.relearning",
 }
 
 

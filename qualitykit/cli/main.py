@@ -13,9 +13,12 @@ from importlib import import_module
 
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/main.ipynb #487b5c1e
+# %% ../../nbs/cli/main.ipynb #b91237b9
 _COMMANDS = {
     "lab": "open JupyterLab on a running workbench",
+    "report": "explore a table, and write the findings as one HTML file",
+    "score": "score each row of a file with a saved model",
+    "watch": "score a growing file or an OPC UA server as readings arrive",
 }
 
 
