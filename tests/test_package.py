@@ -46,7 +46,8 @@ def test_a_starter_that_the_user_has_edited_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("page", EXAMPLE_PAGES)
-def test_the_examples_in_the_docs_run(page):
+def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = [block.split("```")[0] for block in (ROOT / page).read_text().split("```python\n")[1:]]
     assert examples
     exec("\n".join(examples), {})
