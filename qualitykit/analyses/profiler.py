@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["Band", "Input", "Profiler", "varied", "Scout", "Profile", "setting_text", "profile_words"]
 
-# %% ../../nbs/analyses/profiler.ipynb #4a48898d
+# %% ../../nbs/analyses/profiler.ipynb #5b80adac
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from numbers import Real
@@ -20,6 +20,7 @@ from ..core.errors import InputError
 from ..core.results import once_each
 from ..core.wording import exact, listed, number, percent
 from ..data.columns import level_text
+from ..data.design import Term
 from ..data.variables import UNSEEN, Variable
 from ..methods.familiarity import Territory, spread_rows, territory
 
@@ -59,7 +60,7 @@ class Input:
         return float(setting)
 
 
-# %% ../../nbs/analyses/profiler.ipynb #bf908a90
+# %% ../../nbs/analyses/profiler.ipynb #d20141b7
 Band = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -72,6 +73,9 @@ class Profiler:
     predict: Callable[[list[np.ndarray]], Mapping[Any, Band]]
     band: str = "95% interval"
     shares: bool = False
+    outcomes: Mapping[Any, np.ndarray] = field(default_factory=dict)
+    terms: Sequence[Term] = ()
+    kernel: np.ndarray | None = None
 
     @cached_property
     def inputs(self) -> dict[Hashable, Input]:
