@@ -60,7 +60,7 @@ class Input:
         return float(setting)
 
 
-# %% ../../nbs/analyses/profiler.ipynb #d20141b7
+# %% ../../nbs/analyses/profiler.ipynb #e74c81c8
 Band = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -75,7 +75,7 @@ class Profiler:
     shares: bool = False
     outcomes: Mapping[Any, np.ndarray] = field(default_factory=dict)
     terms: Sequence[Term] = ()
-    kernel: np.ndarray | None = None
+    lagged: tuple[np.ndarray, np.ndarray] | None = None
 
     @cached_property
     def inputs(self) -> dict[Hashable, Input]:
