@@ -9,13 +9,15 @@ __all__ = [
     "in_threads",
     "each_column",
     "sum_blocks",
+    "spread",
     "Moments",
     "moments",
 ]
 
-# %% ../../nbs/core/blocks.ipynb #0fdf8865
+# %% ../../nbs/core/blocks.ipynb #4e6e976f
 import operator
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -27,6 +29,8 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.linalg  # noqa: F401  (it has a thread pool of its own, which must be loaded before pools are listed)
 from threadpoolctl import ThreadpoolController
+
+from .progress import report, steps
 
 # %% ../../nbs/core/blocks.ipynb #fb85d434
 _Item = TypeVar("_Item")
@@ -76,6 +80,19 @@ def each_column(work: Callable[[_Item], _Piece], columns: Sequence[_Item], n_row
 def sum_blocks(piece: Callable[[slice], Any], n_rows: int, width: int) -> Any:
     "The sum of `piece(rows)` over all blocks. A piece is anything that adds."
     return reduce(operator.add, in_threads(piece, row_blocks(n_rows, width), n_rows * width))
+
+
+# %% ../../nbs/core/blocks.ipynb #b34c4a4e
+def spread(
+    work: Callable[[_Item], _Piece], draws: Sequence[_Item], doing: str, cells: int = 0
+) -> list[_Piece]:
+    "`work` on each of `draws`, in order, through the joblib backend that the user chose. `cells` is as for threads."
+    if (joblib := sys.modules.get("joblib")) and joblib.effective_n_jobs(None) > 1:
+        report(doing, 0)
+        return joblib.Parallel()(joblib.delayed(work)(draw) for draw in draws)
+    size = 8 if cells >= _THREADED_CELLS else 1
+    groups = [draws[first : first + size] for first in range(0, len(draws), size)]
+    return [found for group in steps(groups, doing) for found in in_threads(work, group, cells)]
 
 
 # %% ../../nbs/core/blocks.ipynb #d51e1534
