@@ -71,7 +71,7 @@ def _sheet_name(title: str, taken: Iterable[str]) -> str:
     return next(name for name in names if name.lower() not in used)
 
 
-# %% ../../nbs/output/exports.ipynb #43729952
+# %% ../../nbs/output/exports.ipynb #55e53a5f
 def _pieces(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
     down, across = _ROWS - 1, _COLUMNS - frame.index.nlevels
     labelled = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
@@ -89,8 +89,8 @@ def _fill(sheet: Any, frame: pd.DataFrame, table: Table, looks: dict[str, Any]) 
         )
         sheet.set_column(column, column, min(max(longest + 2, 11), 100))
         _write(sheet, 0, column, str(name), looks, "heading")
-    for row, values in enumerate(frame.itertuples(index=False, name=None), 1):
-        for column, value in enumerate(values):
+    for row, cells in enumerate(frame.itertuples(index=False, name=None), 1):
+        for column, value in enumerate(cells):
             _write(sheet, row, column, value, looks, kinds[column])
     sheet.freeze_panes(1, 0)
 
