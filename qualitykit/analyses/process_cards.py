@@ -23,9 +23,9 @@ from .control_findings import precisely
 from .inquiry import Inquiry
 
 
-# %% ../../nbs/analyses/process_cards.ipynb #726b15f0
+# %% ../../nbs/analyses/process_cards.ipynb #330cfcaa
 def change_over_time(y: np.ndarray) -> tuple[float, int, float]:
-    "The p-value for the order of `y` being random, where one step fits best, and the share of the ranks' variation that it explains."
+    "The p-value for the order of `y` being random, the best place for one step, and the share that it explains."
     ranks, n = stats.rankdata(y) - (len(y) + 1) / 2, len(y)
     sums, before = np.cumsum(ranks)[:-1] / np.sqrt(ranks @ ranks), np.arange(1.0, n)
     shares = sums**2 * n / (before * (n - before))
