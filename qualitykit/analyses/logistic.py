@@ -49,7 +49,7 @@ def _cutoff(model: RiskModel, cutoff: float | str, costs: Any) -> float:
     return _by_rule(model, cutoff) if isinstance(cutoff, str) else float(cutoff)
 
 
-# %% ../../nbs/analyses/logistic.ipynb #b2b0c939
+# %% ../../nbs/analyses/logistic.ipynb #974bd208
 @analysis
 def logistic(
     table: pd.DataFrame,
@@ -69,6 +69,7 @@ def logistic(
     per: Hashable = None,
     group: Any = None,
     at: Mapping[Hashable, Any] | None = None,
+    advice: Mapping[str, Any] | None = None,
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     lump: float = 0,
@@ -82,7 +83,7 @@ def logistic(
     products and groups of levels that matter. `by` fits a model for each level of a column, and `group` picks the one to
     chart. The latest share `test` of the rows judges the model, and `per` checks it for each level of a column.
     A risk of `cutoff` or more is flagged: a number, "corner" or "youden". `costs=(miss, false_alarm)` sets it by cost.
-    `at` holds the profiler's settings.
+    `at` holds the profiler's settings, and `advice` the arguments of `advise`.
     """
     _check_cutoff(cutoff, costs)
     check_count("seed", seed, 0)

@@ -160,7 +160,7 @@ class SoftSensorResult(SensorFields, Result, Profiled):
         return _profiler(self)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #1656f141
+# %% ../../nbs/analyses/soft_sensor.ipynb #7252d984
 def _group_of(result: SensorFields) -> tuple[GroupFit, int]:
     chosen = result.trial.chosen
     pairs = zip(chosen.fitted.model.fits, chosen.counts, strict=True)
@@ -189,7 +189,13 @@ def _profiler(result: SoftSensorResult) -> Profiler:
 
     band = f"{percent(result.trial.coverage)} prediction interval"
     return Profiler(
-        sample.design.variables, [values[: sample.n_train] for values in sample.values], predict, band
+        sample.design.variables,
+        [values[: sample.n_train] for values in sample.values],
+        predict,
+        band,
+        outcomes=dict(zip(model.targets, result.record.train_y.T, strict=True)),
+        terms=sample.design.terms,
+        lagged=(result.record.train_x, model.sensor.kernel),
     )
 
 
@@ -257,7 +263,7 @@ def _check_options(components: Any, max_lag: Any, window: Any, coverage: Any, bi
         check_share("bias_update", bias_update)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #d8240315
+# %% ../../nbs/analyses/soft_sensor.ipynb #94b01c7f
 @analysis
 def soft_sensor(
     table: pd.DataFrame,
@@ -275,6 +281,7 @@ def soft_sensor(
     reported: Hashable = None,
     show: Hashable = None,
     at: Mapping[Hashable, Any] | None = None,
+    advice: Mapping[str, Any] | None = None,
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     lump: float = 0,
@@ -285,6 +292,7 @@ def soft_sensor(
     Each input's lag is sought up to `max_lag` rows, unless `lags` gives it. `window` lags on each side of it are used
     too. `bias_update` is the weight with which each lab result corrects later predictions, once it is known: after
     `lab_delay`, in rows or as a duration, or at the time in the column `reported`. `show` is the target to chart.
+    `at` holds the profiler's settings, and `advice` the arguments of `advise`.
     """
     _check_options(components, max_lag, window, coverage, bias_update)
     shared = {"nominal": nominal, "missing": missing, "lump": lump, "time": time}
