@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["GroupedResult"]
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #efc4ca16
+# %% ../../nbs/analyses/logistic_groups.ipynb #6800d208
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,6 @@ from qualitykit.analyses.logistic_result import (
     chart_builders,
     model_summary,
     row_table,
-    scored,
     table_builders,
     unused,
 )
@@ -28,6 +27,7 @@ from qualitykit.analyses.logistic_result import (
 from ..core.charts import Chart, Points
 from ..core.results import OnDemand, Table
 from ..core.wording import counted, listed
+from ..data.design import Design
 from ..data.notes import RowNotes, set_aside_table
 from ..data.sample import left_out_findings
 from ..data.variables import UNSEEN
@@ -38,6 +38,7 @@ from .logistic_checks import residual_chart
 from .logistic_findings import model_findings
 from .risk_groups import Group, RiskGroups
 from .risk_model import INTERCEPT
+from .risk_scorer import GroupScorer, regrouped
 from .yardstick import discrimination
 
 
@@ -121,7 +122,7 @@ def _findings(result: "GroupedResult") -> list[str]:
     return [*findings, *left_out_findings(found.notes, result.left_out), *found.whole.remarks]
 
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #68f25c91
+# %% ../../nbs/analyses/logistic_groups.ipynb #c88dfb86
 def _set_aside(result: "GroupedResult") -> pd.DataFrame:
     whole = set_aside_table(result.found.notes, ("column", result.left_out))
     where: dict[tuple[Any, ...], list[str]] = {}
@@ -143,31 +144,16 @@ def _residuals(group: Group) -> Chart:
     return replace(chart, layers=layers)
 
 
-def _gathered(index: pd.Index, notes: RowNotes, parts: list[tuple[np.ndarray, pd.DataFrame]]) -> pd.DataFrame:
-    frames = [frame.set_axis(rows) for rows, frame in parts]
-    gathered = pd.concat(frames).reindex(range(len(index)))
-    account = notes.frame(gathered.index, np.arange(0), {})
-    used, note = gathered["used"].eq(True), gathered["note"].where(notes.used, account["note"])
-    return gathered.assign(used=used, note=note).set_axis(index)
-
-
-def _score(result: "GroupedResult", new: Source) -> pd.DataFrame:
-    by, groups = result.found.by, result.found.groups
+def _scorer(result: "GroupedResult") -> GroupScorer:
+    groups, intake = result.found.groups, result.model.scorer.intake
     variables = {v.name: v for group in groups.values() for v in group.model.sample.design.variables}
-    design = replace(result.model.sample.design, variables=(by, *variables.values()))
-    design.require_columns(table := read_for(design, new))
-    codes, notes = by.encode(table[by.name]), RowNotes(len(table))
-    notes.leave_out(np.flatnonzero(np.isnan(codes)), f"no value of '{by.name}'")
-    notes.leave_out(np.flatnonzero(codes == UNSEEN), f"its '{by.name}' has no model")
-    places = {level: np.flatnonzero(codes == code) for level, code in by.codes.items()}
-    parts = [
-        (rows, scored(groups[level].model, result.cutoffs[level], table.iloc[rows]))
-        for level, rows in places.items()
-    ]
-    return _gathered(table.index, notes, parts)
+    scorers = {
+        level: replace(group.model.scorer, cutoff=result.cutoffs[level]) for level, group in groups.items()
+    }
+    return GroupScorer(replace(intake, design=Design((result.found.by, *variables.values()), ())), scorers)
 
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #88b95760
+# %% ../../nbs/analyses/logistic_groups.ipynb #70e99a52
 @dataclass(eq=False, repr=False)
 class GroupedResult(LogisticResult):
     "A model for each group, each with its own cut-off. `model` is that of `group`."
@@ -207,7 +193,7 @@ class GroupedResult(LogisticResult):
         parts = [
             (g.positions, row_table(g.model, self.cutoffs[level])) for level, g in self.found.groups.items()
         ]
-        return _gathered(self.found.whole.index, self.found.notes, parts)
+        return regrouped(self.found.whole.index, self.found.notes, parts)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -234,6 +220,6 @@ class GroupedResult(LogisticResult):
         }
         return OnDemand(**table_builders(self) | own)
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "Each new row's risk by the model of its own group."
-        return _score(self, new)
+    @cached_property
+    def scorer(self) -> GroupScorer:
+        return _scorer(self)

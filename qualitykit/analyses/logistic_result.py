@@ -6,7 +6,6 @@
 __all__ = [
     "model_summary",
     "row_table",
-    "scored",
     "unused",
     "chart_builders",
     "table_builders",
@@ -14,9 +13,9 @@ __all__ = [
     "LogisticResult",
 ]
 
-# %% ../../nbs/analyses/logistic_result.ipynb #1a1aa405
+# %% ../../nbs/analyses/logistic_result.ipynb #d6edd749
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +36,7 @@ from .logistic_findings import auc_interval, cutoff_finding, model_findings
 from .profile_views import Profiled
 from .profiler import Profiler
 from .risk_model import RiskModel
+from .scoring import Scorer, Scoring
 from .yardstick import Yardstick, network_yardstick
 
 
@@ -69,7 +69,7 @@ def _confusion(model: RiskModel, cutoff: float) -> pd.DataFrame:
     return pd.DataFrame(counts, labels, ["flagged", "not flagged"])
 
 
-# %% ../../nbs/analyses/logistic_result.ipynb #24f0f700
+# %% ../../nbs/analyses/logistic_result.ipynb #a70f8ace
 def row_table(model: RiskModel, cutoff: float) -> pd.DataFrame:
     "Each row's risk, flag, outcome and deviance residual."
     return model.sample.frame(
@@ -79,16 +79,6 @@ def row_table(model: RiskModel, cutoff: float) -> pd.DataFrame:
         residual=deviance_residuals(model.probability, model.y),
         held_out=np.arange(len(model.y)) >= model.sample.n_train,
     )
-
-
-def scored(model: RiskModel, cutoff: float, new: Source) -> pd.DataFrame:
-    "The risk of each new row, its interval, and whether it reaches `cutoff`."
-
-    def predict(values: list[np.ndarray]) -> dict[str, np.ndarray]:
-        risk = model.predict(values)
-        return {**risk, "flagged": risk["probability"] >= cutoff}
-
-    return model.sample.design.score(read_for(model.sample.design, new), predict)
 
 
 def unused(model: RiskModel) -> pd.DataFrame:
@@ -125,9 +115,9 @@ def table_builders(result: "LogisticResult") -> dict[str, Any]:
     return tables
 
 
-# %% ../../nbs/analyses/logistic_result.ipynb #fb557443
+# %% ../../nbs/analyses/logistic_result.ipynb #ad0f1b26
 @dataclass(eq=False, repr=False)
-class Diagnosed(Profiled):
+class Diagnosed(Profiled, Scoring):
     "A model of the odds of failure, with a cut-off. `per` checks it against the levels of a column."
 
     model: RiskModel
@@ -164,7 +154,7 @@ class Diagnosed(Profiled):
         return self.model.steps
 
 
-# %% ../../nbs/analyses/logistic_result.ipynb #5560494c
+# %% ../../nbs/analyses/logistic_result.ipynb #ba8e7b1c
 class LogisticResult(Diagnosed, Result):
     "The answer of `qk.logistic`."
 
@@ -200,6 +190,6 @@ class LogisticResult(Diagnosed, Result):
     def tables(self) -> Mapping[str, Table]:
         return OnDemand(**table_builders(self))
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "The probability that each new row fails, its 95% interval, and whether it reaches the cut-off."
-        return scored(self.model, self.cutoff, new)
+    @cached_property
+    def scorer(self) -> Scorer:
+        return replace(self.model.scorer, cutoff=self.cutoff)

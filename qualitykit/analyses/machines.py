@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Planner", "MachinesResult", "machines"]
 
-# %% ../../nbs/analyses/machines.ipynb #62ffa11f
+# %% ../../nbs/analyses/machines.ipynb #e73317bd
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +27,7 @@ from .machine_model import fit_machines
 from .machine_ranking import check_order, ranking
 from .profile_views import Profiled
 from .profiler import Profiler
+from .scoring import Scorer, Scoring
 from .standing_findings import standing_findings
 from .standings import Standings, league_table, split_table, stand
 
@@ -75,9 +76,9 @@ def _shown_splits(splits: pd.DataFrame) -> Table:
     return Table("The best split of each family", splits.assign(**sides))
 
 
-# %% ../../nbs/analyses/machines.ipynb #ecf96d9c
+# %% ../../nbs/analyses/machines.ipynb #222200d7
 @dataclass(eq=False, repr=False)
-class Planner(Profiled):
+class Planner(Profiled, Scoring):
     "Standings, with one machine `watched` over time."
 
     standings: Standings
@@ -106,10 +107,9 @@ class Planner(Profiled):
         "The machines by their risk on an `order`, which gives inputs by name. Inputs that it omits are typical."
         return ranking(self.standings.model, check_order(self.profile(order)))
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "The probability that each new run fails on its own machine, with a 95% interval."
-        risk = self.standings.model.risk
-        return risk.sample.design.score(read_for(risk.sample.design, new), risk.predict)
+    @property
+    def scorer(self) -> Scorer:
+        return self.standings.model.risk.scorer
 
 
 # %% ../../nbs/analyses/machines.ipynb #5603afc7
@@ -174,7 +174,7 @@ def _to_watch(standings: Standings, watch: Any) -> int:
     return int(code)
 
 
-# %% ../../nbs/analyses/machines.ipynb #57f9f0df
+# %% ../../nbs/analyses/machines.ipynb #4d284563
 @analysis
 def machines(
     table: pd.DataFrame,
@@ -191,6 +191,7 @@ def machines(
     subgroup: int | None = None,
     arl0: float = 5000,
     at: Mapping[Hashable, Any] | None = None,
+    advice: Mapping[str, Any] | None = None,
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     lump: float = 0,
@@ -202,6 +203,7 @@ def machines(
     `alpha` is the chance of naming any machine when all are equal. `inputs=[]` compares raw rates. `watch` is the machine
     whose charts over time are shown, with `subgroup` runs to a point and a false CUSUM alarm every `arl0` runs.
     `at` holds the profiler's settings, which are also the order that the panel ranks the machines for.
+    `advice` holds the arguments of `advise`.
     """
     check_share("alpha", alpha)
     check_count("seed", seed, 0)

@@ -14,7 +14,7 @@ __all__ = [
     "event_table",
 ]
 
-# %% ../../nbs/analyses/monitor_events.ipynb #5095c6d2
+# %% ../../nbs/analyses/monitor_events.ipynb #3eecc00c
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,12 +27,12 @@ from ..core.progress import steps
 from ..core.wording import listed, number
 from ..methods.gauge_calibration import signal_times
 from ..methods.reconstruction import culprits, distances, reconstruct, reconstruction_gains
-from ..methods.watching import Alarms, Measured
+from ..methods.watching import Alarms, Measured, explaining, shares_of
 from .monitor_model import MonitorModel
 from .readings import Readings
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #c876d1ff
+# %% ../../nbs/analyses/monitor_events.ipynb #ed19e068
 @dataclass(frozen=True, eq=False)
 class Run:
     "Some rows as a model saw them."
@@ -54,7 +54,7 @@ class Run:
     @property
     def names(self) -> list[Hashable]:
         "The signals, and then the constants."
-        return [*self.model.intake.design.names, *self.model.intake.also]
+        return self.model.names
 
     def label(self, row: int) -> object:
         "A row's time, or else its label in the table's index."
@@ -67,31 +67,21 @@ class Run:
         )
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #c02bc64a
+# %% ../../nbs/analyses/monitor_events.ipynb #18331312
 def leading(run: Run, rows: slice) -> np.ndarray:
     "For each row, the position of the statistic that explains it."
-    ratios = np.nan_to_num(run.measured.statistics[rows] / run.model.values)
-    by_distance = (ratios[:, 0] > 1) | (ratios.max(axis=1) <= 1)
-    return np.where(by_distance & (run.model.meter.gauge.names[0] == "distance"), 0, ratios.argmax(axis=1))
+    return explaining(run.model.meter.gauge, run.measured.statistics[rows], run.model.values)
 
 
 def contributions(run: Run, rows: slice, plain: bool, statistic: str | None = None) -> np.ndarray:
     "Each signal's and constant's contribution to the `rows`, plain or reconstruction-based."
-    gauge, lead_in = run.model.meter.gauge, min(rows.start, 100)  # long enough for running averages to settle
-    x, ages = (values[rows.start - lead_in : rows.stop] for values in (run.readings.x, run.measured.ages))
-    which = (
-        leading(run, rows) if statistic is None else np.full(len(x) - lead_in, gauge.names.index(statistic))
-    )
-    shares = np.zeros((len(which), x.shape[1]))
-    for position in np.unique(which).tolist():
-        residuals, directions = gauge.residuals(gauge.names[position], x, ages)
-        residuals = residuals[lead_in:][which == position]
-        shares[which == position] = residuals**2 if plain else reconstruction_gains(residuals, directions)
-    shares = np.pad(
-        np.where(np.isnan(x[lead_in:]), np.nan, shares), ((0, 0), (0, run.measured.moved.shape[1]))
-    )
-    broke = np.hstack([run.measured.flat[rows], run.measured.moved[rows]]) & (statistic is None)
-    return shares + broke * np.maximum(np.nansum(shares, axis=1, keepdims=True), 1)
+    lead_in = min(rows.start, 100)  # long enough for running averages to settle
+    rows, model = slice(rows.start - lead_in, rows.stop), run.model
+    measured = Measured(*(values[rows] for values in vars(run.measured).values()))
+    trail = model.start().trail
+    return shares_of(
+        model.meter.gauge, run.readings.x[rows], measured, model.values, trail, plain, statistic
+    )[lead_in:]
 
 
 def top_signals(run: Run, rows: np.ndarray, count: int) -> list[int]:

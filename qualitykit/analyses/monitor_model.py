@@ -14,7 +14,7 @@ __all__ = [
     "freeze",
 ]
 
-# %% ../../nbs/analyses/monitor_model.ipynb #611436b5
+# %% ../../nbs/analyses/monitor_model.ipynb #519b3df5
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -27,7 +27,7 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype
 
 from ..core.calls import stage
-from ..core.errors import InputError
+from ..core.errors import InputError, check_choice
 from ..core.wording import counted
 from ..data.columns import Column, holds_numbers
 from ..data.order import Order, time_blocks, time_order
@@ -36,15 +36,16 @@ from ..methods.component_count import chance_eigenvalues, count_above
 from ..methods.drift import correlation_time
 from ..methods.flatlines import flat_limits
 from ..methods.gauge_calibration import Baseline, Calibration, cutting, far_limit, signal_times
-from ..methods.gauges import PcaGauge
+from ..methods.gauges import PcaGauge, Trail
 from ..methods.limits import Limit, joint_limits, q_fitted, t2_new
 from ..methods.pacing import ages_of, breaks_in, longest_step
 from ..methods.reconstruction import distances
 from ..methods.suspects import suspects, wild
-from ..methods.watching import Alarms, Measured, Memory, Meter, judge
+from ..methods.watching import Alarms, Measured, Memory, Meter, judge, shares_of
 from ..reading.table import Source
 from .pca import many_levels, worth_keeping
 from .readings import Intake, Readings, check_width, own_readings, readings_of
+from .scoring import WHOLE, Scorer, Wanted
 
 
 # %% ../../nbs/analyses/monitor_model.ipynb #478572ec
@@ -261,23 +262,30 @@ def learn_gauge(history: History, method: str, components: int | str, seed: int 
     return Learnt(history, dynamic or baseline.static())
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #b0345c96
+# %% ../../nbs/analyses/monitor_model.ipynb #37b7b731
 def textbook_limits(gauge: PcaGauge, n: int, alpha: float) -> list[Limit]:
     "The normal-theory limits of T² and Q for new rows, each at `alpha`."
     return [t2_new(n, gauge.k, alpha), q_fitted(gauge.components.eigenvalues[gauge.k :], alpha)]
 
 
 @dataclass(frozen=True, eq=False)
-class MonitorModel:
+class MonitorModel(Scorer):
     "How to read new rows, measure them and judge them. `intake.also` names the meter's constants."
 
-    intake: Intake
     meter: Meter
     limits: list[Limit]
 
     @cached_property
     def values(self) -> np.ndarray:
         return np.array([limit.value for limit in self.limits])
+
+    @property
+    def names(self) -> list[Hashable]:
+        "The signals, and then the constants."
+        return [*self.intake.design.names, *self.intake.also]
+
+    def start(self) -> Memory:
+        return self.meter.start()
 
     def measure(self, readings: Readings, memory: Memory) -> tuple[Measured, Memory]:
         return self.meter.measure(readings.x, readings.numbers(self.intake.also), readings.times, memory)
@@ -290,13 +298,48 @@ class MonitorModel:
         statistics = dict(zip(self.meter.gauge.names, measured.statistics.T, strict=True))
         return {"alarm": alarms.alarm, "event": event, "severity": alarms.severity, **statistics}
 
-    def step(self, new: Source, memory: Memory) -> tuple[pd.DataFrame, Memory]:
-        readings = self.intake.read(new)
+    def step(self, new: Source, memory: Memory, wanted: Wanted = WHOLE) -> tuple[pd.DataFrame, Memory]:
+        readings, trail = self.intake.read(new, memory.pace.time), memory.trail
         measured, memory = self.measure(readings, memory)
         alarms, memory = self.judge(measured, memory)
-        return readings.frame(self.columns(measured, alarms)), memory
+        frame = readings.frame(self.columns(measured, alarms))
+        if wanted.contributors:
+            named = _contributors(self, readings, measured, trail, alarms.alarm, wanted.contributors)
+            frame.insert(frame.shape[1] - 2, "contributors", named)
+        return frame, memory
+
+    def contributions(self, new: Source, kind: str, statistic: str | None) -> pd.DataFrame:
+        "New rows by variables. Each row is explained by its leading statistic, unless one is named."
+        check_choice("kind", kind, ("reconstruction", "plain"))
+        if statistic is not None:
+            check_choice("statistic", statistic, self.meter.gauge.names)
+        readings, memory = self.intake.read(new), self.start()
+        measured = self.measure(readings, memory)[0]
+        shares = shares_of(
+            self.meter.gauge, readings.x, measured, self.values, memory.trail, kind == "plain", statistic
+        )
+        shares[~measured.scored] = np.nan
+        names = pd.Index(self.names, tupleize_cols=False)
+        return pd.DataFrame(shares[np.argsort(readings.order.positions)], readings.table.index, names)
 
 
+# %% ../../nbs/analyses/monitor_model.ipynb #d4ed161c
+def _contributors(
+    model: MonitorModel, readings: Readings, measured: Measured, trail: Trail, alarm: np.ndarray, most: int
+) -> np.ndarray:
+    named, names = np.empty(len(alarm), dtype=object), model.names
+    named.fill(())
+    if alarm.any():
+        shares = np.nan_to_num(
+            shares_of(model.meter.gauge, readings.x, measured, model.values, trail, False, None)[alarm]
+        )
+        ranked = np.argsort(-shares, axis=1, kind="stable")[:, :most].tolist()
+        for row, share, top in zip(readings.order.positions[alarm], shares, ranked, strict=True):
+            named[row] = tuple(names[j] for j in top if share[j] >= share[top[0]] / 4)
+    return named
+
+
+# %% ../../nbs/analyses/monitor_model.ipynb #426eeb12
 def freeze(learnt: Learnt, alpha: float, textbook: bool) -> MonitorModel:
     "The model with limits at `alpha`."
     history, gauge, order = learnt.history, learnt.calibration.gauge, learnt.history.sample.order

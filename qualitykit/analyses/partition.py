@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["rival_splits", "PartitionResult", "partition"]
 
-# %% ../../nbs/analyses/partition.ipynb #89e503d5
+# %% ../../nbs/analyses/partition.ipynb #03e3ad5d
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from ..core.wording import counted, listed, percent, shortened
 from ..methods.trees import Split
 from ..reading.table import Source, read_for
 from .entry import analysis
+from .scoring import Scorer, Scoring
 from .signal_search import MERELY_SORTED
 from .tree_chart import whole_tree
 from .tree_model import MAX_DEPTH, TreeModel, grow_tree, sort_inputs
@@ -217,9 +218,9 @@ def _tables(result: "PartitionResult") -> Mapping[str, Table]:
     )
 
 
-# %% ../../nbs/analyses/partition.ipynb #c638a1cb
+# %% ../../nbs/analyses/partition.ipynb #58c1e999
 @dataclass(eq=False, repr=False)
-class PartitionResult(Result):
+class PartitionResult(Result, Scoring):
     "A tree of rules. `node` is the node whose rivals are shown."
 
     title = "Recursive partitioning"
@@ -287,10 +288,9 @@ class PartitionResult(Result):
     def tables(self) -> Mapping[str, Table]:
         return _tables(self)
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "The leaf of each new row, and that leaf's mean or failure rate."
-        design = self.model.data.sample.design
-        return design.score(read_for(design, new), self.model.predict)
+    @property
+    def scorer(self) -> Scorer:
+        return self.model.scorer
 
 
 # %% ../../nbs/analyses/partition.ipynb #79503801

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["QualityModel", "QualityResult", "predict_quality"]
 
-# %% ../../nbs/analyses/predict_quality.ipynb #d28c9f76
+# %% ../../nbs/analyses/predict_quality.ipynb #62d81db2
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,11 +36,14 @@ from . import quality_charts, quality_findings, quality_judging
 from .entry import analysis
 from .profile_views import Profiled
 from .profiler import Band, Profiler
-from .quality_contest import MODELS, run_contest, shuffle_importance
+from .quality_contest import MODELS, run_contest, shuffle_importance, winners
 from .quality_judging import Judged
+from .quality_scorer import QualityScorer
+from .readings import intake_of
+from .scoring import Scorer, Scoring
 
 
-# %% ../../nbs/analyses/predict_quality.ipynb #c779e518
+# %% ../../nbs/analyses/predict_quality.ipynb #72228e20
 @dataclass(frozen=True, eq=False)
 class QualityModel:
     "The chosen models, with their intervals at `alpha`. `scores` are the `novelty` of the rows studied."
@@ -55,20 +58,17 @@ class QualityModel:
     def intervals(self) -> pd.DataFrame:
         return quality_judging.interval_table(self.judged, self.alpha)
 
-    def columns(self, predicted: np.ndarray, scores: dict[str, np.ndarray]) -> dict[Any, np.ndarray]:
-        "Each target's prediction and interval, then the marks of unusual operation."
-        unusual, columns = is_unusual(scores, self.threshold), dict[Any, np.ndarray]()
-        for (name, widths), middle in zip(self.intervals.iterrows(), predicted.T, strict=True):
-            half = np.where(unusual, widths["unusual"], widths["normal"])
-            columns |= {name: middle, f"{name}_lower": middle - half, f"{name}_upper": middle + half}
-        return columns | scores | {"unusual": unusual}
-
-    def predict(self, values: list[np.ndarray]) -> dict[Any, np.ndarray]:
-        x = bounded_matrix(self.judged.contest.data.sample.design, values)
-        return self.columns(self.judged.contest.predict(self.judged.chosen, x), self.novelty.scores(x))
+    @cached_property
+    def scorer(self) -> QualityScorer:
+        contest, data = self.judged.contest, self.judged.contest.data
+        half_widths = self.intervals[["normal", "unusual"]].to_numpy(float)
+        predicting = *winners(contest, tuple(self.judged.chosen)), contest.center, contest.spread, half_widths
+        return QualityScorer(
+            intake_of(data.sample), data.targets, *predicting, self.novelty, float(self.threshold)
+        )
 
     def bands(self, values: list[np.ndarray]) -> dict[Any, Band]:
-        found = self.predict(values)
+        found = self.scorer.predict(values)
         return {
             name: (found[name], found[f"{name}_lower"], found[f"{name}_upper"])
             for name in self.intervals.index
@@ -79,7 +79,13 @@ class QualityModel:
         sample = self.judged.contest.data.sample
         history = [values[: sample.n_train] for values in sample.values]
         return Profiler(
-            sample.design.variables, history, self.bands, f"{percent(1 - self.alpha)} prediction interval"
+            sample.design.variables,
+            history,
+            self.bands,
+            f"{percent(1 - self.alpha)} prediction interval",
+            outcomes=dict(
+                zip(self.intervals.index, self.judged.contest.data.y[: sample.n_train].T, strict=True)
+            ),
         )
 
 
@@ -211,8 +217,8 @@ def _findings(study: _Study) -> list[str]:
     ]
 
 
-# %% ../../nbs/analyses/predict_quality.ipynb #b656230a
-class QualityResult(_Study, Result, Profiled):
+# %% ../../nbs/analyses/predict_quality.ipynb #653dd4ab
+class QualityResult(_Study, Result, Profiled, Scoring):
     "Models of several lab results, and the contest that chose them."
 
     title = "Quality prediction"
@@ -229,7 +235,7 @@ class QualityResult(_Study, Result, Profiled):
     def rows(self) -> pd.DataFrame:
         sample, predictions = self.data.sample, self.judged.contest.predictions
         predicted = np.column_stack([predictions[name][:, i] for i, name in enumerate(self.judged.chosen)])
-        columns = self.model.columns(predicted, self.model.scores) | {"held_out": self.data.held_out}
+        columns = self.model.scorer.columns(predicted, self.model.scores) | {"held_out": self.data.held_out}
         return sample.notes.frame(sample.index, sample.rows, columns)
 
     @cached_property
@@ -252,10 +258,9 @@ class QualityResult(_Study, Result, Profiled):
     def profiler(self) -> Profiler:
         return self.model.profiler
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "Each target's prediction and interval for each new row, and whether the row is unusual."
-        design = self.data.sample.design
-        return design.score(read_for(design, new), self.model.predict)
+    @property
+    def scorer(self) -> Scorer:
+        return self.model.scorer
 
 
 # %% ../../nbs/analyses/predict_quality.ipynb #d4edd40f
@@ -288,7 +293,7 @@ def _position(table: pd.DataFrame, targets: list[Hashable], show: Hashable) -> i
     return 0 if show is None else targets.index(find(table, show).name)
 
 
-# %% ../../nbs/analyses/predict_quality.ipynb #74d1dc0d
+# %% ../../nbs/analyses/predict_quality.ipynb #c8611846
 @analysis
 def predict_quality(
     table: pd.DataFrame,
@@ -308,6 +313,7 @@ def predict_quality(
     train_on: str = "true",
     show: Hashable = None,
     at: Mapping[Hashable, Any] | None = None,
+    advice: Mapping[str, Any] | None = None,
     nominal: Sequence[Hashable] | None = None,
     missing: str = "auto",
     lump: float = 0,
@@ -319,6 +325,7 @@ def predict_quality(
     Each target gets the `model` that does best on `folds` stretches of the training rows, and an interval that misses a
     share `alpha`. A row is unusual if its local outlier factor among `neighbors` passes `threshold`, or it lies far from
     the rest. Forests have `trees` trees for each target, MARS has `degree`, and `orders` and `train_on` go to the chains.
+    `advice` holds the arguments of `advise`.
     """
     fitting = {"trees": trees, "degree": degree, "folds": folds, "orders": orders, "seed": seed}
     _check(fitting | {"neighbors": neighbors}, threshold, alpha, model, learn_from, train_on)

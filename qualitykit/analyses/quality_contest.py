@@ -11,11 +11,12 @@ __all__ = [
     "forest_sizes",
     "forecast",
     "Contest",
+    "winners",
     "run_contest",
     "shuffle_importance",
 ]
 
-# %% ../../nbs/analyses/quality_contest.ipynb #7664e7bc
+# %% ../../nbs/analyses/quality_contest.ipynb #0d4464f3
 import math
 from collections.abc import Sequence
 from contextvars import copy_context
@@ -33,10 +34,12 @@ from sklearn.utils.parallel import delayed
 
 from ..core.calls import stage
 from ..core.progress import report, watching
+from ..core.results import once_each
 from ..data.order import time_blocks
 from ..methods.chain_links import chain_orders, fit_link, links_of, run_all, shared
 from ..methods.chains import ChainEnsemble
 from ..methods.mars import MARS
+from ..methods.predictors import as_arrays
 from .quality_data import QualityData, require_results
 
 
@@ -173,6 +176,14 @@ class Contest:
         "For each target, the model with the least error on the stretches."
         errors = np.array(list(self.rmse.values()))
         return [list(self.rmse)[i] for i in (errors <= errors.min(axis=0) * (1 + 1e-6)).argmax(axis=0)]
+
+
+# %% ../../nbs/analyses/quality_contest.ipynb #0dd1aebd
+@once_each
+def winners(contest: Contest, chosen: tuple[str, ...]) -> tuple[list[Any], Any]:
+    "Each target's `chosen` model, or None where that is the chains, and then the chains if any target has them."
+    own = [None if name == "chain" else as_arrays(contest.models[name][i]) for i, name in enumerate(chosen)]
+    return own, as_arrays(contest.models["chain"]) if "chain" in chosen else None
 
 
 # %% ../../nbs/analyses/quality_contest.ipynb #4733c0a7

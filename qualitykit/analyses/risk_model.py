@@ -5,7 +5,6 @@
 # %% auto #0
 __all__ = [
     "INTERCEPT",
-    "Z95",
     "RiskModel",
     "rarer",
     "listed_products",
@@ -15,7 +14,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../nbs/analyses/risk_model.ipynb #b8181888
+# %% ../../nbs/analyses/risk_model.ipynb #87f3780b
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,11 +37,13 @@ from ..methods.firth import firth, ratio_p_values
 from ..methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood
 from ..methods.roc import Roc, area, roc
 from .profiler import Profiler
+from .readings import intake_of
+from .risk_scorer import Z95 as Z95
+from .risk_scorer import RiskScorer
 from .term_choice import choose_terms
 
-# %% ../../nbs/analyses/risk_model.ipynb #e1373d63
+# %% ../../nbs/analyses/risk_model.ipynb #a64d28da
 INTERCEPT = "(intercept)"
-Z95 = float(special.ndtri(0.975))
 
 
 def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
@@ -53,7 +54,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #624f3999
+# %% ../../nbs/analyses/risk_model.ipynb #11e6f800
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -121,18 +122,12 @@ class RiskModel:
         values = [column[rows] for column in self.sample.values]
         return self.sample.design.matrix(values, intercept=True)[:, self.kept]
 
-    def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
-        "The probability of failure, with its 95% interval."
-        x = self.sample.design.matrix(values, intercept=True)[:, self.kept]
-        log_odds, margin = (
-            x @ self.fit.coefficients,
-            Z95 * np.sqrt(np.einsum("ij,ij->i", x @ self.fit.covariance, x)),
-        )
-        bounds = {"probability": log_odds, "lower": log_odds - margin, "upper": log_odds + margin}
-        return {name: special.expit(value) for name, value in bounds.items()}
+    @cached_property
+    def scorer(self) -> RiskScorer:
+        return RiskScorer(intake_of(self.sample), self.kept, self.fit.coefficients, self.fit.covariance)
 
     def _bands(self, values: list[np.ndarray]) -> dict[str, Any]:
-        return {f"Risk of {self.target.event}": tuple(self.predict(values).values())}
+        return {f"Risk of {self.target.event}": tuple(self.scorer.predict(values).values())}
 
     @cached_property
     def profiler(self) -> Profiler:

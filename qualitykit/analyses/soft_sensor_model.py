@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Chosen", "sounder", "Lab", "lab_of", "noted", "SensorMemory", "SensorModel"]
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #a62709b0
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #0f1334f4
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +25,7 @@ from ..methods.pls import fewest_near_best
 from ..reading.table import Source
 from .align import duration
 from .readings import Intake, Readings
+from .scoring import WHOLE, Scorer, Wanted
 from .soft_sensor_fit import Fitted
 
 
@@ -166,12 +167,11 @@ class SensorMemory:
     rows: int = 0
 
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #6c0a8649
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #4032ec20
 @dataclass(frozen=True, eq=False)
-class SensorModel:
+class SensorModel(Scorer):
     "How to read new rows and predict the `targets`. `weight` is that of the bias update, or 0."
 
-    intake: Intake
     targets: list[Hashable]
     sensor: Sensor
     half_widths: np.ndarray
@@ -229,8 +229,10 @@ class SensorModel:
         )
         return frame
 
-    def step(self, new: Source, memory: SensorMemory) -> tuple[pd.DataFrame, SensorMemory]:
-        readings = self.intake.read(new)
+    def step(
+        self, new: Source, memory: SensorMemory, wanted: Wanted = WHOLE
+    ) -> tuple[pd.DataFrame, SensorMemory]:
+        readings = self.intake.read(new, memory.recent.pace.time)
         estimates, recent = self.sensor.estimate(readings.x, readings.times, memory.recent)
         values, widths, memory = self.predict(readings, estimates, replace(memory, recent=recent))
         return self.frame(readings, estimates, values, widths), memory

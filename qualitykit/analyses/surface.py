@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["SurfaceResult", "surface"]
 
-# %% ../../nbs/analyses/surface.ipynb #826536cb
+# %% ../../nbs/analyses/surface.ipynb #6510a331
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -29,6 +29,7 @@ from .entry import analysis
 from .profile_views import Profiled
 from .profiler import Profiler
 from .risk_model import INTERCEPT
+from .scoring import Scorer, Scoring
 from .signal_search import MERELY_SORTED
 from .surface_checks import PROBLEMS, residual_checks
 from .surface_equation import coded, equation, uncoded
@@ -160,9 +161,9 @@ def _set_aside(result: "SurfaceResult") -> pd.DataFrame:
     return set_aside_table(sample.notes, ("column", sample.left_out), ("term", terms))
 
 
-# %% ../../nbs/analyses/surface.ipynb #0caa7243
+# %% ../../nbs/analyses/surface.ipynb #c647a4c8
 @dataclass(eq=False, repr=False)
-class SurfaceResult(Result, Profiled):
+class SurfaceResult(Result, Profiled, Scoring):
     "A second-order model. `plotted` are the inputs of its contour plot."
 
     title = "Response surface"
@@ -201,7 +202,7 @@ class SurfaceResult(Result, Profiled):
     @cached_property
     def rows(self) -> pd.DataFrame:
         sample = self.model.data.sample
-        return sample.frame(**self.model.predict(sample.values), residual=self.model.errors)
+        return sample.frame(**self.model.scorer.predict(sample.values), residual=self.model.errors)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -223,15 +224,15 @@ class SurfaceResult(Result, Profiled):
     def profiler(self) -> Profiler:
         return self.model.profiler
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "The prediction for each new row, with a 95% interval for that row."
-        design, lags, time = self.model.design, self.call["lags"], self.call["time"]
-        return design.score(
-            lagged(read(new), lags, time) if lags else read_for(design, new), self.model.predict
-        )
+    @cached_property
+    def scorer(self) -> Scorer:
+        lags = {
+            name: lag for name, lag in (self.call["lags"] or {}).items() if name in self.model.design.names
+        }
+        return replace(self.model.scorer, lags=lags)
 
 
-# %% ../../nbs/analyses/surface.ipynb #1b1ad706
+# %% ../../nbs/analyses/surface.ipynb #886beed2
 def _plotted(model: SurfaceModel, asked: Sequence[Hashable]) -> list[Hashable]:
     weight = np.zeros(len(model.design.variables))
     for term, size in zip(model.design.terms, model.estimates[1:], strict=True):
@@ -257,6 +258,7 @@ def surface(
     independent: bool = False,
     contour: Sequence[Hashable] | None = None,
     at: Mapping[Hashable, Any] | None = None,
+    advice: Mapping[str, Any] | None = None,
     event: Any = None,
     above: float | None = None,
     below: float | None = None,
@@ -270,6 +272,7 @@ def surface(
     `reduce` keeps only the terms that are significant at `alpha`, and the main effects of the inputs in `keep`.
     `chosen_from` is the number of signals from which the inputs were picked on these rows.
     `contour` names the inputs to plot, and `at` sets the others.
+    `advice` holds the arguments of `advise`.
     """
     check_share("alpha", alpha)
     check_count("chosen_from", 1 if chosen_from is None else chosen_from, 1)

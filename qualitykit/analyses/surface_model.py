@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_SURFACE_TERMS", "lagged", "Expanded", "expand", "SurfaceModel", "fit_surface"]
 
-# %% ../../nbs/analyses/surface_model.ipynb #21ab382b
+# %% ../../nbs/analyses/surface_model.ipynb #90bb39eb
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +28,8 @@ from ..methods.likelihood import independent_columns
 from ..methods.reduction import leverages, significant, variance_factors
 from ..methods.trees import Inputs
 from .profiler import Band, Profiler
+from .readings import intake_of
+from .surface_scorer import SurfaceScorer
 from .tree_model import Sorted, TreeModel, grow_tree
 
 
@@ -116,7 +118,7 @@ def _held_out_r2(model: "SurfaceModel") -> float:
     return float(1 - loss / plain_loss)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #41d23ad4
+# %% ../../nbs/analyses/surface_model.ipynb #bbfd92cd
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
     "The terms `kept` of the full model, with their `estimates`, textbook `covariance`, `p` and variance `factors`."
@@ -154,26 +156,31 @@ class SurfaceModel:
     def held_out_r2(self) -> float:
         return _held_out_r2(self)
 
+    @cached_property
+    def scorer(self) -> SurfaceScorer:
+        intake, fit = (
+            replace(intake_of(self.data.sample), design=self.design),
+            (self.estimates, self.covariance),
+        )
+        return SurfaceScorer(intake, *fit, self.factors, self.sigma, len(self.data.y), {})
+
     def band(self, values: list[np.ndarray], single: bool) -> Band:
         "The prediction with its 95% interval: for a `single` new row, or for the mean."
-        x, widening = self.design.matrix(values, intercept=True), np.sqrt(self.factors)
-        variance, facts = leverages(x * widening, self.covariance), float(self.freedom)
-        if single:
-            unused = max(len(self.errors) - self.factors.sum(), self.freedom / 2)
-            variance = (variance + self.sigma**2) * self.freedom / unused
-            facts = max(facts / self.factors[0] - (self.factors > 2).sum(), min(facts, 2))
-        middle, margin = x @ self.estimates, special.stdtrit(facts, 0.975) * np.sqrt(variance)
-        return middle, middle - margin, middle + margin
-
-    def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
-        return dict(zip(("predicted", "lower", "upper"), self.band(values, single=True), strict=True))
+        return self.scorer.band(values, single)
 
     def _bands(self, values: list[np.ndarray]) -> dict[Hashable, Band]:
         return {self.data.target.event or self.data.target.name: self.band(values, single=False)}
 
     @cached_property
     def profiler(self) -> Profiler:
-        return Profiler(self.design.variables, self.data.sample.values, self._bands)
+        outcomes = {self.data.target.event or self.data.target.name: self.data.y}
+        return Profiler(
+            self.design.variables,
+            self.data.sample.values,
+            self._bands,
+            outcomes=outcomes,
+            terms=self.design.terms,
+        )
 
 
 # %% ../../nbs/analyses/surface_model.ipynb #3254af04

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_DEPTH", "Sorted", "sort_inputs", "TreeModel", "grow_tree"]
 
-# %% ../../nbs/analyses/tree_model.ipynb #d49545ec
+# %% ../../nbs/analyses/tree_model.ipynb #32fc1ced
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,8 +25,10 @@ from ..methods.drift import inflation, memory
 from ..methods.driver_round import Draws
 from ..methods.pruning import Pruned, Shape, prune
 from ..methods.trees import Candidates, Grower, Inputs, leaves_of, route
+from .readings import intake_of
 from .signal_search import most_rows, search_signals
 from .tree_rules import Rules
+from .tree_scorer import TreeScorer
 
 
 # %% ../../nbs/analyses/tree_model.ipynb #cc185911
@@ -111,7 +113,7 @@ def _forced_columns(data: Sorted, force: Any, stop: Any) -> dict[int, int | None
     return {node: None if name is None else names.index(name) for node, name in force.items()}
 
 
-# %% ../../nbs/analyses/tree_model.ipynb #d936fc68
+# %% ../../nbs/analyses/tree_model.ipynb #909f7d36
 @dataclass(frozen=True, eq=False)
 class TreeModel:
     "One tree. `confirmed` lists the inputs that passed the test for drift, if there was one."
@@ -163,13 +165,14 @@ class TreeModel:
     def r2(self) -> float:
         return sum(map(self.rules.share, self.kept), 0.0)
 
+    @cached_property
+    def scorer(self) -> TreeScorer:
+        nodes = {node: self.grower.nodes[node] for node in (*self.kept, *self.leaves)}
+        return TreeScorer(intake_of(self.data.sample), nodes, list(self.kept))
+
     def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
         "The leaf of each row, and that leaf's mean or failure rate."
-        reached = route(self.grower.nodes, self.kept, self.data.sample.design.searchable(values))
-        leaf, predicted = np.empty(len(values[0]), dtype=np.int64), np.empty(len(values[0]))
-        for node in self.leaves:
-            leaf[reached[node]], predicted[reached[node]] = node, self.grower.nodes[node].mean
-        return {"leaf": leaf, "predicted": predicted}
+        return self.scorer.predict(values)
 
 
 # %% ../../nbs/analyses/tree_model.ipynb #01b95507

@@ -78,7 +78,7 @@ def make_terms(
     return tuple(term_of(variables, combination) for combination in distinct.values())
 
 
-# %% ../../nbs/data/design.ipynb #d1a3f567
+# %% ../../nbs/data/design.ipynb #21884c95
 @dataclass(frozen=True, eq=False)
 class Design:
     "Learnt variables and the terms made of them. `gaps` is 'fill', 'keep' or 'drop'."
@@ -99,14 +99,20 @@ class Design:
 
     def encode(self, table: pd.DataFrame) -> tuple[list[np.ndarray], RowNotes]:
         "The values of each variable in new rows, and which of the rows can be scored."
+        values = self.values_in(table)
+        return values, self.notes_on(values)
+
+    def values_in(self, table: pd.DataFrame) -> list[np.ndarray]:
         self.require_columns(table)
-        values = [variable.encode(table[variable.name]) for variable in self.variables]
-        notes = RowNotes(len(table))
-        self.withhold_unseen(values, np.arange(len(table)), notes)
-        gaps = Gaps(dict(zip(self.names, values, strict=True)), len(table))
+        return [variable.encode(table[variable.name]) for variable in self.variables]
+
+    def notes_on(self, values: Sequence[np.ndarray]) -> RowNotes:
+        notes = RowNotes(n_rows := len(values[0]))
+        self.withhold_unseen(values, np.arange(n_rows), notes)
+        gaps = Gaps(dict(zip(self.names, values, strict=True)), n_rows)
         notes.leave_out(np.flatnonzero(gaps.count > len(values) / 2), "most inputs are missing")
         self.note_gaps(gaps, notes)
-        return values, notes
+        return notes
 
     def score(
         self, table: pd.DataFrame, model: Callable[[list[np.ndarray]], Mapping[str, np.ndarray]]

@@ -13,11 +13,13 @@ __all__ = [
     "fit_on_truth",
     "earlier_values",
     "fit_on_predictions",
+    "chain_average",
 ]
 
-# %% ../../nbs/methods/chain_links.ipynb #a24d1ee2
+# %% ../../nbs/methods/chain_links.ipynb #5fd003ee
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -30,6 +32,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
+from ..core.blocks import row_blocks
 from ..core.progress import Cancelled, report
 
 # %% ../../nbs/methods/chain_links.ipynb #e3280266
@@ -215,3 +218,27 @@ def fit_on_predictions(
         for link, answer in zip(links, run_all(jobs, n_jobs, "Fitting chains"), strict=True):
             models[link], crossed[link] = answer
     return models
+
+
+# %% ../../nbs/methods/chain_links.ipynb #ed53fb7c
+def chain_average(
+    orders: Sequence[Chain], models: Mapping[Chain, Any], any_order: bool, x: np.ndarray
+) -> np.ndarray:
+    "A column for each target. If `any_order`, the `models` go by their `shared` names."
+    uses = Counter(order[:length] for order in orders for length in range(1, len(order) + 1))
+    served: dict[Chain, list[Chain]] = {}
+    for link in links_of(orders):
+        served.setdefault(shared(link) if any_order else link, []).append(link)
+    total = np.zeros((len(x), len(orders[0])))
+    for rows in row_blocks(*x.shape):
+        block, values = x[rows], dict[Chain, np.ndarray]()
+        for name, links in served.items():
+            inputs = [
+                np.hstack([block, earlier_values(link, values, len(block), any_order)]) for link in links
+            ]
+            for link, answer in zip(
+                links, np.split(models[name].predict(np.vstack(inputs)), len(links)), strict=True
+            ):
+                values[link] = answer.ravel()
+                total[rows, link[-1]] += uses[link] * values[link]
+    return total / len(orders)

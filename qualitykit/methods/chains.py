@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ChainEnsemble"]
 
-# %% ../../nbs/methods/chains.ipynb #54a80c86
+# %% ../../nbs/methods/chains.ipynb #aca36356
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from qualitykit.methods.chain_links import (
     Chain,
+    chain_average,
     chain_orders,
     earlier_values,
     fit_on_predictions,
@@ -61,26 +62,7 @@ def _checked(model: "ChainEnsemble", X: Any, y: Any) -> tuple[np.ndarray, np.nda
     return x, y, names
 
 
-# %% ../../nbs/methods/chains.ipynb #efd3fd37
-def _average(model: "ChainEnsemble", x: np.ndarray) -> np.ndarray:
-    uses = Counter(order[:length] for order in model.orders_ for length in range(1, len(order) + 1))
-    values: dict[Chain, np.ndarray] = {}
-    total, any_order = np.zeros((len(x), len(model.target_names_))), model.train_on == "true"
-    served: dict[Chain, list[Chain]] = {}
-    for link in links_of(model.orders_):
-        served.setdefault(shared(link) if any_order else link, []).append(link)
-    for name, links in served.items():
-        stacked = np.vstack(
-            [np.hstack([x, earlier_values(link, values, len(x), any_order)]) for link in links]
-        )
-        for link, answer in zip(
-            links, model.estimators_[name].predict(stacked).reshape(len(links), -1), strict=True
-        ):
-            values[link] = answer
-            total[:, link[-1]] += uses[link] * answer
-    return total / len(model.orders_)
-
-
+# %% ../../nbs/methods/chains.ipynb #68009ba2
 def _mean_r2(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
     pairs = zip(y.reshape(len(y), -1).T, predicted.reshape(len(y), -1).T, strict=True)
     known = [(truth, guess, ~np.isnan(truth)) for truth, guess in pairs]
@@ -92,7 +74,7 @@ def _mean_r2(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float
     return float(np.mean(scores)) if scores else np.nan
 
 
-# %% ../../nbs/methods/chains.ipynb #28937b9c
+# %% ../../nbs/methods/chains.ipynb #dce11be3
 class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """The average of regressor chains of `estimator`, over all orders of the targets or at most `orders` of them.
 
@@ -136,7 +118,7 @@ class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEs
         "A column for each of `target_names_`."
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        averages = np.concatenate([_average(self, x[rows]) for rows in row_blocks(*x.shape)])
+        averages = chain_average(self.orders_, self.estimators_, self.train_on == "true", x)
         return averages[:, 0] if self._flat else averages
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

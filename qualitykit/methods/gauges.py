@@ -44,7 +44,7 @@ def no_trail(width: int, lags: int) -> Trail:
     return Trail(np.full((lags, width), np.nan), np.zeros(width), width, width)
 
 
-# %% ../../nbs/methods/gauges.ipynb #826a5d3f
+# %% ../../nbs/methods/gauges.ipynb #ef1ad910
 @dataclass(frozen=True, eq=False)
 class StaticGauge:
     "The distance of each row by itself."
@@ -56,11 +56,13 @@ class StaticGauge:
     def measure(self, x: np.ndarray, ages: np.ndarray, trail: Trail) -> tuple[np.ndarray, Trail]:
         return distances(self.whitening, x)[:, None], trail
 
-    def residuals(self, name: str, x: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def residuals(
+        self, name: str, x: np.ndarray, ages: np.ndarray, trail: Trail
+    ) -> tuple[np.ndarray, np.ndarray]:
         return self.whitening(reconstruct(self.whitening, x).filled), self.whitening.weights
 
 
-# %% ../../nbs/methods/gauges.ipynb #86aaab7e
+# %% ../../nbs/methods/gauges.ipynb #8d7c3d86
 @dataclass(frozen=True, eq=False)
 class PcaGauge:
     "T² and Q for `k` components."
@@ -77,7 +79,9 @@ class PcaGauge:
         discarded = self.components.eigenvalues[self.k :]
         return np.column_stack([t2, q + found.lost * discarded.sum() / max(len(discarded), 1)]), trail
 
-    def residuals(self, name: str, x: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def residuals(
+        self, name: str, x: np.ndarray, ages: np.ndarray, trail: Trail
+    ) -> tuple[np.ndarray, np.ndarray]:
         kept = self.components.loadings[:, : self.k]
         within = (kept / np.sqrt(self.components.eigenvalues[: self.k])) @ kept.T
         weights = (within if name == "t2" else np.eye(len(kept)) - kept @ kept.T) / self.components.scale[
@@ -96,7 +100,7 @@ def running_average(values: np.ndarray, weight: float, start: np.ndarray | float
     return lfilter([weight], [1, weight - 1], values, axis=0, zi=carried)[0]
 
 
-# %% ../../nbs/methods/gauges.ipynb #83c0e428
+# %% ../../nbs/methods/gauges.ipynb #82946c91
 @dataclass(frozen=True, eq=False)
 class DynamicGauge:
     "The distance of each row, and three statistics of the errors of a `forecast` from `lags` rows."
@@ -128,10 +132,12 @@ class DynamicGauge:
         statistics = np.column_stack([distances(self.whitening, x), surprise, drift, noise])
         return statistics, Trail(rows, average[-1], lost[-1], noise[-1])
 
-    def residuals(self, name: str, x: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def residuals(
+        self, name: str, x: np.ndarray, ages: np.ndarray, trail: Trail
+    ) -> tuple[np.ndarray, np.ndarray]:
         if name == "distance":
-            return StaticGauge(self.whitening).residuals(name, x, ages)
-        errors, _, average, *_ = self._follow(x, ages, no_trail(x.shape[1], self.lags))
+            return StaticGauge(self.whitening).residuals(name, x, ages, trail)
+        errors, _, average, *_ = self._follow(x, ages, trail)
         residuals = average * np.sqrt((2 - WEIGHT) / WEIGHT) if name == "drift" else errors
         return residuals, self.forecast.weights[: x.shape[1]]
 
