@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ["ChartModel", "Measurements", "MeasurementChart", "Tallies", "CountChart"]
 
-# %% ../../nbs/analyses/chart_models.ipynb #fe458279
+# %% ../../nbs/analyses/chart_models.ipynb #569bf035
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from qualitykit.methods.baselines import (
     Diagnosis,
@@ -25,20 +24,18 @@ from qualitykit.methods.baselines import (
     textbook_process,
 )
 
-from ..core.errors import InputError
-from ..core.wording import listed
 from ..data.subgrouping import Gathered
 from ..methods.chart_race import limits_arl, scores_arl
-from ..methods.count_limits import Counts, diagnose_counts, exact_limits
+from ..methods.count_limits import Counts, diagnose_counts
 from ..methods.laws import BoxCox, Law, score_for
 from ..methods.run_lengths import Cusum, Ewma, RunLength, simulate_runs
-from ..methods.run_rules import RULES, breaches, rules_arl
+from ..methods.run_rules import rules_arl
 from ..methods.shift_network import LEAST_READINGS, NeuralChart
-from ..methods.stability import Memory, is_news
+from ..methods.stability import Memory
 from ..methods.subgroups import Subgroups, short_term_sigma, spread_constants, spreads
 from ..methods.tails import fit_law, normal_p
 from .chart_limits import CountLimits, MeasurementLimits, Past
-from .chart_limits import tallies as tallies  # noqa: F401
+from .chart_limits import tallies as tallies
 
 
 # %% ../../nbs/analyses/chart_models.ipynb #c5ff3b2d

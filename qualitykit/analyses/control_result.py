@@ -25,17 +25,15 @@ from qualitykit.analyses.control_findings import (
 
 from ..core.calls import Call
 from ..core.charts import Chart
-from ..core.errors import InputError
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed
 from ..data.ledger import origin_findings
 from ..data.notes import set_aside_table
 from ..data.sample import left_out_findings
-from ..data.subgrouping import Gathered, Layout, gather, label_text
+from ..data.subgrouping import Gathered, label_text
 from ..methods.run_rules import RULE_SETS, RULES, rules_arl
 from ..methods.stability import find_changes
-from ..reading.options import Options
-from ..reading.table import Source, read_with
+from ..reading.table import Source
 from .chart_limits import SIGNALS, in_words
 from .chart_models import CountChart, MeasurementChart
 from .chart_scorer import ChartScorer, chart_scorer

@@ -28,11 +28,9 @@ from ..core.charts import Chart, Points
 from ..core.results import OnDemand, Table
 from ..core.wording import counted, listed
 from ..data.design import Design
-from ..data.notes import RowNotes, set_aside_table
+from ..data.notes import set_aside_table
 from ..data.sample import left_out_findings
-from ..data.variables import UNSEEN
 from ..methods.roc import area, roc
-from ..reading.table import Source, read_for
 from .logistic_charts import side_by_side_chart
 from .logistic_checks import residual_chart
 from .logistic_findings import model_findings

@@ -28,7 +28,6 @@ from ..core.results import OnDemand, Result, Table
 from ..core.wording import number
 from ..data.notes import set_aside_table
 from ..methods.calibration import deviance_residuals
-from ..reading.table import Source, read_for
 from . import logistic_checks as checks
 from .level_check import LevelCheck, level_boxes, level_scatter
 from .logistic_charts import odds_chart, roc_chart

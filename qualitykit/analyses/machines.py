@@ -20,7 +20,6 @@ from ..core.results import OnDemand, Result, Table, once_each
 from ..core.wording import listed
 from ..data.columns import level_text
 from ..data.variables import UNSEEN
-from ..reading.table import Source, read_for
 from . import machine_charts, machine_watch
 from .entry import analysis
 from .machine_model import fit_machines

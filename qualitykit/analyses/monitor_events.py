@@ -26,7 +26,7 @@ from scipy import special
 from ..core.progress import steps
 from ..core.wording import listed, number
 from ..methods.gauge_calibration import signal_times
-from ..methods.reconstruction import culprits, distances, reconstruct, reconstruction_gains
+from ..methods.reconstruction import culprits, distances, reconstruct
 from ..methods.watching import Alarms, Measured, explaining, shares_of
 from .monitor_model import MonitorModel
 from .readings import Readings

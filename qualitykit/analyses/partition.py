@@ -19,7 +19,6 @@ from ..core.errors import check_choice, check_count
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed, percent, shortened
 from ..methods.trees import Split
-from ..reading.table import Source, read_for
 from .entry import analysis
 from .scoring import Scorer, Scoring
 from .signal_search import MERELY_SORTED

@@ -18,7 +18,6 @@ import pandas as pd
 from qualitykit.analyses.quality_data import (
     Novelty,
     QualityData,
-    bounded_matrix,
     describe_inputs,
     describe_targets,
     is_unusual,
@@ -31,7 +30,6 @@ from ..core.errors import InputError, check_choice, check_count, check_share
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import listed, percent
 from ..data.columns import find
-from ..reading.table import Source, read_for
 from . import quality_charts, quality_findings, quality_judging
 from .entry import analysis
 from .profile_views import Profiled

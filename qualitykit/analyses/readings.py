@@ -14,7 +14,7 @@ __all__ = [
     "check_width",
 ]
 
-# %% ../../nbs/analyses/readings.ipynb #e1bbd087
+# %% ../../nbs/analyses/readings.ipynb #eaa27930
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,6 +29,7 @@ from ..data.design import Design
 from ..data.notes import RowNotes
 from ..data.order import Order, order_like, time_order
 from ..data.sample import Sample
+from ..data.times import as_times
 from ..reading.options import Options
 from ..reading.table import Source, read_for, read_with
 
@@ -96,7 +97,7 @@ def own_readings(sample: Sample, table: pd.DataFrame, order: Order) -> Readings:
     return readings_of(sample.design, table, order)
 
 
-# %% ../../nbs/analyses/readings.ipynb #e748a111
+# %% ../../nbs/analyses/readings.ipynb #7582ba8f
 @dataclass(frozen=True, eq=False)
 class Intake:
     "How a model takes new rows: its design, the column that orders them, and what else to read."
@@ -118,6 +119,8 @@ class Intake:
     def read(self, new: Source, latest: float = np.nan) -> Readings:
         "The next rows of a stream whose `latest` time is given."
         table = read_for(self.design, new, self.roles)
+        if self.dated and self.time in table and not np.isnan(latest) and table[self.time].hasnans:
+            return readings_of(self.design, table, _order_after(latest, table[self.time]))
         return readings_of(self.design, table, order_like(self.time, table))
 
     def read_all(self, new: Source, roles: Mapping[Hashable, str] | None = None) -> pd.DataFrame:
@@ -128,6 +131,17 @@ class Intake:
     def seek_order(self, table: pd.DataFrame) -> Order:
         "The order by the model's own time column, or else by any that the table has."
         return order_like(self.time, table) if self.time in table or table.empty else time_order(table)
+
+
+def _order_after(latest: float, stamps: pd.Series) -> Order:
+    "A row without a time stays beside the row above, which may be in the piece before."
+    times = as_times(stamps)
+    times = (
+        pd.Series(np.r_[latest, np.full(len(stamps), np.nan) if times is None else times])
+        .ffill()
+        .to_numpy()[1:]
+    )
+    return Order(np.argsort(times, kind="stable"), times, dated=True)
 
 
 def intake_of(sample: Sample) -> Intake:

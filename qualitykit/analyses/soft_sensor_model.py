@@ -24,7 +24,7 @@ from ..methods.lab_results import Known, as_known, fresh
 from ..methods.pls import fewest_near_best
 from ..reading.table import Source
 from .align import duration
-from .readings import Intake, Readings
+from .readings import Readings
 from .scoring import WHOLE, Scorer, Wanted
 from .soft_sensor_fit import Fitted
 

@@ -23,7 +23,6 @@ from ..core.wording import counted, listed, number, percent
 from ..data.columns import find, name_list
 from ..data.notes import set_aside_table
 from ..methods.drift import p_allowing_for
-from ..reading.table import Source, read, read_for
 from . import surface_charts
 from .entry import analysis
 from .profile_views import Profiled
@@ -33,7 +32,7 @@ from .scoring import Scorer, Scoring
 from .signal_search import MERELY_SORTED
 from .surface_checks import PROBLEMS, residual_checks
 from .surface_equation import coded, equation, uncoded
-from .surface_model import SurfaceModel, expand, fit_surface, lagged
+from .surface_model import SurfaceModel, expand, fit_surface
 from .tree_pictures import leaf_groups
 
 

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..core.calls import stage
 from ..core.errors import InputError, check_count
@@ -25,7 +24,7 @@ from ..data.order import time_blocks, time_order
 from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
 from ..methods.likelihood import independent_columns
-from ..methods.reduction import leverages, significant, variance_factors
+from ..methods.reduction import significant, variance_factors
 from ..methods.trees import Inputs
 from .profiler import Band, Profiler
 from .readings import intake_of

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from ..methods.reduction import leverages
-from ..reading.table import Source, read
+from ..reading.table import Source
 from .scoring import WHOLE, RowScorer, Wanted
 
 

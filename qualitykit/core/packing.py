@@ -11,7 +11,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -65,15 +65,14 @@ class _Writer:
         return {"seconds": value.total_seconds()} if isinstance(value, timedelta) else str(value)
 
 
-# %% ../../nbs/core/packing.ipynb #23211252
+# %% ../../nbs/core/packing.ipynb #522adfb7
 def _conforms(value: Any, hint: Any) -> bool:
     origin, parts = get_origin(hint) or hint, get_args(hint)
     if origin in (Union, UnionType):
         return any(_conforms(value, part) for part in parts)
-    if origin is Any or not isinstance(value, int | float if origin is float else origin):
-        return origin is Any
-    if not parts or origin is Hashable:
-        return True
+    fits = origin is Any or isinstance(value, (int, float) if origin is float else origin)
+    if not fits or not parts:
+        return fits
     if isinstance(value, dict):
         return all(_conforms(key, parts[0]) and _conforms(item, parts[1]) for key, item in value.items())
     hints = parts if origin is tuple and ... not in parts else parts[:1] * len(value)
@@ -121,7 +120,7 @@ class _Reader:
         return np.frombuffer(data, dtype).reshape(shape, order=order).copy(order)
 
 
-# %% ../../nbs/core/packing.ipynb #6c759517
+# %% ../../nbs/core/packing.ipynb #96c81bd9
 FORMAT = 1
 MAX_BYTES = 10**9
 _MOST = {"header.json": 10**4, "content.json": 10**8, "arrays.bin": MAX_BYTES}
@@ -139,7 +138,9 @@ def pack(value: Any, what: str, kinds: Mapping[str, str], compress: bool = False
     content, arrays = json.dumps(writer.tree(value), separators=(",", ":")).encode(), b"".join(writer.arrays)
     header = {"holds": f"qualitykit {what}", "format": FORMAT, "sha256": _digest(content, arrays)}
     with zipfile.ZipFile(packed := BytesIO(), "w") as archive:
-        for (name, most), data in zip(_MOST.items(), (json.dumps(header), content, arrays), strict=True):
+        for (name, most), data in zip(
+            _MOST.items(), (json.dumps(header).encode(), content, arrays), strict=True
+        ):
             if len(data) > most:
                 raise InputError(
                     f"The {what} takes more than {most / 1e6:,.0f} MB, the most that can be saved."

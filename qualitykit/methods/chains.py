@@ -6,7 +6,6 @@
 __all__ = ["ChainEnsemble"]
 
 # %% ../../nbs/methods/chains.ipynb #aca36356
-from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -21,14 +20,10 @@ from qualitykit.methods.chain_links import (
     Chain,
     chain_average,
     chain_orders,
-    earlier_values,
     fit_on_predictions,
     fit_on_truth,
-    links_of,
-    shared,
 )
 
-from ..core.blocks import row_blocks
 from ..core.errors import InputError, check_choice, check_count
 
 

@@ -45,7 +45,7 @@ def _walk(x: np.ndarray, roots: np.ndarray, links: np.ndarray, numbers: np.ndarr
     return total / len(roots)
 
 
-# %% ../../nbs/methods/predictors.ipynb #02780267
+# %% ../../nbs/methods/predictors.ipynb #a60f1943
 @dataclass(frozen=True, eq=False)
 class Forest:
     "Trees for `width` inputs. A node `links` a column, or -1 in a leaf, and two children. Its number is a cut or a mean."
@@ -56,8 +56,8 @@ class Forest:
     numbers: np.ndarray
 
     def __post_init__(self) -> None:
-        n, kinds = len(self.numbers), [(a.dtype, a.ndim) for a in (self.roots, self.links, self.numbers)]
-        if kinds != [(np.int32, 1), (np.int32, 2), (np.float64, 1)] or self.links.shape != (n, 3):
+        n, kinds = len(self.numbers), [(a.dtype.name, a.ndim) for a in (self.roots, self.links, self.numbers)]
+        if kinds != [("int32", 1), ("int32", 2), ("float64", 1)] or self.links.shape != (n, 3):
             raise ValueError("a forest has the wrong arrays")
         forks = np.flatnonzero(self.links[:, 0] >= 0)
         children = self.links[forks, 1:]

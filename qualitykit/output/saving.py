@@ -27,13 +27,13 @@ from ..core.wording import counted, listed
 from ..reading.table import Source
 
 
-# %% ../../nbs/output/saving.ipynb #703acf95
+# %% ../../nbs/output/saving.ipynb #5acef8f6
 @dataclass(frozen=True)
 class Distribution:
     "The name and shapes of one of SciPy's distributions, and its keywords."
 
     arguments: tuple[Any, ...]
-    keywords: dict[str, float]
+    keywords: dict[str, Any]
 
 
 def _stored(option: Any) -> Any:
