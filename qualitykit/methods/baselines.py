@@ -178,7 +178,7 @@ def _step_faults(groups: Subgroups, measure: str) -> Faults:
     return replace(faults, shifted=shifted, spread_cuts=tuple(places[list(cuts)].tolist()))
 
 
-# %% ../../nbs/methods/baselines.ipynb #bdf7c160
+# %% ../../nbs/methods/baselines.ipynb #65138668
 def _normal_outliers(groups: Subgroups) -> np.ndarray | None:
     "The subgroups without which the readings are normal, or None if there are no such."
 
@@ -189,21 +189,21 @@ def _normal_outliers(groups: Subgroups) -> np.ndarray | None:
             varies and normal_p(rest, fit_memory(rest / rest.std())[0].inflation(len(rest), 3)) > 0.05
         )
 
-    far = groups.holding(far_from_normal(groups.values))
+    farthest, nearer = far_from_normal(groups.values, groups.median)
+    far = groups.holding(farthest)
     if groups.squares.any():
         far |= np.abs(standardised_means(groups)) > -special.ndtri(0.0025 / len(far))
     if not far.any() or normal_without(far):
         return far
-    nearer = far_from_normal(groups.values, tail=0.0005)
-    sides = np.sign(groups.values[nearer] - np.median(groups.values))
+    sides = np.sign(groups.values[nearer] - groups.median)
     far |= groups.holding(nearer)
     return far if len(sides) >= 4 and abs(sides.mean()) >= 0.7 and normal_without(far) else None
 
 
-# %% ../../nbs/methods/baselines.ipynb #6831ddf2
+# %% ../../nbs/methods/baselines.ipynb #6b2515d7
 def _outliers(groups: Subgroups) -> np.ndarray:
     "Which subgroups are outliers, or hold one."
-    off = groups.holding(groups.values != np.median(groups.values))
+    off = groups.holding(groups.values != groups.median)
     if len(off) >= 20 and off.sum() <= 1 + len(off) / 370:  # flat but for a spike or two
         return off
     if (far := _normal_outliers(groups)) is not None:

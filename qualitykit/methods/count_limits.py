@@ -81,7 +81,7 @@ def exact_limits(counts: Counts, sizes: np.ndarray, arl0: float) -> tuple[np.nda
     )[which]
 
 
-# %% ../../nbs/methods/count_limits.ipynb #4ee8425c
+# %% ../../nbs/methods/count_limits.ipynb #e92283d0
 def _fit_counts(found: np.ndarray, sizes: np.ndarray, bounded: bool, drift: np.ndarray) -> Counts:
     plain = Counts(float(found.sum() / sizes.sum()), bounded)
     if not plain.sd(1) or len(sizes) < 5:
@@ -108,7 +108,8 @@ def diagnose_counts(found: np.ndarray, sizes: np.ndarray, bounded: bool) -> tupl
         faults = replace(faults, shifted=np.zeros(len(sizes), dtype=bool))
     level, far = ~faults.shifted, np.zeros(len(sizes), dtype=bool)
     # The square root evens out the spread of counts, and takes most of their skew.
-    far[level] = far_from_normal(np.sqrt((found / sizes - faults.drift).clip(0))[level])
+    roots = np.sqrt((found / sizes - faults.drift).clip(0))[level]
+    far[level] = far_from_normal(roots, np.median(roots))[0]
     bulk = fit(level & ~far) if fit(level & ~far).sd(1) else fit(level)
     chance = np.minimum(bulk.cdf(found, sizes), 1 - bulk.cdf(found - 1, sizes))
     outliers = level & (chance < 0.0025 / len(sizes)) & (far | (not faults.slope))

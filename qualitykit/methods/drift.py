@@ -6,7 +6,9 @@
 __all__ = [
     "autocorrelations",
     "memory",
+    "rows_per_fact",
     "correlation_time",
+    "fewest_facts",
     "inflation",
     "unexplained_memory",
     "p_allowing_for",
@@ -37,19 +39,33 @@ def memory(series: np.ndarray) -> np.ndarray | None:
     )
 
 
-# %% ../../nbs/methods/drift.ipynb #d56cb750
+# %% ../../nbs/methods/drift.ipynb #9de992f7
+def rows_per_fact(correlations: np.ndarray, weights: np.ndarray | None = None) -> float:
+    "The sum of `correlations` at lags 1, 2 … both ways. Without `weights`, a lag counts until they first reach zero."
+    weights = np.logical_and.accumulate(correlations > 0) if weights is None else weights
+    return 1 + 2 * float(correlations @ weights)
+
+
 def correlation_time(series: np.ndarray) -> float:
     "How many rows of `series` make one independent fact."
     found = memory(series)
-    return 1.0 if found is None else 1 + 2 * float(found[: np.argmax(np.r_[found, 0] <= 0)].sum())
+    return 1.0 if found is None else rows_per_fact(found)
 
 
-# %% ../../nbs/methods/drift.ipynb #c8e32168
+# %% ../../nbs/methods/drift.ipynb #4ffc471c
+def fewest_facts(series: np.ndarray) -> float:
+    "How many independent values `series` is worth, with the bias of its first autocorrelation put right."
+    n, alike = len(series), np.r_[autocorrelations(series), 0]
+    first = np.clip(alike[0] + (1 + 3 * alike[0]) / n, 0, 0.999)
+    return n / max(rows_per_fact(alike), (1 + first) / (1 - first))
+
+
+# %% ../../nbs/methods/drift.ipynb #804d6e52
 def inflation(remembered: np.ndarray | None, other: np.ndarray) -> float:
     "How many rows make one independent fact about the relation of `other` to a series with this `memory`."
     if remembered is None or (others := memory(other)) is None:
         return 1.0
-    return max(1 + 2 * float(remembered @ others), 1.0)
+    return max(rows_per_fact(remembered, others), 1.0)
 
 
 def unexplained_memory(outcome: np.ndarray, errors: np.ndarray) -> np.ndarray | None:

@@ -15,11 +15,11 @@ __all__ = [
     "widening",
 ]
 
-# %% ../../nbs/methods/forecast_errors.ipynb #8c9bbebb
+# %% ../../nbs/methods/forecast_errors.ipynb #e5caa492
 import numpy as np
 from scipy import fft, special
 
-from .drift import autocorrelations, memory
+from .drift import fewest_facts, memory
 from .limits import counted_limit
 
 
@@ -37,7 +37,7 @@ def error_sizes(measured: np.ndarray, residuals: np.ndarray) -> dict[str, float]
     }
 
 
-# %% ../../nbs/methods/forecast_errors.ipynb #454d248a
+# %% ../../nbs/methods/forecast_errors.ipynb #36f2490e
 def _t_test(estimate: float, error: float, freedom: int) -> float:
     return float(2 * special.stdtr(freedom, -abs(estimate) / error)) if error else float(estimate == 0)
 
@@ -49,19 +49,11 @@ def mean_p(values: np.ndarray) -> float:
     return _t_test(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
 
 
-def _facts(values: np.ndarray) -> float:
-    "How many independent values a series is worth."
-    n, alike = len(values), np.r_[autocorrelations(values), 0]
-    # A short series looks less alike than it is, since its own mean takes up part of the drift.
-    first = np.clip(alike[0] + (1 + 3 * alike[0]) / n, 0, 0.999)
-    return n / max(1 + 2 * alike[: np.argmax(alike <= 0)].sum(), (1 + first) / (1 - first))
-
-
 def drifting_mean_p(values: np.ndarray) -> float:
     "The same for `values` in time order, whose neighbours may be alike."
     if len(values) < 2:
         return np.nan
-    count = min(int(np.clip(_facts(values) / 6, 3, 30)), len(values) - 1)
+    count = min(int(np.clip(fewest_facts(values) / 6, 3, 30)), len(values) - 1)
     level, *waves = fft.dct(values, norm="ortho")[: count + 1]
     return _t_test(level, np.sqrt(np.mean(np.square(waves))), count)
 
@@ -113,19 +105,19 @@ def half_widths(sizes: np.ndarray, unusual: np.ndarray, alpha: float) -> np.ndar
     return np.array([normal, max(wider, normal)])
 
 
-# %% ../../nbs/methods/forecast_errors.ipynb #08beca6d
+# %% ../../nbs/methods/forecast_errors.ipynb #b325037b
 def drift_allowance(residuals: np.ndarray, alpha: float) -> float:
     "The factor on intervals that come from these `residuals`."
     if memory(residuals) is None:
         return 1.0
-    return float(special.stdtrit(max(_facts(residuals) - 1, 2), alpha / 2) / special.ndtri(alpha / 2))
+    return float(special.stdtrit(max(fewest_facts(residuals) - 1, 2), alpha / 2) / special.ndtri(alpha / 2))
 
 
-# %% ../../nbs/methods/forecast_errors.ipynb #8b5c97e2
+# %% ../../nbs/methods/forecast_errors.ipynb #1293e22f
 def slow_drift(past: np.ndarray, later: np.ndarray, alpha: float) -> tuple[float, float]:
     "The least half width that slowly drifting errors call for, and the facts that they hold. Otherwise 0 and NaN."
     errors = np.r_[past, later]
-    if memory(errors) is None or (facts := max(_facts(errors), 3)) >= 2 / alpha:
+    if memory(errors) is None or (facts := max(fewest_facts(errors), 3)) >= 2 / alpha:
         return 0.0, np.nan
     scale = max(np.mean(part**2) for part in (past, later) if len(part)) * (1 + 1 / facts)
     return float(-special.stdtrit(facts - 1, alpha / 2) * np.sqrt(scale)), facts

@@ -14,7 +14,7 @@ __all__ = [
     "hold_of",
 ]
 
-# %% ../../nbs/methods/stability.ipynb #d32aa25f
+# %% ../../nbs/methods/stability.ipynb #42c57880
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -22,10 +22,11 @@ from itertools import pairwise
 import numpy as np
 from scipy import linalg, signal
 
+from .drift import rows_per_fact
 from .tails import rank_scores
 
 
-# %% ../../nbs/methods/stability.ipynb #bd185808
+# %% ../../nbs/methods/stability.ipynb #29b75ee7
 @dataclass(frozen=True, eq=False)
 class Memory:
     "The autocorrelations at lags 0, 1 … p of an autoregression of order p."
@@ -61,7 +62,7 @@ class Memory:
             return 1.0
         echo = self.colour(np.eye(1, 2000)[0])
         later = (signal.correlate(echo, echo)[2000:] / (echo @ echo))[: n - 1]
-        return float(np.clip(1 + 2 * (later**power) @ (1 - np.arange(1, len(later) + 1) / n), 0.2, n / 2))
+        return float(np.clip(rows_per_fact(later**power, 1 - np.arange(1, len(later) + 1) / n), 0.2, n / 2))
 
 
 # %% ../../nbs/methods/stability.ipynb #4d15fb01

@@ -15,15 +15,15 @@ __all__ = [
     "means_vary_on_their_own",
 ]
 
-# %% ../../nbs/methods/subgroups.ipynb #d479c541
+# %% ../../nbs/methods/subgroups.ipynb #fc3d0811
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 
 import numpy as np
 from scipy import special
 
 
-# %% ../../nbs/methods/subgroups.ipynb #84c2c61b
+# %% ../../nbs/methods/subgroups.ipynb #c5443ce5
 @dataclass(frozen=True, eq=False)
 class Subgroups:
     "Readings in time order, and how many belong to each subgroup."
@@ -34,10 +34,8 @@ class Subgroups:
     def _each(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         if len(values) == len(self.sizes):
             return values
-        if len(values) == len(self.sizes) * self.sizes[0] and np.ptp(self.sizes) == 0 and self.sizes[0] < 12:
-            return combine.reduce(
-                values.reshape(len(self.sizes), -1).T.copy()
-            )  # far faster than many short rows
+        if self.sizes[0] < 12 and np.ptp(self.sizes) == 0:  # a few long passes beat many short ones
+            return reduce(combine, values.reshape(len(self.sizes), -1).T)
         return combine.reduceat(values, np.cumsum(self.sizes) - self.sizes)
 
     @cached_property
@@ -52,6 +50,11 @@ class Subgroups:
     def squares(self) -> np.ndarray:
         "Each subgroup's sum of squares about its own mean."
         return self._each(np.add, (self.values - np.repeat(self.means, self.sizes)) ** 2)
+
+    @cached_property
+    def median(self) -> float:
+        "The median of all the readings."
+        return float(np.median(self.values))
 
     @cached_property
     def usual_size(self) -> int:
@@ -78,7 +81,7 @@ def singles(values: np.ndarray) -> Subgroups:
     return Subgroups(values, np.ones(len(values), dtype=np.intp))
 
 
-# %% ../../nbs/methods/subgroups.ipynb #56ff8fcc
+# %% ../../nbs/methods/subgroups.ipynb #f12d0954
 @cache
 def range_constants(size: int) -> tuple[float, float]:
     "d₂ and d₃."
@@ -94,6 +97,8 @@ def spread_constants(measure: str, sizes: np.ndarray) -> np.ndarray:
     "Two rows: the mean and the standard deviation of a 'range', 'sd' or 'moving range', in sigmas."
     if measure == "moving range":
         return np.broadcast_to(np.array(range_constants(2))[:, None], (2, len(sizes)))
+    if len(sizes) > 1 and np.ptp(sizes) == 0:
+        return np.broadcast_to(spread_constants(measure, sizes[:1]), (2, len(sizes)))
     table = np.full((2, sizes.max(initial=1) + 1), np.nan)
     present = np.flatnonzero(np.bincount(sizes)[2:]) + 2
     if measure == "range":

@@ -13,16 +13,18 @@ __all__ = [
     "beyond_the_tails",
 ]
 
-# %% ../../nbs/methods/tails.ipynb #e6251634
+# %% ../../nbs/methods/tails.ipynb #1e92c8c4
+import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from .laws import SCORES, Law, law_of
+from .limits import log_steps
 
 
-# %% ../../nbs/methods/tails.ipynb #8c9d0424
+# %% ../../nbs/methods/tails.ipynb #fc445d4d
 def grain_of(ranked: np.ndarray) -> float:
     "The step to which sorted readings were rounded, or 0."
     steps = np.diff(ranked)
@@ -37,9 +39,12 @@ def unrounded(ranked: np.ndarray, grain: float) -> np.ndarray:
     "Sorted readings, with each run of equal ones spread over one `grain`."
     if not grain:
         return ranked
-    _, first, count = np.unique(ranked, return_index=True, return_counts=True)
-    place = (np.arange(len(ranked)) - np.repeat(first, count) + 0.5) / np.repeat(count, count)
-    return np.sort(ranked + grain * (place - 0.5))
+    edges = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1], True])
+    spread, count = np.arange(0.5, len(ranked)), np.diff(edges)
+    spread -= np.repeat(edges[:-1] + count / 2, count)
+    spread *= np.repeat(grain / count, count)
+    spread += ranked
+    return np.sort(spread) if (spread[1:] < spread[:-1]).any() else spread
 
 
 @lru_cache(maxsize=2)  # one baseline asks for the same scores eight times
@@ -50,17 +55,16 @@ def rank_scores(n: int) -> np.ndarray:
     return scores
 
 
-# %% ../../nbs/methods/tails.ipynb #15c5af0f
+# %% ../../nbs/methods/tails.ipynb #ac514e5b
 _PENALTY = np.diag([0, 1 / 0.6**2, 1 / 0.07**2])
 
 
 def _fit_log_slope(along: np.ndarray, slopes: np.ndarray, tilt: float) -> np.ndarray:
     powers = np.vander(along, 3, increasing=True)
     curve = np.array([np.log(slopes.mean()), 0, 0])
-    information = powers.T @ powers + _PENALTY
+    covariance, expected = np.linalg.inv(powers.T @ powers + _PENALTY), np.array([0, tilt, 0])
     for _ in range(60):
-        pull = powers.T @ (slopes * np.exp(-powers @ curve) - 1) - _PENALTY @ (curve - [0, tilt, 0])
-        step = np.linalg.solve(information, pull)
+        step = covariance @ ((slopes * np.exp(powers @ -curve) - 1) @ powers - _PENALTY @ (curve - expected))
         change = np.abs(powers @ step).max()
         curve += step / max(change, 1)
         if change < 1e-3:
@@ -124,45 +128,68 @@ def fit_law(values: np.ndarray) -> Law:
     return law_of(np.where(SCORES > 0, upper, lower), origin, grain)
 
 
-# %% ../../nbs/methods/tails.ipynb #79d1bece
+# %% ../../nbs/methods/tails.ipynb #4c934198
+def _skewness_score(skewness: float, n: int) -> float:
+    kurtosis = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    width = math.sqrt(2 * (kurtosis - 1)) - 1
+    standard = skewness * math.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    return math.asinh(standard * math.sqrt((width - 1) / 2)) / math.sqrt(math.log(width) / 2)
+
+
+def _kurtosis_score(kurtosis: float, n: int) -> float:
+    ratio = n * (n - 2) * (n - 3) / ((n + 3) * (n + 5))
+    standard = (kurtosis * (n + 1) - 3 * (n - 1)) / math.sqrt(24 * ratio)
+    skewness = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9)) * math.sqrt(6 / ratio)
+    df = 6 + 8 / skewness * (2 / skewness + math.hypot(1, 2 / skewness))
+    root = math.cbrt((1 - 2 / df) / (1 + standard * math.sqrt(2 / (df - 4)) or 1e-300))
+    return (1 - 2 / (9 * df) - root) / math.sqrt(2 / (9 * df))
+
+
 def normal_p(values: np.ndarray, inflation: float = 1.0) -> float:
     "The p-value of `values` being normal. Fewer than 8 cannot tell."
     if len(values) < 8 or np.ptp(values) == 0:
         return 1.0
-    standard = (values - values.mean()) / values.std()
-    return float(special.chdtrc(2, stats.normaltest(standard).statistic / inflation))
+    n, standard = len(values), (values - values.mean()) / np.ptp(values)
+    standard -= standard.mean()  # what rounding left of a mean far from zero
+    squares = standard * standard
+    second, third, fourth = squares.mean(), squares @ standard / n, squares @ squares / n
+    statistic = _skewness_score(third / second**1.5, n) ** 2 + _kurtosis_score(fourth / second**2, n) ** 2
+    return math.exp(-statistic / 2 / inflation)
 
 
-# %% ../../nbs/methods/tails.ipynb #65fb911a
-def far_from_normal(values: np.ndarray, tail: float = 0) -> np.ndarray:
-    "Which of `values` lie further out than any would in 99 of 100 normal baselines, or in a `tail` of this size."
-    n, distance = len(values), np.abs(values - np.median(values))
+# %% ../../nbs/methods/tails.ipynb #d672d5ff
+def far_from_normal(values: np.ndarray, median: float) -> np.ndarray:
+    "Two rows: which of `values` lie further out than any would in 99 of 100 normal baselines, and than 1 in 1,000 would."
+    n, distance = len(values), np.abs(values - median)
     # The quantile is a first scale that outliers cannot inflate, and that coarse rounding cannot make zero.
     bulk = values[distance <= 2.5 * np.quantile(distance, 0.8)]
     if len(bulk) < 5 or np.ptp(bulk) == 0:
-        return np.zeros(n, dtype=bool)
-    reach = -special.stdtrit(len(bulk) - 1, tail or 0.005 / n) * np.sqrt(1 + 1 / len(bulk))
+        return np.zeros((2, n), dtype=bool)
+    reach = -special.stdtrit(len(bulk) - 1, [[0.005 / n], [0.0005]]) * np.sqrt(1 + 1 / len(bulk))
     return np.abs(values - bulk.mean()) > reach * bulk.std(ddof=1)
 
 
-# %% ../../nbs/methods/tails.ipynb #d684d667
-def _above_the_tail(values: np.ndarray) -> np.ndarray:
-    ranked, n = np.sort(values), len(values)
-    # Neighbouring steps of an instrument are no gap.
-    outer = (
-        unrounded(ranked, grain_of(ranked))[::-1][: (ranked > ranked[n // 2]).sum() // 5 + 2] - ranked[n // 2]
+# %% ../../nbs/methods/tails.ipynb #3b0b437c
+def _first_outlier(ranked: np.ndarray, spread: np.ndarray) -> float:
+    "The lowest of the high outliers among sorted readings, or infinity. `spread` has them unrounded."
+    n = len(ranked)
+    outer = spread[::-1][: (ranked > ranked[n // 2]).sum() // 5 + 2] - ranked[n // 2]
+    count = (
+        int(np.argmax(np.where(outer[1:] > 0, log_steps(outer), 0) * np.sqrt(np.arange(1, len(outer))))) + 1
     )
-    ratios = np.log(outer[:-1].clip(1e-300)) - np.log(outer[1:].clip(1e-300))
-    count = int(np.argmax(np.where(outer[1:] > 0, ratios, 0) * np.sqrt(np.arange(1, len(outer))))) + 1
     rest = ranked[:-count]
     if rest[0] == rest[-1] or outer[count - 1] < (1 + 1.2 / np.sqrt(count)) * outer[count]:
-        return np.zeros(n, dtype=bool)
+        return np.inf
     chance = n * special.ndtr(-fit_law(rest).scores(ranked[-count]))
-    return (values >= ranked[-count]) & (special.pdtrc(count - 1, chance) < 0.02)
+    return ranked[-count] if special.pdtrc(count - 1, chance) < 0.02 else np.inf
 
 
 def beyond_the_tails(values: np.ndarray) -> np.ndarray:
     "Which of `values` stand apart from the tails of the others, however long those are."
     if len(values) < 10:
         return np.zeros(len(values), dtype=bool)
-    return _above_the_tail(values) | _above_the_tail(-values)
+    ranked = np.sort(values)
+    spread = unrounded(ranked, grain_of(ranked))  # neighbouring steps of an instrument are no gap
+    return (values >= _first_outlier(ranked, spread)) | (
+        values <= -_first_outlier(-ranked[::-1], -spread[::-1])
+    )
