@@ -140,7 +140,7 @@ def _history(
     return stamps, list(long_readings(rest, *long, ledger)), ledger
 
 
-# %% ../../nbs/analyses/align.ipynb #4b7c3183
+# %% ../../nbs/analyses/align.ipynb #6b36d5db
 def align(
     process: Source,
     lab: Source | None = None,
@@ -184,11 +184,14 @@ def align(
     times, timed, rows_timed = microseconds(stamps), stamps.notna().to_numpy(), wanted.notna().to_numpy()
     until = np.where(rows_timed, microseconds(wanted), times[timed].min() - 1)
     ledger.note("left out", "readings without a time skipped", count=(~timed).sum())
-    columns = {}
+    columns, all_timed, logged, usual_age = {}, timed.all(), times[:0], 0
     for done, (name, rows, values, levels) in enumerate(readings):
         report("Aligning the tags", done / len(readings))
-        known = in_time_order(name, times[rows][timed[rows]], values[timed[rows]], ledger)
-        signal = Signal(*known, ages[name] if name in ages else _usual_max_age(known[0]))
+        rows, values = (rows, values) if all_timed else (rows[timed[rows]], values[timed[rows]])
+        known = in_time_order(name, times[rows], values, ledger)
+        if name not in ages and not np.array_equal(known[0], logged):  # most tags are logged together
+            logged, usual_age = known[0], _usual_max_age(known[0])
+        signal = Signal(*known, ages.get(name, usual_age))
         columns[name] = _column(signal, levels, until - lags.get(name, 0), span)
         ledger.note(
             "detected",

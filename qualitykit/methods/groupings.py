@@ -24,7 +24,7 @@ from scipy import special
 from .calibration import Tally
 from .level_scores import Scores
 
-# %% ../../nbs/methods/groupings.ipynb #5de3a485
+# %% ../../nbs/methods/groupings.ipynb #d7ca5b6f
 _MOST_TO_LIST = 12
 
 
@@ -42,10 +42,13 @@ def _chi2(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return np.where(variance > 1e-6, excess**2 / np.maximum(variance, 1e-6), 0)
 
 
-def split_chi2(scores: Scores, splits: np.ndarray, excess: np.ndarray | None = None) -> np.ndarray:
-    "The χ² of each of `splits`, which are rows of 0 and 1, for the scores' own `excess` or for rows of others."
-    excess = scores.excess if excess is None else excess
-    return _chi2(excess @ splits.T, np.einsum("ij,ij->i", splits @ scores.covariance, splits))
+def _variances(scores: Scores, splits: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", splits @ scores.covariance, splits)
+
+
+def split_chi2(scores: Scores, splits: np.ndarray) -> np.ndarray:
+    "The χ² of each of `splits`, which are rows of 0 and 1."
+    return _chi2(splits @ scores.excess, _variances(scores, splits))
 
 
 # %% ../../nbs/methods/groupings.ipynb #aa896496
@@ -71,12 +74,15 @@ def leading_splits(scores: Scores, most: int) -> np.ndarray:
     return splits[np.argsort(-split_chi2(scores, splits).round(9), kind="stable")[:most]] > 0
 
 
-# %% ../../nbs/methods/groupings.ipynb #b6e05234
+# %% ../../nbs/methods/groupings.ipynb #ecb0db97
 def highest_chi2(scores: Scores, excess: np.ndarray) -> np.ndarray:
     "The χ² of the best split, for each row of `excess`."
     levels = excess.shape[1]
     if levels <= _MOST_TO_LIST:
-        return split_chi2(scores, _every_split(levels), excess).max(axis=1)
+        splits = _every_split(levels)
+        scaled = splits.T * np.sqrt(_chi2(np.ones(len(splits)), _variances(scores, splits)))
+        blocks = np.array_split(excess, len(excess) * len(splits) // 2**16 + 1)
+        return np.concatenate([np.abs(block @ scaled).max(axis=1) for block in blocks]) ** 2
     order = _ranking(scores, excess)
     plants, joined, variances = np.arange(len(excess)), np.zeros_like(excess), np.empty_like(excess)
     for place, level in enumerate(order.T):

@@ -16,7 +16,7 @@ from ..core.progress import report
 from .splits import TIE, best_cuts, best_subset, level_sums, sorted_rows
 
 
-# %% ../../nbs/methods/trees.ipynb #d54c23e0
+# %% ../../nbs/methods/trees.ipynb #0017edd8
 @dataclass(frozen=True, eq=False)
 class Split:
     "A cut of a number between `below` and `above`, or of a nominal by `sides`: -1 left, 1 right, 0 absent."
@@ -36,7 +36,7 @@ class Split:
         "-1 for left, 1 for right, and 0 where the split cannot say."
         if self.sides is None:
             return (values >= self.threshold).view(np.int8) - (values < self.threshold).view(np.int8)
-        return np.append(self.sides, 0)[np.where(values >= 0, values, -1).astype(np.intp)]
+        return np.append(self.sides, np.int8(0))[np.fmax(values, -1).astype(np.intp)]
 
 
 @dataclass(eq=False)
@@ -59,7 +59,9 @@ class Node:
         "Which of the rows with these `values` of the split's input go left."
         assert self.split is not None
         side = self.split.side_of(values)
-        return (side < 0) | ((side == 0) & np.where(np.isnan(values), self.gaps_left, self.majority_left))
+        left, unsure = side < 0, np.flatnonzero(side == 0)
+        left[unsure] = np.where(np.isnan(values[unsure]), self.gaps_left, self.majority_left)
+        return left
 
 
 # %% ../../nbs/methods/trees.ipynb #19592cf9
@@ -125,7 +127,7 @@ class Candidates:
         return splits
 
 
-# %% ../../nbs/methods/trees.ipynb #f31f051c
+# %% ../../nbs/methods/trees.ipynb #6dbd56b4
 class Grower:
     "Grows one tree on demand. `nodes` maps each node's number to the node."
 
@@ -170,12 +172,10 @@ class Grower:
         return self.inputs.search(node_of, residuals, len(groups), self.min_leaf, only)
 
     def _add(self, number: int, rows: np.ndarray, held_out: np.ndarray) -> None:
-        y = self.y[rows]
+        y, held = self.y[rows], self.y[held_out]
         mean = float(y.mean())
-        ss, loss = float(((y - mean) ** 2).sum()), float(((self.y[held_out] - mean) ** 2).sum())
-        self.nodes[number] = Node(
-            number, len(rows), mean, ss, loss, len(held_out), float(self.y[held_out].sum())
-        )
+        ss, loss = (float(np.einsum("i,i", errors, errors)) for errors in (y - mean, held - mean))
+        self.nodes[number] = Node(number, len(rows), mean, ss, loss, len(held_out), float(held.sum()))
         if (
             len(rows) >= (2 * self.min_leaf if number in self.forced else self.min_split)
             and y.min() < y.max()
@@ -191,11 +191,12 @@ class Grower:
             left_mean, gap_mean, right_mean = (self.y[rows[side == which]].mean() for which in (-1, 0, 1))
             node.gaps_left = bool(abs(gap_mean - left_mean) <= abs(gap_mean - right_mean))
         left, held_left = (side < 0) | ((side == 0) & node.gaps_left), node.goes_left(column[held_out])
-        self._add(2 * node.number, rows[left], held_out[held_left])
-        self._add(2 * node.number + 1, rows[~left], held_out[~held_left])
+        # `compress` is several times faster than indexing by a mask that follows no pattern.
+        self._add(2 * node.number, rows.compress(left), held_out.compress(held_left))
+        self._add(2 * node.number + 1, rows.compress(~left), held_out.compress(~held_left))
 
 
-# %% ../../nbs/methods/trees.ipynb #5faa9fa6
+# %% ../../nbs/methods/trees.ipynb #2d590576
 def route(
     nodes: dict[int, Node], splitting: Sequence[int], values: Sequence[np.ndarray]
 ) -> dict[int, np.ndarray]:
@@ -205,7 +206,7 @@ def route(
         node, rows = nodes[number], reached[number]
         assert node.split is not None
         left = node.goes_left(values[node.split.column][rows])
-        reached[2 * number], reached[2 * number + 1] = rows[left], rows[~left]
+        reached[2 * number], reached[2 * number + 1] = rows.compress(left), rows.compress(~left)
     return reached
 
 
