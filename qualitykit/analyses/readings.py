@@ -14,9 +14,9 @@ __all__ = [
     "check_width",
 ]
 
-# %% ../../nbs/analyses/readings.ipynb #eaa27930
+# %% ../../nbs/analyses/readings.ipynb #5a6932c7
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -32,9 +32,10 @@ from ..data.sample import Sample
 from ..data.times import as_times
 from ..reading.options import Options
 from ..reading.table import Source, read_for, read_with
+from .few_rows import FewRows, clean_frame
 
 
-# %% ../../nbs/analyses/readings.ipynb #813b7b8f
+# %% ../../nbs/analyses/readings.ipynb #1a3049ea
 @dataclass(frozen=True, eq=False)
 class Readings:
     "A table's design matrix `x` in time order, with NaN for gaps."
@@ -43,6 +44,7 @@ class Readings:
     order: Order
     notes: RowNotes
     x: np.ndarray
+    taken: Mapping[Hashable, np.ndarray] = field(default_factory=dict)  # columns that are already at hand
 
     @property
     def times(self) -> np.ndarray:
@@ -53,19 +55,38 @@ class Readings:
         "Other columns of numbers, in time order. One that the table lacks is all gaps."
         values = np.full((len(self.x), len(names)), np.nan)
         for position, name in enumerate(names):
-            if name in self.table:
+            if name in self.taken:
+                values[:, position] = self.taken[name]
+            elif name in self.table:
                 values[:, position] = as_floats(self.table[name])[self.order.positions]
         return np.where(np.isfinite(values), values, np.nan)
 
-    def frame(self, values: Mapping[Any, Any], notes: RowNotes | None = None) -> pd.DataFrame:
-        "Columns of `values` in time order, as a table indexed like the input."
-        return (notes or self.notes).frame(self.table.index, self.order.positions, values)
+    def frame(
+        self, values: Mapping[Any, Any], notes: RowNotes | None = None, **flags: np.ndarray
+    ) -> pd.DataFrame:
+        "Columns of `values` in time order, as a table indexed like the input. `flags` are False in unused rows."
+        notes, positions = notes or self.notes, self.order.positions
+        if not notes.marked and (positions[1:] > positions[:-1]).all():
+            return clean_frame(
+                self.table.index, {name: _final(column) for name, column in values.items()} | flags
+            )
+        frame = notes.frame(self.table.index, positions, values)
+        for name, flag in flags.items():
+            frame.insert(frame.shape[1] - 2, name, flag[np.argsort(positions)] & notes.used)
+        return frame
 
     def as_sample(self, sample: Sample) -> Sample:
         "`sample`, with these rows in place of its own."
         return replace(
             sample, index=self.table.index, order=self.order, rows=self.order.positions, notes=self.notes
         )
+
+
+def _final(column: Any) -> Any:
+    "`column`, in a type that can hold gaps."
+    if isinstance(column, np.ndarray) and column.dtype == bool:
+        return pd.arrays.BooleanArray(column.copy(), np.zeros(len(column), dtype=bool))
+    return column if column.dtype.kind == "f" else column.copy()
 
 
 # %% ../../nbs/analyses/readings.ipynb #65e42b1c
@@ -97,7 +118,7 @@ def own_readings(sample: Sample, table: pd.DataFrame, order: Order) -> Readings:
     return readings_of(sample.design, table, order)
 
 
-# %% ../../nbs/analyses/readings.ipynb #7582ba8f
+# %% ../../nbs/analyses/readings.ipynb #dd2cadd5
 @dataclass(frozen=True, eq=False)
 class Intake:
     "How a model takes new rows: its design, the column that orders them, and what else to read."
@@ -116,8 +137,19 @@ class Intake:
         }
         return {**clock, **self.also, **inputs}
 
+    @cached_property
+    def _few(self) -> FewRows | None:
+        plain = set(self.also.values()) <= {"number"} and (self.dated or self.time is None)
+        return FewRows(self.design, self.time, list(self.also)) if plain else None
+
     def read(self, new: Source, latest: float = np.nan) -> Readings:
         "The next rows of a stream whose `latest` time is given."
+        if self._few and (found := self._few.take(new)):
+            (x, times, taken), rows = found, np.arange(len(new))
+            order = Order(rows, np.array(times or rows, dtype=float), dated=bool(times))
+            return Readings(
+                new, order, RowNotes(len(x)), np.minimum(np.maximum(x, -_FURTHEST), _FURTHEST), taken
+            )
         table = read_for(self.design, new, self.roles)
         if self.dated and self.time in table and not np.isnan(latest) and table[self.time].hasnans:
             return readings_of(self.design, table, _order_after(latest, table[self.time]))

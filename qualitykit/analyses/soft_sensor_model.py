@@ -128,7 +128,7 @@ def lab_of(lab_delay: Any, reported: Hashable, readings: Readings) -> Lab:
     return lab
 
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #b42ec5df
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #8c283362
 _STATES = {
     GAP: "a gap in '{}' leaves too much unknown",
     ODD: "'{}' is at odds with the other inputs",
@@ -139,6 +139,8 @@ _STATES = {
 
 def noted(readings: Readings, estimates: Estimates, names: list[Hashable]) -> RowNotes:
     "The rows' notes, with the reason for each prediction that is withheld or not trusted."
+    if estimates.trusted.all():
+        return readings.notes
     notes, positions = readings.notes.copy(), readings.order.positions
     doubtful = np.flatnonzero(~estimates.trusted)
     by_state = estimates.withheld | (estimates.state >= ODD) | ~estimates.young
@@ -167,7 +169,7 @@ class SensorMemory:
     rows: int = 0
 
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #4032ec20
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #706f265b
 @dataclass(frozen=True, eq=False)
 class SensorModel(Scorer):
     "How to read new rows and predict the `targets`. `weight` is that of the bias update, or 0."
@@ -208,12 +210,13 @@ class SensorModel(Scorer):
         self, readings: Readings, estimates: Estimates, memory: SensorMemory
     ) -> tuple[np.ndarray, np.ndarray, SensorMemory]:
         "Each row's predictions and the half-widths of their intervals."
+        widening = np.sqrt(1 + estimates.doubt / self.sensor.error**2)
+        if not self.weight:
+            return estimates.values, self.half_widths[0] * widening, memory
         results, memory = self.results(readings, memory)
         errors = np.where(estimates.trusted[:, None], results - estimates.values, np.nan)
         biases, memory = self.biases(readings, errors, memory)
-        widths = np.where(np.isnan(biases), *self.half_widths) * np.sqrt(
-            1 + estimates.doubt / self.sensor.error**2
-        )
+        widths = np.where(np.isnan(biases), *self.half_widths) * widening
         return estimates.values + np.nan_to_num(biases), widths, memory
 
     def frame(
@@ -223,11 +226,7 @@ class SensorModel(Scorer):
         for name, middle, width in zip(self.targets, values.T, widths.T, strict=True):
             columns |= {f"{name}_lower": middle - width, f"{name}_upper": middle + width}
         notes = noted(readings, estimates, [term.name for term in self.intake.design.terms])
-        frame = readings.frame(columns, notes)
-        frame.insert(
-            len(columns), "trusted", estimates.trusted[np.argsort(readings.order.positions)] & notes.used
-        )
-        return frame
+        return readings.frame(columns, notes, trusted=estimates.trusted)
 
     def step(
         self, new: Source, memory: SensorMemory, wanted: Wanted = WHOLE

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .columns import Column, as_floats, is_constant, level_codes, level_key, level_text
 
-# %% ../../nbs/data/variables.ipynb #be94fe1f
+# %% ../../nbs/data/variables.ipynb #d73ce21f
 UNSEEN = -1.0
 TRANSFORMS = {"log": np.log, "reciprocal": np.reciprocal}
 _TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -70,7 +70,7 @@ class Variable:
         if self.levels:
             return self.recode(*level_codes(series))
         values = as_floats(series)
-        return np.where(np.isfinite(values), values, np.nan)
+        return values if (finite := np.isfinite(values)).all() else np.where(finite, values, np.nan)
 
 
 # %% ../../nbs/data/variables.ipynb #4d114def

@@ -62,7 +62,7 @@ class StaticGauge:
         return self.whitening(reconstruct(self.whitening, x).filled), self.whitening.weights
 
 
-# %% ../../nbs/methods/gauges.ipynb #8d7c3d86
+# %% ../../nbs/methods/gauges.ipynb #e0e49bb9
 @dataclass(frozen=True, eq=False)
 class PcaGauge:
     "T² and Q for `k` components."
@@ -76,8 +76,10 @@ class PcaGauge:
     def measure(self, x: np.ndarray, ages: np.ndarray, trail: Trail) -> tuple[np.ndarray, Trail]:
         found = reconstruct(self.whitening, x)
         t2, q = self.components.distances(found.filled, self.k)
-        discarded = self.components.eigenvalues[self.k :]
-        return np.column_stack([t2, q + found.lost * discarded.sum() / max(len(discarded), 1)]), trail
+        if found.filled is not x:
+            discarded = self.components.eigenvalues[self.k :]
+            q = q + found.lost * discarded.sum() / max(len(discarded), 1)
+        return np.array([t2, q]).T, trail
 
     def residuals(
         self, name: str, x: np.ndarray, ages: np.ndarray, trail: Trail

@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ["SOUND", "GAP", "ODD", "FAR", "FLAT", "Guard", "learn_guard"]
 
-# %% ../../nbs/methods/input_guard.ipynb #c85c933e
+# %% ../../nbs/methods/input_guard.ipynb #2cf83107
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.blocks import in_threads, row_blocks
 from .flatlines import flat_limits
 from .gauge_calibration import Baseline
 from .limits import counted_limit
 from .reconstruction import Reconstruction, reconstruct, reconstruction_gains
 from .whitening import Whitening, squared_lengths
 
-# %% ../../nbs/methods/input_guard.ipynb #7334bf79
+# %% ../../nbs/methods/input_guard.ipynb #e3a38f24
 SOUND, GAP, ODD, FAR, FLAT = range(5)
 
 
@@ -35,11 +36,16 @@ class Guard:
         "The rows with missing and flat readings reconstructed, and the state of each reading."
         flat = repeats >= self.flat
         found = reconstruct(self.whitening, np.where(flat, np.nan, x) if flat.any() else x)
-        residuals, states = self.whitening(found.filled), np.isnan(x).astype(np.int8)
-        odd = np.flatnonzero(squared_lengths(residuals) > self.limit)
-        states[odd, reconstruction_gains(residuals[odd], self.whitening.weights).argmax(axis=1)] = ODD
-        states[(x < self.low) | (x > self.high)] = FAR
-        states[flat] = FLAT
+        states = np.isnan(x).view(np.int8)
+
+        def check_block(rows: slice) -> None:
+            residuals, some = self.whitening(found.filled[rows]), states[rows]
+            if len(odd := (squared_lengths(residuals) > self.limit).nonzero()[0]):
+                some[odd, reconstruction_gains(residuals[odd], self.whitening.weights).argmax(axis=1)] = ODD
+            some[(x[rows] < self.low) | (x[rows] > self.high)] = FAR
+            some[flat[rows]] = FLAT
+
+        in_threads(check_block, row_blocks(*x.shape), x.size)
         return found, states
 
 

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ["Memory", "Measured", "Meter", "explaining", "shares_of", "Alarms", "judge"]
 
-# %% ../../nbs/methods/watching.ipynb #35c7161e
-from dataclasses import dataclass, replace
+# %% ../../nbs/methods/watching.ipynb #1f814ae1
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..core.blocks import row_blocks
+from ..core.blocks import in_threads, row_blocks
 from .gauges import Gauge, Trail, no_trail
 from .pacing import Pace, no_pace, paced
 from .reconstruction import reconstruction_gains
@@ -38,7 +39,7 @@ class Measured:
     moved: np.ndarray
 
 
-# %% ../../nbs/methods/watching.ipynb #9e5b94c1
+# %% ../../nbs/methods/watching.ipynb #fd30df1f
 @dataclass(frozen=True, eq=False)
 class Meter:
     "A gauge, each signal's limit on repeats, the values of the `constants`, and the longest step that is no break."
@@ -56,11 +57,20 @@ class Meter:
     ) -> tuple[Measured, Memory]:
         statistics, trail = np.empty((len(x), len(self.gauge.names))), memory.trail
         ages, repeats, pace = paced(x, times, self.longest_step, memory.pace)
-        for rows in row_blocks(*x.shape) if len(x) else ():
+
+        def measure_block(rows: slice) -> None:
+            nonlocal trail
             statistics[rows], trail = self.gauge.measure(x[rows], ages[rows], trail)
-        moved = np.abs(constants - self.constants) > 1e-12 * np.abs(self.constants)
+
+        # A gauge with lags hands its trail from block to block, so it cannot take them side by side.
+        in_threads(measure_block, row_blocks(*x.shape) if len(x) else [], 0 if self.gauge.lags else x.size)
+        moved = np.abs(constants - self.constants) > self._rounding
         measured = Measured(statistics, ages, ~np.isnan(x).all(axis=1), repeats >= self.flat, moved)
-        return measured, replace(memory, trail=trail, pace=pace)
+        return measured, Memory(trail, pace, memory.events, memory.alarming)
+
+    @cached_property
+    def _rounding(self) -> np.ndarray:
+        return 1e-12 * np.abs(self.constants)
 
 
 # %% ../../nbs/methods/watching.ipynb #4ec2330d
@@ -95,7 +105,7 @@ def shares_of(
     return shares + broke * np.maximum(np.nansum(shares, axis=1, keepdims=True), 1)
 
 
-# %% ../../nbs/methods/watching.ipynb #02575b62
+# %% ../../nbs/methods/watching.ipynb #840f3f7d
 @dataclass(frozen=True, eq=False)
 class Alarms:
     "Each row's severity, whether it alarms, and the number of its event, or 0."
@@ -110,8 +120,10 @@ def judge(measured: Measured, limits: np.ndarray, flat_alarms: bool, memory: Mem
     severity = np.fmax.reduce(measured.statistics / limits, axis=1, initial=0)
     broke_a_rule = measured.moved.any(axis=1) | (flat_alarms & measured.flat.any(axis=1))
     alarm = ((severity > 1) | broke_a_rule) & measured.scored
-    states = np.r_[memory.alarming, alarm[measured.scored]]
-    numbers = memory.events + np.cumsum(np.r_[0, states[1:] & ~states[:-1]])
+    states = np.concatenate([[memory.alarming], alarm[measured.scored]])
+    starts = states[1:] > states[:-1]
     event = np.zeros(len(alarm), dtype=int)
-    event[measured.scored] = numbers[1:] * states[1:]
-    return Alarms(severity, alarm, event), replace(memory, events=int(numbers[-1]), alarming=bool(states[-1]))
+    event[measured.scored] = (memory.events + starts.cumsum()) * states[1:]
+    return Alarms(severity, alarm, event), Memory(
+        memory.trail, memory.pace, memory.events + int(starts.sum()), bool(states[-1])
+    )
