@@ -5,25 +5,27 @@
 # %% auto #0
 __all__ = ["driver_card", "machine_card", "telling_leagues", "window_card"]
 
-# %% ../../nbs/analyses/cause_cards.ipynb #b699559e
+# %% ../../nbs/analyses/cause_cards.ipynb #e70553f1
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from ..core.charts import Axis, Boxes, Chart, Labels, strokes
 from ..core.errors import InputError
-from ..core.wording import counted, listed, p_value, percent
+from ..core.wording import counted, listed, p_value, percent, shortened
 from ..data.columns import name_list, survey
+from ..methods.drift import memory
 from .cards import Card, Standing
 from .drivers import DriversResult, drivers
 from .inquiry import Inquiry
 from .machines import MachinesResult, machines
 from .opening import first_lump
-from .partition import partition
+from .partition import PartitionResult, partition
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #947b81a1
+# %% ../../nbs/analyses/cause_cards.ipynb #c995027e
 def _near_miss(p: float, alpha: float) -> str:
     return (
         f"At {p_value(p)} it would pass as the only test, but as one of several it needs {alpha:g}. "
@@ -34,9 +36,8 @@ def _near_miss(p: float, alpha: float) -> str:
 def _driver_trust(found: DriversResult, alpha: float, page_alpha: float) -> tuple[Standing, str]:
     terms, leaders, p = found.terms, found.verdicts.leaders, found.summary["p"]
     if leaders:
-        words = (
-            f"It is beyond chance and drift, after paying for a search of {counted(len(terms), 'signal')}. "
-        )
+        weakest = max(group.p[0] for group in found.verdicts.found.groups)
+        words = f"It is beyond chance and drift, after paying for a search of {counted(len(terms), 'signal')} (p ≤ {weakest:.2g}). "
         if found.summary["r2"] > 0.98:
             return (
                 "Confirmed",
@@ -56,7 +57,7 @@ def _driver_trust(found: DriversResult, alpha: float, page_alpha: float) -> tupl
     return "Nothing found", "A weak driver, or one that was never logged, would not show."
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #fdf0c240
+# %% ../../nbs/analyses/cause_cards.ipynb #c87b3091
 def driver_card(inquiry: Inquiry, alpha: float, page_alpha: float) -> Card:
     "The search for drivers."
     found = inquiry.search(drivers, alpha=alpha)
@@ -65,9 +66,7 @@ def driver_card(inquiry: Inquiry, alpha: float, page_alpha: float) -> Card:
         question="What drives it?",
         standing=standing,
         answer=found.findings[0],
-        details=[
-            words.partition(" It moves with ")[0] for words in found.findings[1:][: min(len(leaders), 3)]
-        ],
+        details=[words.rpartition(" (p ")[0] + "." for words in found.findings[1:][: min(len(leaders), 3)]],
         trust=trust,
         gist=f"it goes with {listed(leaders, 3)}",
         chart=found.charts["ranking"],
@@ -79,7 +78,7 @@ def driver_card(inquiry: Inquiry, alpha: float, page_alpha: float) -> Card:
     )
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #3bf7e2ed
+# %% ../../nbs/analyses/cause_cards.ipynb #4539fcbe
 def _league(inquiry: Inquiry, machine: Hashable, alpha: float, leaders: Sequence[Hashable]) -> MachinesResult:
     given = inquiry.shared["inputs"]
     with suppress(InputError):
@@ -90,23 +89,41 @@ def _league(inquiry: Inquiry, machine: Hashable, alpha: float, leaders: Sequence
     )
 
 
-def _machine_trust(league: MachinesResult, alpha: float, page_alpha: float) -> tuple[Standing, str]:
+# %% ../../nbs/analyses/cause_cards.ipynb #4bb2707f
+def _beyond_drift(
+    inquiry: Inquiry, league: MachinesResult, alpha: float, leaders: Sequence[Hashable]
+) -> bool:
+    machine = league.call["machine"]
+    if machine in leaders or memory(league.standings.model.field.y) is None:
+        return True
+    alone = inquiry.search(drivers, inputs=[machine], alpha=alpha, permutations=max(round(10 / alpha), 999))
+    return bool(alone.verdicts.leaders)
+
+
+def _machine_trust(
+    inquiry: Inquiry, league: MachinesResult, alpha: float, page_alpha: float, leaders: Sequence[Hashable]
+) -> tuple[Standing, str]:
     work, p = league.standings.model.risk.sample.design.names[:-1], league.summary["p"]
     basis = f"The comparison allows for {listed(work, 3)}." if work else "These are raw rates."
-    if league.summary["worse"] + league.summary["better"]:
-        return "Confirmed", f"{basis} A difference in their work that was not logged would look the same."
-    if p <= page_alpha:
-        return "Unconfirmed", f"{basis} {_near_miss(p, alpha)}"
-    return "Nothing found", f"{basis} One with few runs, or with work of its own, could differ unseen."
+    if not league.standings.league.verdicts.any():
+        if p <= page_alpha:
+            return "Unconfirmed", f"{basis} {_near_miss(p, alpha)}"
+        return "Nothing found", f"{basis} One with few runs, or with work of its own, could differ unseen."
+    if not _beyond_drift(inquiry, league, alpha, leaders):
+        return (
+            "Unconfirmed",
+            f"{basis} But failures come in spells, and a stricter test cannot tell this from bad timing.",
+        )
+    return "Confirmed", f"{basis} A difference in their work that was not logged would look the same."
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #d5f23b45
+# %% ../../nbs/analyses/cause_cards.ipynb #2fab66e3
 def machine_card(
     inquiry: Inquiry, machine: Hashable, alpha: float, page_alpha: float, leaders: Sequence[Hashable]
 ) -> Card:
     "The league of one column's levels."
     league = _league(inquiry, machine, alpha, leaders)
-    terms, (standing, trust) = league.terms, _machine_trust(league, alpha, page_alpha)
+    terms, (standing, trust) = league.terms, _machine_trust(inquiry, league, alpha, page_alpha, leaders)
     side, sign = ("worse", 1) if league.summary["worse"] else ("better", -1)
     named = np.flatnonzero(league.standings.league.verdicts == sign)
     apart, y = terms[terms["verdict"].isin(["worse", "better"])], league.standings.model.field.y
@@ -122,23 +139,58 @@ def machine_card(
         call=league.call,
         p=league.summary["p"],
         alpha=alpha,
-        share=((apart["failures"] - apart["expected"]) ** 2 / apart["runs"]).sum() / (len(y) * y.var()),
+        share=((apart["failures"] - apart["expected"]) ** 2 / apart["runs"]).sum() / (len(y) * y.var())
+        or np.nan,
     )
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #a495f5e2
+# %% ../../nbs/analyses/cause_cards.ipynb #250f3f96
 def telling_leagues(cards: Sequence[Card]) -> list[Card]:
     "The machine cards that show something, or else one of them. The first names those that are left out."
     ranked = sorted(cards, key=lambda card: (card.rank[0], np.nan_to_num(card.p, nan=1)))
     kept = [card for card in ranked if card.standing != "Nothing found"] or ranked[:1]
     if quiet := [card.call["machine"] for card in ranked[len(kept) :]]:
         kept[0] = replace(
-            kept[0], details=[*kept[0].details, f"Nothing was found among the levels of {listed(quiet)}."]
+            kept[0],
+            details=[
+                *kept[0].details,
+                f"No level of {listed(quiet)} stands out once its work is allowed for.",
+            ],
         )
     return kept
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #aa5dc819
+# %% ../../nbs/analyses/cause_cards.ipynb #6ab91bbf
+def _leaf_chart(tree: PartitionResult) -> Chart:
+    leaves, target = tree.leaves, tree.model.data.target
+    means, at = leaves["mean"].to_numpy(), -np.arange(len(leaves), dtype=float)
+    overall, (low, high) = (
+        np.average(means, weights=leaves["n"]),
+        means[[-1, 0]] + np.ptp(means) * np.array([-0.05, 0.05]),
+    )
+    rules = [
+        f"{shortened(rule, 58)} ({counted(n, 'row')})"
+        for rule, n in zip(leaves["rule"], leaves["n"], strict=True)
+    ]
+    layers = [
+        Boxes(np.minimum(means, overall), at - 0.3, x2=np.maximum(means, overall), y2=at),
+        strokes(0 * at + overall, at - 0.4, 0 * at + overall, at + 0.05, "fit", "all rows"),
+        Labels(0 * at + low, at + 0.28, text=rules, anchor="start"),
+    ]
+    across = Axis(
+        "Failure rate" if target.event else f"Mean {shortened(target.name, 40)}",
+        (low, high),
+        percent=bool(target.event),
+    )
+    return Chart(
+        "The groups that the rules make",
+        across,
+        Axis(limits=(0.5 - max(len(at), 4), 0.6), hidden=True),
+        layers,
+    )
+
+
+# %% ../../nbs/analyses/cause_cards.ipynb #e9683b44
 def window_card(inquiry: Inquiry, leaders: Sequence[Hashable]) -> Card:
     "The tree of the confirmed drivers."
     lump = first_lump(survey(inquiry.sample, leaders, inquiry.shared["nominal"]).values())
@@ -158,7 +210,7 @@ def window_card(inquiry: Inquiry, leaders: Sequence[Hashable]) -> Card:
         trust=trust
         if held
         else "The drivers stand, but no simple rule on them held from one period to the next.",
-        chart=tree.charts["map" if fails and len(leaders) > 1 else "first_factor"],
+        chart=_leaf_chart(tree) if held else tree.charts["cuts"],
         result=tree,
         call=tree.call,
         share=tree.summary["r2"],

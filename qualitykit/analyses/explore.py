@@ -173,7 +173,7 @@ def _small_print(result: "ExploreResult") -> list[str]:
     ]
 
 
-# %% ../../nbs/analyses/explore.ipynb #064659c1
+# %% ../../nbs/analyses/explore.ipynb #f8d92fdd
 def _label(card: Card) -> str:
     machine = card.call.options.get("machine")
     return card.question if machine is None else f"Which machines, by '{machine}'?"
@@ -204,11 +204,11 @@ def _tables(result: "ExploreResult") -> dict[str, Table]:
     }
     for name, card in result.named.items():
         table = card.result.tables[shown[card.call.analysis.__name__]]
-        tables[name] = replace(table, title=f"{table.title}: {_label(card)}")
+        tables[name] = replace(table, title=f"{_label(card)} {table.title}")
     return tables
 
 
-# %% ../../nbs/analyses/explore.ipynb #1fa02a55
+# %% ../../nbs/analyses/explore.ipynb #5e257988
 @dataclass(eq=False, repr=False)
 class Explored:
     "The answers, as `cards`."
@@ -245,16 +245,18 @@ class Explored:
     def set_aside(self) -> pd.DataFrame:
         sample = self.answers.search.verdicts.data.sample if self.answers.search else None
         notes = sample.notes if sample and self.answers.inquiry.sampled is None else self.notes
-        return set_aside_table(
-            notes, ("column", sample.left_out if sample else {}), ("question", self.answers.needs)
-        )
+        needs = {
+            question: need.removeprefix("It ").removesuffix(".")
+            for question, need in self.answers.needs.items()
+        }
+        return set_aside_table(notes, ("column", sample.left_out if sample else {}), ("question", needs))
 
 
-# %% ../../nbs/analyses/explore.ipynb #ab1f32f0
+# %% ../../nbs/analyses/explore.ipynb #9c0a5f28
 class ExploreResult(Explored, Result):
     "The answer of `qk.explore`."
 
-    title = "Findings"
+    title = "Overview"
 
     @cached_property
     def cards(self) -> list[Card]:

@@ -24,7 +24,7 @@ from .review import Dataset, Review
 from .static import inline_svg
 
 
-# %% ../../nbs/output/report_page.ipynb #f8601482
+# %% ../../nbs/output/report_page.ipynb #178e31e3
 def _used_by(data: Dataset, review: Review) -> str:
     "Which results came from `data`, if there are other tables too."
     which = f" (result{'s' * (len(data.numbers) > 1)} {listed(data.numbers, 50, quote=False)})"
@@ -45,7 +45,7 @@ def _findings(review: Review) -> Iterator[str]:
     numbers = count(1)
     for result, note in review.entries:
         if result is not None:
-            yield element("h3", f"{next(numbers)}. {result.title}")
+            yield element("h3", f"{next(numbers)}. " * (len(review.results) > 1) + result.title)
             yield element("p", result.findings[0], "qk-lead")
         if note.strip():
             yield element("p", note.strip(), "qk-note")
@@ -75,8 +75,8 @@ def _charts(result: Result) -> str:
     return f'<div class="qk-figures">{"".join(figures)}</div>' * bool(result.charts)
 
 
-# %% ../../nbs/output/report_page.ipynb #89c0c140
-_MOST_ROWS, _STRIP, _MOST_STRIPS = 40, 9, 4
+# %% ../../nbs/output/report_page.ipynb #d30f8a4f
+_MOST_ROWS, _STRIP, _MOST_STRIPS = 25, 9, 4
 
 
 def _sheet(table: Table, most: int = _MOST_ROWS) -> str:
@@ -98,7 +98,7 @@ def _tables(result: Result) -> str:
     return "".join(map(_sheet, result.tables.values()))
 
 
-# %% ../../nbs/output/report_page.ipynb #8dd706ed
+# %% ../../nbs/output/report_page.ipynb #b8a032b1
 def _short_ledger(entries: pd.DataFrame) -> pd.DataFrame:
     lines = []
     for (kind, action), group in entries.groupby(["kind", "action"], sort=False):
@@ -113,6 +113,7 @@ def _short_ledger(entries: pd.DataFrame) -> pd.DataFrame:
 def _data(review: Review) -> Iterator[str]:
     for data in review.datasets:
         yield element("h3", f"{data.size}{', simulated' * data.simulated}{_used_by(data, review)}")
+        yield f"<p>Source: {element('code', data.source)}</p>" * (data.source != "table")
         yield f"<p>Fingerprint: {element('code', data.fingerprint)}</p>"
         yield _sheet(
             Table(

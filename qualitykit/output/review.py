@@ -81,7 +81,7 @@ class Dataset:
         ]
 
 
-# %% ../../nbs/output/review.ipynb #4633d988
+# %% ../../nbs/output/review.ipynb #fcf3c2a2
 class Review:
     "The `entries` of a report: each a result or None, with a note. `results` are numbered from 1."
 
@@ -114,5 +114,6 @@ class Review:
             if data and data is not last:
                 lines.append(f"# The table has {data.size}, and the fingerprint {data.fingerprint}.")
             lines.append(f"result_{number} = {result.code}")
+            lines += [f"#   {card.question} {card.call.code}" for card in getattr(result, "cards", ())]
             last = data
         return "\n".join(lines)

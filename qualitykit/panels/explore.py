@@ -23,9 +23,9 @@ from .pages import Page
 from .panel import Panel
 from .style import PAGE_HEIGHT
 
-# %% ../../nbs/panels/explore.ipynb #1354d205
+# %% ../../nbs/panels/explore.ipynb #0094e73b
 _CHART_WIDTH = 480
-_HEIGHTS = {"drivers": 320, "machines": 410}
+_HEIGHTS = {"drivers": 320, "machines": 410, "partition": 340}
 _STYLE = f"""<style>
 .qk-page.qk-cards {{ flex-flow: column nowrap; height: {PAGE_HEIGHT}px; overflow: hidden auto; }}
 .qk-cards > * {{ flex: none; }}
