@@ -1,4 +1,4 @@
-"""Installs the committed project as users do, and opens its workbench from another folder."""
+"""Installs the committed project as users do, checks that it has the guides, and opens its workbench from another folder."""
 
 import subprocess
 import sys
@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 from lab_driver import browser, lab, open_tab  # noqa: E402
 
+LIST_GUIDES = "from qualitykit.output.guides import guide_titles; print(*guide_titles())"
+
 with TemporaryDirectory() as scratch:
     subprocess.run(
         [sys.executable, "-m", "build", "--outdir", scratch, ROOT], check=True, stdout=subprocess.DEVNULL
@@ -19,6 +21,8 @@ with TemporaryDirectory() as scratch:
     for source in (next(Path(scratch).glob("*.whl")), f"git+{ROOT.as_uri()}"):
         subprocess.run([programs / "pip", "install", "--quiet", "--only-binary=:all:", source], check=True)
         assert not (programs / "nbdev-export").exists()
+        shipped = subprocess.check_output([programs / "python", "-I", "-c", LIST_GUIDES], text=True).split()
+        assert shipped == sorted(guide.stem for guide in ROOT.glob("nbs/guides/*.ipynb")), shipped
         with (
             TemporaryDirectory() as folder,
             lab(folder, command=programs / "qualitykit") as address,

@@ -118,7 +118,7 @@ def _ask_all(inquiry: Inquiry, signals: list[Column], machines: list[Hashable], 
     return answers
 
 
-# %% ../../nbs/analyses/explore.ipynb #b7b74c39
+# %% ../../nbs/analyses/explore.ipynb #50972913
 @stage
 def _answers(
     table: pd.DataFrame, name: Hashable, failure: dict[str, Any], alpha: float, **shared: Any
@@ -130,6 +130,8 @@ def _answers(
     target, order = define_target(table, name, **failure), time_order(table, shared["time"])
     order.require_one()
     named = shared["inputs"] is not None
+    if name in name_list(shared["inputs"]):
+        raise InputError(f"'{name}' is the target, so it cannot be an input too. Remove it from the inputs.")
     columns = survey(table, name_list(shared["inputs"]) if named else None, shared["nominal"]).values()
     others = (column for column in columns if column.name not in (name, shared["time"]))
     signals = [column for column in others if not why_unusable(column, len(table), shared["missing"], named)]

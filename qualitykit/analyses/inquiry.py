@@ -22,14 +22,14 @@ from ..data.order import Order
 from ..data.targets import Target
 from .cards import Card
 
-# %% ../../nbs/analyses/inquiry.ipynb #4f77a26e
+# %% ../../nbs/analyses/inquiry.ipynb #6a6e3d80
 _MOST_ROWS, _MOST_CELLS, _FAILURES = 20_000, 3_000_000, 300
 
 
 def sample_rows(target: Target, n_columns: int, seed: int) -> np.ndarray | None:
     "The positions of the rows to search, or None for all of them."
     known = np.flatnonzero(~np.isnan(target.values))
-    size = int(np.clip(_MOST_CELLS // n_columns, 2000, _MOST_ROWS))
+    size = min(max(_MOST_CELLS // n_columns, 2000), _MOST_ROWS)
     if target.event:
         rate = target.values[known].mean()
         size = int(np.clip(_FAILURES / min(rate, 1 - rate), size, 5 * size))

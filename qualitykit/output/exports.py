@@ -62,10 +62,10 @@ def _write(sheet: Any, row: int, column: int, value: Any, looks: dict[str, Any],
         sheet.write_string(row, column, value, looks.get(look))
 
 
-# %% ../../nbs/output/exports.ipynb #2356a839
+# %% ../../nbs/output/exports.ipynb #dd2b5474
 def _sheet_name(title: str, taken: Iterable[str]) -> str:
     used = {"history", *(name.lower() for name in taken)}
-    words = " ".join(re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", title).split())
+    words = " ".join(re.sub(r"[\[\]:*?/\\\x00-\x1f\U00010000-\U0010ffff]", " ", title).split())
     endings = ("" if n == 1 else f" ({n})" for n in count(1))
     names = ((shortened(words, 31 - len(end)).strip("' ") or "Table") + end for end in endings)
     return next(name for name in names if name.lower() not in used)

@@ -23,11 +23,11 @@ from .pages import Page
 from .panel import Panel
 from .style import PAGE_HEIGHT
 
-# %% ../../nbs/panels/explore.ipynb #0094e73b
+# %% ../../nbs/panels/explore.ipynb #83323345
 _CHART_WIDTH = 480
 _HEIGHTS = {"drivers": 320, "machines": 410, "partition": 340}
 _STYLE = f"""<style>
-.qk-page.qk-cards {{ flex-flow: column nowrap; height: {PAGE_HEIGHT}px; overflow: hidden auto; }}
+.qk-cards {{ flex: 1 1 0; min-width: 0; height: {PAGE_HEIGHT}px; overflow: hidden auto; }}
 .qk-cards > * {{ flex: none; }}
 .qk-cards > .qk-finding {{ gap: 16px; padding: 8px 4px 8px 0; border-bottom: 1px solid #8886; overflow: visible; }}
 .qk-finding > .widget-vbox {{ flex: 1 1 400px; min-width: 0; gap: 4px; overflow: visible; }}
@@ -50,7 +50,7 @@ class CardView(widgets.HBox):
         self.chart.show(card.chart)
 
 
-# %% ../../nbs/panels/explore.ipynb #2fdb3477
+# %% ../../nbs/panels/explore.ipynb #e1fab4f6
 class CardsPage(Page):
     "The cards of a result of `qk.explore`, strongest first, and then its small print."
 
@@ -58,7 +58,8 @@ class CardsPage(Page):
         super().__init__([], request)
         self.views, self._follow = dict[str, CardView](), follow
         self._small_print = widgets.HTML()
-        self.add_class("qk-cards")
+        self._list = widgets.VBox().add_class("qk-cards")
+        self.children = [self._list]
 
     def contents(self, result: Any) -> list[Any]:
         return [result.named, sentences(result.small_print)]
@@ -70,10 +71,10 @@ class CardsPage(Page):
                 self.views[name] = CardView(_HEIGHTS.get(card.call.analysis.__name__, 280), self._follow)
             self.views[name].show(card)
         self._small_print.value = f'{_STYLE}<div class="qk-small-print">{small_print}</div>'
-        self.children = [*(self.views[name] for name in cards), self._small_print]
+        self._list.children = [*(self.views[name] for name in cards), self._small_print]
 
 
-# %% ../../nbs/panels/explore.ipynb #a719a812
+# %% ../../nbs/panels/explore.ipynb #7cbc5dd7
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.explore`."
     if call["target"] is None:
@@ -87,7 +88,7 @@ def panel(call: Call) -> Panel:
         offer.picker("Possible causes", "inputs"),
     ]
     live: Panel = Panel(
-        call, controls, {"Findings": partial(CardsPage, follow=lambda call: live.lead_to(call))}
+        call, controls, {"At a glance": partial(CardsPage, follow=lambda call: live.lead_to(call))}
     )
     return live
 
