@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Association"]
 
-# %% ../../nbs/analyses/association.ipynb #19ff6db3
+# %% ../../nbs/analyses/association.ipynb #a41b696f
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,10 +16,10 @@ from ..core.wording import listed, number, p_value, percent
 from ..data.columns import level_text
 from ..data.crossing import Crossing
 from ..methods.correspondence import Correspondence, is_thin, simulated_p
-from ..methods.drift import inflation, unexplained_memory
+from ..methods.drift import _MOST_ROWS, inflation, unexplained_memory
 
 
-# %% ../../nbs/analyses/association.ipynb #1348a5e8
+# %% ../../nbs/analyses/association.ipynb #7118e215
 @dataclass(frozen=True, eq=False)
 class Association:
     "A table of counts and its analysis."
@@ -42,11 +42,13 @@ class Association:
     @cached_property
     def _facts(self) -> tuple[float, float]:
         "How many rows make one independent fact, and how many facts that leaves."
-        rows, columns = self.crossing.in_time_order()
-        across, down = self.found.columns.coordinates[columns, 0], self.found.rows.coordinates[rows, 0]
-        unexplained = across - (np.bincount(rows, across) / np.bincount(rows))[rows]
+        (rows, columns), found = self.crossing.latest(_MOST_ROWS), self.found
+        across, down = found.columns.coordinates[columns, 0], found.rows.coordinates[rows, 0]
+        unexplained = (
+            across - (found.counts @ found.columns.coordinates[:, 0] / found.counts.sum(axis=1))[rows]
+        )
         factor = 1 if self.crossing.weighted else inflation(unexplained_memory(across, unexplained), down)
-        return factor, len(rows) / factor
+        return factor, len(self.crossing.weights) / factor
 
     @cached_property
     def axis_p(self) -> np.ndarray:

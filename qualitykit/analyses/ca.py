@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["CaResult", "ca"]
 
-# %% ../../nbs/analyses/ca.ipynb #8d371894
+# %% ../../nbs/analyses/ca.ipynb #e40aec6b
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,13 @@ from ..core.charts import Chart, Groups
 from ..core.errors import check_axes, check_count
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import percent
+from ..data.columns import level_text
 from ..data.crossing import cross
 from ..methods.correspondence import correspond
 from .association import Association
 from .ca_charts import inertia_bars, symmetric_map
 from .colouring import level_groups
-from .entry import analysis
+from .entry import also_on_partitions, analysis
 from .map_levels import level_table, shown_levels
 
 
@@ -49,7 +50,15 @@ class _BySide:
         return pd.DataFrame(values, crossing.index(self.side), result.inertias.index)
 
 
-# %% ../../nbs/analyses/ca.ipynb #bc6975a3
+# %% ../../nbs/analyses/ca.ipynb #d83666f1
+def _cells(levels: Sequence[Sequence[Any]], codes: Sequence[np.ndarray]) -> dict[str, Any]:
+    sides = zip(("row_level", "column_level"), levels, codes, strict=True)
+    return {
+        side: pd.array(list(map(level_text, own)), dtype="str").take(at.astype(np.intp))
+        for side, own, at in sides
+    }
+
+
 def _shown_expected(result: "CaResult") -> Table:
     thin = percent(float((result.association.found.expected < 5).mean()))
     return Table(f"Expected counts: {thin} are below 5", result.expected.round(1))
@@ -77,7 +86,7 @@ def _summary(association: Association) -> pd.Series:
     )
 
 
-# %% ../../nbs/analyses/ca.ipynb #bab997a7
+# %% ../../nbs/analyses/ca.ipynb #096f7666
 @dataclass(eq=False, repr=False)
 class CaResult(Result):
     "The association between two variables, and its map."
@@ -123,7 +132,7 @@ class CaResult(Result):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return self.association.crossing.frame()
+        return self.association.crossing.frame(partial(_cells, self.association.crossing.levels))
 
     @cached_property
     def findings(self) -> list[str]:
@@ -157,8 +166,9 @@ class CaResult(Result):
         )
 
 
-# %% ../../nbs/analyses/ca.ipynb #87c9506e
+# %% ../../nbs/analyses/ca.ipynb #f7b89ac5
 @analysis
+@also_on_partitions
 def ca(
     table: pd.DataFrame,
     rows: Hashable,

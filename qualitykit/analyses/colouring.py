@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["colour_groups", "level_groups"]
 
-# %% ../../nbs/analyses/colouring.ipynb #f530c0af
+# %% ../../nbs/analyses/colouring.ipynb #62d84632
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..core.calls import stage
 from ..core.charts import Groups
+from ..core.partwise import summed
 from ..core.wording import counted
 from ..data.bins import as_levels
 from ..data.columns import level_text, survey
@@ -41,15 +42,17 @@ def colour_groups(table: pd.DataFrame, name: Hashable, nominal: Any, rows: np.nd
     return Groups(position[codes], names, ordered, ", ".join(rest), column.label)
 
 
-# %% ../../nbs/analyses/colouring.ipynb #107d0139
+# %% ../../nbs/analyses/colouring.ipynb #d4843e7f
 def level_groups(table: pd.DataFrame, name: Hashable, nominal: Any, crossing: Crossing) -> Groups:
     "The group of each level of a crossing's first variable, by the column `name`."
-    groups, used = (
-        colour_groups(table, name, nominal, np.flatnonzero(crossing.notes.used)),
-        crossing.notes.used,
-    )
+    groups = colour_groups(table, name, nominal, np.flatnonzero(crossing.notes.used))
     shape = len(crossing.levels[0]), len(groups.names) + 1
-    counts = cross_count(crossing.codes[0][used], groups.codes + 1, shape, crossing.weights)
+    counts = summed(
+        lambda a, b, weights: cross_count(a, b, shape, weights),
+        crossing.counted[0],
+        groups.codes + 1,
+        crossing.weights,
+    )
     mixed = ((counts > 0).sum(axis=1) > 1).any()
     return replace(
         groups, codes=counts.argmax(axis=1) - 1, label=f"{'commonest ' * bool(mixed)}{groups.label}"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["logistic"]
 
-# %% ../../nbs/analyses/logistic.ipynb #2217fea1
+# %% ../../nbs/analyses/logistic.ipynb #70f8b3d0
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -16,8 +16,9 @@ from ..core.errors import InputError, check_count
 from ..core.results import once_each
 from ..core.wording import listed
 from ..data.columns import level_text
+from ..data.partitioned import require_memory
 from ..methods.roc import best_cutoff, cost_cutoff
-from .entry import analysis
+from .entry import also_on_partitions, analysis
 from .level_check import check_levels
 from .logistic_groups import GroupedResult
 from .logistic_result import LogisticResult
@@ -49,8 +50,9 @@ def _cutoff(model: RiskModel, cutoff: float | str, costs: Any) -> float:
     return _by_rule(model, cutoff) if isinstance(cutoff, str) else float(cutoff)
 
 
-# %% ../../nbs/analyses/logistic.ipynb #974bd208
+# %% ../../nbs/analyses/logistic.ipynb #a125ad8b
 @analysis
+@also_on_partitions
 def logistic(
     table: pd.DataFrame,
     target: Hashable,
@@ -87,6 +89,8 @@ def logistic(
     """
     _check_cutoff(cutoff, costs)
     check_count("seed", seed, 0)
+    if select or by is not None:
+        require_memory(table, "select=True" if select else "by=")
     question = (
         target,
         {"event": event, "above": above, "below": below},

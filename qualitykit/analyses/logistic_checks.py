@@ -12,12 +12,13 @@ __all__ = [
     "ratio_tests",
 ]
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #8d71a173
+# %% ../../nbs/analyses/logistic_checks.ipynb #32c939f4
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from ..core.charts import Axis, Chart, Layer, Line, Points, Role, strokes
+from ..core.partwise import summed
 from ..core.progress import steps
 from ..core.results import once_each
 from ..core.wording import number
@@ -30,13 +31,16 @@ from .pca_charts import row_axis
 from .risk_model import Z95, RiskModel
 
 
-# %% ../../nbs/analyses/logistic_checks.ipynb #3d735b0b
+# %% ../../nbs/analyses/logistic_checks.ipynb #59957612
 def _adjusted_p(model: RiskModel, rows: slice, groups: np.ndarray) -> float:
     probability, x = model.probability[rows], model.matrix(rows)
     sums = tally(groups, probability, model.y[rows])
-    moves = np.array(
-        [(probability * (1 - probability) * (groups == group)) @ x for group in range(len(sums.rows))]
-    )
+    count = len(sums.rows)
+
+    def moved(x: np.ndarray, variances: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        return np.array([(variances * (groups == group)) @ x for group in range(count)])
+
+    moves = summed(moved, x, probability * (1 - probability), groups)
     chi2, df = Scores(
         sums.observed - sums.expected, np.diag(sums.variance) + moves @ model.fit.covariance @ moves.T
     ).joint()

@@ -5,13 +5,17 @@
 # %% auto #0
 __all__ = ["auc_interval", "cutoff_finding", "model_findings"]
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #5d2c2496
+# %% ../../nbs/analyses/logistic_findings.ipynb #416b8f72
+from functools import partial
+
 import numpy as np
 from scipy import special
 
+from ..core.partwise import each_whole
 from ..core.results import once_each
 from ..core.wording import counted, listed, number, percent
 from ..data.columns import level_text
+from ..data.variables import Variable
 from ..methods.drift import inflation, memory
 from .risk_model import Z95, RiskModel
 
@@ -132,23 +136,29 @@ def _term_findings(model: RiskModel) -> list[str]:
     ]
 
 
-# %% ../../nbs/analyses/logistic_findings.ipynb #c4534e19
+# %% ../../nbs/analyses/logistic_findings.ipynb #2aba4b85
+def _separations_by(failed: np.ndarray, values: np.ndarray, variable: Variable) -> list[tuple[int, str]]:
+    "How one input divides the outcomes, in words, each time with the count of rows concerned."
+    values = variable.filled(values)
+    if not variable.levels:
+        apart = values[failed].min() >= values[~failed].max() or values[failed].max() <= values[~failed].min()
+        return [(len(values), f"{variable.name} divides failures from good rows with no overlap")] * bool(
+            apart
+        )
+    total, failures = (np.bincount(values.astype(np.intp), w, len(variable.levels)) for w in (None, failed))
+    return [
+        (
+            total[i],
+            f"{variable.name} = {level_text(variable.levels[i])} failed in {failures[i]:,.0f} of {counted(total[i], 'row')}",
+        )
+        for i in np.flatnonzero((total > 0) & ((failures == 0) | (failures == total)))
+    ]
+
+
 def _simple_separations(model: RiskModel) -> list[str]:
-    design, n = model.sample.design, model.sample.n_train
-    failed, found = model.y[:n] == 1, []
-    for position, variable in enumerate(design.variables):
-        values = variable.filled(model.sample.values[position][:n])
-        if variable.levels:
-            total, failures = (
-                np.bincount(values.astype(np.intp), w, len(variable.levels)) for w in (None, failed)
-            )
-            for level in np.flatnonzero((total > 0) & ((failures == 0) | (failures == total))):
-                outcome = f"failed in {failures[level]:,.0f} of {counted(total[level], 'row')}"
-                found.append(
-                    (total[level], f"{variable.name} = {level_text(variable.levels[level])} {outcome}")
-                )
-        elif values[failed].min() >= values[~failed].max() or values[failed].max() <= values[~failed].min():
-            found.append((n, f"{variable.name} divides failures from good rows with no overlap"))
+    sample, n = model.sample, model.sample.n_train
+    work, training = partial(_separations_by, model.y[:n] == 1), [values[:n] for values in sample.values]
+    found = [entry for entries in each_whole(work, training, sample.design.variables) for entry in entries]
     return [words for _, words in sorted(found, key=lambda entry: -entry[0])]
 
 

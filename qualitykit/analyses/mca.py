@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_VARIABLES", "JointMap", "JointFigures", "McaResult", "mca"]
 
-# %% ../../nbs/analyses/mca.ipynb #8c30a8b3
+# %% ../../nbs/analyses/mca.ipynb #97cfd1ab
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,39 +18,40 @@ import pandas as pd
 from ..core.calls import stage
 from ..core.charts import Chart
 from ..core.errors import InputError, check_axes, check_count
-from ..core.progress import steps
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed, p_value, percent
-from ..data.columns import name_list, survey
+from ..data.columns import Column, name_list
 from ..data.crossing import MAX_LEVELS, Crossing, cross
 from ..data.notes import RowNotes, set_aside_table
+from ..data.partitioned import examine
 from ..data.sample import left_out_findings, why_unusable
 from ..methods.correspondence import correspond
 from ..methods.multiple_correspondence import MultipleCorrespondence, correspond_many
 from .association import Association
 from .ca_charts import inertia_bars, joint_map
-from .entry import analysis
+from .entry import also_on_partitions, analysis
 from .map_levels import level_table, shown_levels
 
-# %% ../../nbs/analyses/mca.ipynb #73fbb24f
+# %% ../../nbs/analyses/mca.ipynb #6eab38b5
 MAX_VARIABLES = 60
 
 
 def _nominals(
     table: pd.DataFrame, nominal: Any, missing: str, time: Hashable
 ) -> tuple[list[Hashable], dict[Hashable, str]]:
-    reasons = {
-        name: "time stamp"
-        if name == time
-        else why_unusable(column, len(table), missing) or "a number that was not named" * (not column.levels)
-        for name, column in survey(table, nominal=nominal).items()
-    }
+    n_rows = len(table)
+
+    def why_not(column: Column) -> str:
+        unusable = "time stamp" if column.name == time else why_unusable(column, n_rows, missing)
+        return unusable or "a number that was not named" * (not column.levels)
+
+    reasons = {column.name: why for column, why in examine(table, list(table), nominal, why_not)}
     return [name for name, why in reasons.items() if not why], {
         name: why for name, why in reasons.items() if why
     }
 
 
-# %% ../../nbs/analyses/mca.ipynb #37244bcc
+# %% ../../nbs/analyses/mca.ipynb #c4edcb49
 @dataclass(frozen=True, eq=False)
 class JointMap:
     "The counts of several variables, their analysis, and the columns that were `left_out`."
@@ -69,13 +70,10 @@ class JointMap:
 
     @cached_property
     def pairs(self) -> dict[tuple[int, int], Association]:
-        crossings = {
-            pair: self.crossing.pair(*pair)
-            for pair in steps(list(combinations(range(len(self.crossing.names)), 2)), "Counting each pair")
-        }
+        pairs = list(combinations(range(len(self.crossing.names)), 2))
         return {
-            pair: Association(crossing, correspond(crossing.counts), self.seed)
-            for pair, crossing in crossings.items()
+            pair: Association(self.crossing.pair(*pair), correspond(counts), self.seed)
+            for pair, counts in zip(pairs, self.crossing.tables(pairs), strict=True)
         }
 
     @cached_property
@@ -201,7 +199,7 @@ class JointFigures:
         return self._by_level(self.joint.found.levels.squared_cosines)
 
 
-# %% ../../nbs/analyses/mca.ipynb #66ff0f0e
+# %% ../../nbs/analyses/mca.ipynb #73ac8407
 class McaResult(JointFigures, Result):
     "The answer of `qk.mca`."
 
@@ -233,17 +231,15 @@ class McaResult(JointFigures, Result):
     @cached_property
     def rows(self) -> pd.DataFrame:
         crossing, standard = self.joint.crossing, self.joint.found.standard[:, list(self.axes)]
-        rows = np.flatnonzero(crossing.notes.used)
-        starts = np.cumsum([0, *map(len, crossing.levels)])
-        places = sum(
-            standard[start + codes[rows].astype(np.intp)]
-            for start, codes in zip(starts, crossing.codes, strict=False)
-        )
-        by_axis = {
-            f"axis_{axis + 1}": np.transpose(places)[i] / len(crossing.codes)
-            for i, axis in enumerate(self.axes)
-        }
-        return crossing.notes.frame(crossing.table_index, rows, by_axis)
+        starts, names = np.cumsum([0, *map(len, crossing.levels)]), [f"axis_{axis + 1}" for axis in self.axes]
+
+        def places(codes: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+            total = sum(
+                standard[start + own.astype(np.intp)] for start, own in zip(starts, codes, strict=False)
+            )
+            return dict(zip(names, np.transpose(total) / len(codes), strict=True))
+
+        return crossing.frame(places)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -271,8 +267,9 @@ class McaResult(JointFigures, Result):
         )
 
 
-# %% ../../nbs/analyses/mca.ipynb #40fc9a3d
+# %% ../../nbs/analyses/mca.ipynb #214b1581
 @analysis
+@also_on_partitions
 def mca(
     table: pd.DataFrame,
     columns: Sequence[Hashable] | None = None,

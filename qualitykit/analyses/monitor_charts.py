@@ -18,13 +18,14 @@ __all__ = [
     "trends",
 ]
 
-# %% ../../nbs/analyses/monitor_charts.ipynb #6b1e3169
+# %% ../../nbs/analyses/monitor_charts.ipynb #ea43957f
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.charts import Axis, Boxes, Chart, Groups, Layer, Line, Points, Role, named_rows
+from ..core.partwise import collected, per_row, rows_of
 from ..core.wording import counted, number, shortened
 from ..methods.limits import counted_limit, t2_new
 from ..methods.reconstruction import reconstruct
@@ -114,7 +115,7 @@ def statistic_chart(run: Run, history: History, position: int) -> Chart:
     return replace(chart, x=replace(chart.x, ticks=fewer_dates))
 
 
-# %% ../../nbs/analyses/monitor_charts.ipynb #3145f5f4
+# %% ../../nbs/analyses/monitor_charts.ipynb #52535a6a
 def lanes(series: Sequence[np.ndarray], names: Sequence[str]) -> tuple[Axis, list[np.ndarray]]:
     "An axis with a lane for each of `series`, and their values scaled into their lanes."
     placed = []
@@ -128,11 +129,9 @@ def lanes(series: Sequence[np.ndarray], names: Sequence[str]) -> tuple[Axis, lis
 
 def scores_of(run: Run, history: History, count: int) -> np.ndarray:
     "Every row on the baseline's first components."
-    components, filled = (
-        history.baseline.components[0],
-        reconstruct(run.model.meter.gauge.whitening, run.readings.x).filled,
-    )
-    return components.scores(filled, range(min(count, components.rank)))
+    components, whitening = history.baseline.components[0], run.model.meter.gauge.whitening
+    which = range(min(count, components.rank))
+    return per_row(lambda x: components.scores(reconstruct(whitening, x).filled, which), run.readings.x)
 
 
 def time_line(run: Run, history: History) -> Chart:
@@ -187,14 +186,15 @@ def contribution_bars(run: Run, row: int, most: int = 6) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/monitor_charts.ipynb #b5940cf2
+# %% ../../nbs/analyses/monitor_charts.ipynb #d3fe1aa6
 def trends(run: Run, constants: np.ndarray, signals: Sequence[int], event: np.ndarray, row: int) -> Chart:
     "The `signals` before and after `row`, with its `event` shaded."
     start, stop = max(event[0] - 60, row - 240, 0), min(row + 60, len(constants))
-    x, at = run.readings.x[start:stop], np.arange(start + 1.0, stop + 1)
+    constants = collected(constants[start:stop])
+    x, at = rows_of(run.readings.x, slice(start, stop)), np.arange(start + 1.0, stop + 1)
     hidden = np.where(np.isin(np.arange(x.shape[1]), signals), np.nan, x)
     implied = reconstruct(run.model.meter.gauge.whitening, hidden).filled
-    both = np.stack([np.c_[x, constants[start:stop]], np.c_[implied, np.nan * constants[start:stop]]])
+    both = np.stack([np.c_[x, constants], np.c_[implied, np.nan * constants]])
     y, placed = lanes([both[:, :, j] for j in signals], [str(run.names[j]) for j in signals])
     measured, expected = (np.hstack([np.r_[lane[i], np.nan] for lane in placed]) for i in (0, 1))
     across = np.tile(np.r_[at, np.nan], len(placed))

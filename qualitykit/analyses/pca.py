@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Decomposition", "worth_keeping", "many_levels", "PcaModel", "PcaResult", "limit_table", "pca"]
 
-# %% ../../nbs/analyses/pca.ipynb #94a936f6
+# %% ../../nbs/analyses/pca.ipynb #2f3b94a5
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,8 +25,10 @@ from ..core.charts import Chart, Groups
 from ..core.errors import InputError, check_axes, check_choice, check_count, check_share
 from ..core.progress import report
 from ..core.results import OnDemand, Result, Table
+from ..core.tall import Tall
 from ..core.wording import counted, listed, number, percent, with_unit
 from ..data.columns import Column, level_text
+from ..data.lazy_rows import lazy_rows
 from ..data.order import time_blocks
 from ..data.sample import Sample, prepare
 from ..methods.component_count import chance_eigenvalues, count_above, validation_errors
@@ -35,10 +37,10 @@ from ..methods.limits import Limit, checked_limit, counted_limit, q_fitted, t2_f
 from ..reading.table import Source, read_for
 from . import pca_charts
 from .colouring import colour_groups
-from .entry import analysis
+from .entry import also_on_partitions, analysis
 
 
-# %% ../../nbs/analyses/pca.ipynb #3c3cf2ed
+# %% ../../nbs/analyses/pca.ipynb #0749a90a
 @dataclass(frozen=True, eq=False)
 class Decomposition:
     "The chosen rows, their matrix, and all its components."
@@ -100,7 +102,7 @@ def _decompose(
 ) -> Decomposition:
     sample = prepare(table, columns, nominal=nominal, missing=missing, time=time, objection=many_levels)
     report("Finding the components", 0.5)
-    x = sample.design.matrix(sample.values)
+    x = sample.matrix()
     return Decomposition(sample, x, find_components(x), seed)
 
 
@@ -211,7 +213,7 @@ def _limit_findings(model: PcaModel) -> list[str]:
     return findings if model.textbook else [*findings, f"Limits for new rows {new_rows}."]
 
 
-# %% ../../nbs/analyses/pca.ipynb #f91f865a
+# %% ../../nbs/analyses/pca.ipynb #2e3e5222
 @dataclass(eq=False, repr=False)
 class PcaResult(Result):
     "Principal components, with T² and Q for each row."
@@ -257,7 +259,7 @@ class PcaResult(Result):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return self.model.fit.sample.frame(**self.model.judge(self.model.fit.x, self.model.fitted_limits))
+        return _rows(self.model)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -287,7 +289,22 @@ class PcaResult(Result):
         )
 
 
-# %% ../../nbs/analyses/pca.ipynb #a7958ef7
+# %% ../../nbs/analyses/pca.ipynb #430f9d3b
+def _rows(model: PcaModel) -> pd.DataFrame:
+    x, sample, components, k = model.fit.x, model.fit.sample, model.fit.components, model.k
+    (t2, q), limits = model.distances, model.fitted_limits
+    verdicts = {"t2": t2, "q": q, "t2_high": t2 > limits[0].value, "q_high": q > limits[1].value}
+
+    def scores(block: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"PC{i + 1}": column for i, column in enumerate(components.scores(block, range(k)).T)}
+
+    if isinstance(x, Tall):
+        return lazy_rows(
+            sample.values[0].store.bounds, sample.notes, sample.index, sample.rows, verdicts, x, scores
+        )  # type: ignore[attr-defined]
+    return sample.frame(**verdicts, **scores(x))
+
+
 def _findings(model: PcaModel, asked: int | str) -> list[str]:
     fit = model.fit
     headline = (
@@ -350,8 +367,9 @@ def _charts(model: PcaModel, axes: tuple[int, ...], groups: Groups | None) -> Ma
     )
 
 
-# %% ../../nbs/analyses/pca.ipynb #637ceefc
+# %% ../../nbs/analyses/pca.ipynb #00be0606
 @analysis
+@also_on_partitions
 def pca(
     table: pd.DataFrame,
     columns: Sequence[Hashable] | None = None,

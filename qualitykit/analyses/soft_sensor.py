@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SensorFields", "SoftSensorResult", "soft_sensor"]
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #158c5c54
+# %% ../../nbs/analyses/soft_sensor.ipynb #124a56a0
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,8 +26,10 @@ from qualitykit.analyses.soft_sensor_fit import (
 
 from ..core.charts import Chart
 from ..core.errors import InputError, check_count, check_share
+from ..core.partwise import collected
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import listed, percent, with_unit
+from ..data.lazy_rows import cut_like
 from ..data.ledger import units
 from ..data.sample import Sample
 from ..methods.lag_models import GroupFit
@@ -103,7 +105,7 @@ class SensorFields:
         return pd.DataFrame(tabulate.scores_in(fit, k), index).rename(columns=lambda i: f"LV{i + 1}")
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #f1e3857f
+# %% ../../nbs/analyses/soft_sensor.ipynb #a818f664
 class SoftSensorResult(SensorFields, Result, Profiled):
     "A PLS model of lagged inputs, and how it fared."
 
@@ -132,7 +134,11 @@ class SoftSensorResult(SensorFields, Result, Profiled):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return _rows(self)
+        return cut_like(self.record.readings.table, self._rows)
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        return _row_table(self)
 
     @cached_property
     def _sample(self) -> Sample:
@@ -141,7 +147,7 @@ class SoftSensorResult(SensorFields, Result, Profiled):
 
     @cached_property
     def findings(self) -> list[str]:
-        return [*sensor_findings(self.trial, self.shown, self.rows), *self._sample.findings]
+        return [*sensor_findings(self.trial, self.shown, self._rows), *self._sample.findings]
 
     @property
     def set_aside(self) -> pd.DataFrame:
@@ -160,14 +166,14 @@ class SoftSensorResult(SensorFields, Result, Profiled):
         return _profiler(self)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #7252d984
+# %% ../../nbs/analyses/soft_sensor.ipynb #b02f4209
 def _group_of(result: SensorFields) -> tuple[GroupFit, int]:
     chosen = result.trial.chosen
     pairs = zip(chosen.fitted.model.fits, chosen.counts, strict=True)
     return next((fit, k) for fit, k in pairs if result.shown in fit.group.targets)
 
 
-def _rows(result: SoftSensorResult) -> pd.DataFrame:
+def _row_table(result: SoftSensorResult) -> pd.DataFrame:
     record, model, chosen = result.record, result.model, result.trial.chosen
     rows = model.frame(record.readings, chosen.estimates, *result.trial.predictions(model))
     place = np.argsort(record.sample.rows)
@@ -188,14 +194,15 @@ def _profiler(result: SoftSensorResult) -> Profiler:
         return {name: (middle, middle - width, middle + width) for name, middle, width in triples}
 
     band = f"{percent(result.trial.coverage)} prediction interval"
+    rows, values = sample.stand_ins(unbroken=True)
     return Profiler(
         sample.design.variables,
-        [values[: sample.n_train] for values in sample.values],
+        values,
         predict,
         band,
-        outcomes=dict(zip(model.targets, result.record.train_y.T, strict=True)),
+        outcomes=dict(zip(model.targets, result.record.train_y[rows].T, strict=True)),
         terms=sample.design.terms,
-        lagged=(result.record.train_x, model.sensor.kernel),
+        lagged=(collected(result.record.train_x[rows]), model.sensor.kernel),
     )
 
 

@@ -15,7 +15,7 @@ __all__ = [
     "fit_layouts",
 ]
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #d0acab8b
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #5d572bbc
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,9 +27,11 @@ import pandas as pd
 
 from ..core.calls import stage
 from ..core.errors import InputError, check_count, check_share
+from ..core.partwise import lazily
 from ..core.wording import counted, listed
-from ..data.columns import as_floats, find, name_list
+from ..data.columns import find, name_list
 from ..data.order import time_blocks, time_order, training_count
+from ..data.partitioned import with_gaps
 from ..data.sample import Sample, prepare
 from ..data.targets import numeric_targets
 from ..methods.input_guard import Guard, learn_guard
@@ -42,7 +44,7 @@ from ..methods.transport_lags import Lags, find_lags
 from .readings import Readings, check_width, own_readings, readings_of
 
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #acadc144
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #a3da4917
 @dataclass(frozen=True, eq=False)
 class Record:
     "A table's readings and its targets `y`, in time order, and their training rows less the `disbelieved` values."
@@ -77,7 +79,8 @@ class Record:
     def x(self) -> np.ndarray:
         "The training rows' inputs, without gaps."
         if self.readings.notes.marked or self.disbelieved:
-            return np.asfortranarray(reconstruct(self.guard.whitening, self.train_x).filled)
+            whitening, x = self.guard.whitening, self.train_x
+            return lazily(lambda x: np.asfortranarray(reconstruct(whitening, x).filled), x, width=x.shape[1])
         return self.train_x
 
     @cached_property
@@ -142,7 +145,7 @@ def learn_record(
     return Record(readings.as_sample(sample), readings, names, y, readings.x[:n_train], y[:n_train], {}, held)
 
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #6e46a93a
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #0af6f0ee
 @stage
 def without_suspects(record: Record, options: dict[str, Any]) -> Record | None:
     "The record with its suspect training values made gaps, or None if it has none."
@@ -152,11 +155,8 @@ def without_suspects(record: Record, options: dict[str, Any]) -> Record | None:
     targets = suspects(record.train_y)
     if not inputs and not targets:
         return None
-    blanked, y = table.copy(deep=False), record.train_y.copy()
-    for name, rows in inputs.items():
-        values = as_floats(table[name]).copy()
-        values[order.positions[rows]] = np.nan
-        blanked[name] = values
+    blanked = with_gaps(table, {name: order.positions[rows] for name, rows in inputs.items()})
+    y = record.train_y.copy()
     for position, rows in targets.items():
         y[rows, position] = np.nan
     sample = _inputs(blanked, design.names, record.targets, len(y), {**options, "time": order.column})

@@ -16,13 +16,14 @@ __all__ = [
     "equations",
 ]
 
-# %% ../../nbs/analyses/soft_sensor_tables.ipynb #016b0e00
+# %% ../../nbs/analyses/soft_sensor_tables.ipynb #88f285e3
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
 from ..core.calls import literal
+from ..core.partwise import per_row
 from ..data.design import Design, Term
 from ..methods.lag_models import GroupFit
 from .soft_sensor_fit import Search
@@ -88,7 +89,7 @@ def term_table(chosen: Chosen) -> pd.DataFrame:
     return pd.DataFrame(columns | slopes, pd.Index(names, name="term", tupleize_cols=False))
 
 
-# %% ../../nbs/analyses/soft_sensor_tables.ipynb #6868c316
+# %% ../../nbs/analyses/soft_sensor_tables.ipynb #cbcdd780
 def lag_table(search: Search) -> pd.DataFrame:
     "Each input's lag with its 95% interval, in rows and, if the rows have times, as a duration."
     found, steps = search.found, np.diff(search.record.readings.times)
@@ -116,10 +117,9 @@ def validation_table(chosen: Chosen) -> pd.DataFrame:
 def scores_in(fit: GroupFit, k: int) -> np.ndarray:
     "The training rows of a group of targets on its first `k` components."
     pls, width = fit.validation.pls, len(fit.validation.pls.x_scale)
-    return (
-        (np.vstack(list(fit.lesson.blocks()))[:, :width] - fit.levels.whole.mean[:width])
-        / pls.x_scale
-        @ pls.rotations[:k].T
+    mean, weights = fit.levels.whole.mean[:width], (pls.rotations[:k] / pls.x_scale).T
+    return np.vstack(
+        [per_row(lambda rows: (rows[:, :width] - mean) @ weights, block) for block in fit.lesson.blocks()]
     )
 
 

@@ -15,6 +15,7 @@ __all__ = [
     "holds_numbers",
     "as_floats",
     "describe",
+    "require_column",
     "find",
     "name_list",
     "survey",
@@ -221,15 +222,21 @@ def describe(series: pd.Series, nominal: bool = False) -> Column:
     return _nominal_column(series, True) if groups and not _THINGS & set(_name_words(series.name)) else column
 
 
-# %% ../../nbs/data/columns.ipynb #8248e6a0
-def find(table: pd.DataFrame, name: Hashable) -> pd.Series:
-    "The column called `name`."
+# %% ../../nbs/data/columns.ipynb #5c1576dd
+def require_column(table: pd.DataFrame, name: Hashable) -> None:
+    "Refuse a `name` that is not that of a column."
     if isinstance(name, Hashable) and name in table.columns:
-        return table[name]
+        return
     names = {str(column).casefold(): column for column in table.columns}
     near = [names[text] for text in get_close_matches(str(name).casefold(), names)]
     hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else f"It has {listed(table.columns, 8)}."
     raise InputError(f"The table has no column {name!r}. {hint}")
+
+
+def find(table: pd.DataFrame, name: Hashable) -> pd.Series:
+    "The column called `name`."
+    require_column(table, name)
+    return table[name]
 
 
 def name_list(names: Any) -> list[Hashable]:
@@ -242,7 +249,9 @@ def survey(
     table: pd.DataFrame, names: Sequence[Hashable] | None = None, nominal: Any = None
 ) -> dict[Hashable, Column]:
     "The columns called `names`, or all of them, with their units and roles. Roles given to `qk.read` hold."
-    declared = {find(table, name).name for name in name_list(nominal)}
+    for name in name_list(nominal):
+        require_column(table, name)
+    declared = set(name_list(nominal))
     ledger, columns = ledger_of(table), {}
     for name in table if names is None else names:
         series, told = find(table, name), "nominal" if name in declared else ledger.roles.get(str(name))

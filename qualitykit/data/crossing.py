@@ -5,28 +5,41 @@
 # %% auto #0
 __all__ = ["MAX_LEVELS", "Crossing", "cross_count", "cross"]
 
-# %% ../../nbs/data/crossing.ipynb #08c754bd
-from collections.abc import Hashable, Mapping, Sequence
+# %% ../../nbs/data/crossing.ipynb #bd52a582
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qualitykit.data.columns import (
+    as_floats,
+    find,
+    holds_numbers,
+    level_text,
+    name_list,
+    require_column,
+    survey,
+)
+
 from ..core.blocks import sum_blocks
 from ..core.errors import InputError, check_choice, check_share
+from ..core.partwise import Array, collected, is_tall, joined, mapped, on_columns, summed, taken
+from ..core.progress import steps
 from ..core.wording import counted, listed
-from .bins import as_levels
-from .columns import Column, as_floats, find, holds_numbers, level_text, survey
+from .bins import binned, binning
+from .lazy_rows import lazy_rows
 from .ledger import origin_findings
 from .notes import RowNotes, set_aside_table
 from .order import Order, time_order
+from .partitioned import derive
 from .sample import left_out_findings
 from .variables import Variable, lumped
 
 
-# %% ../../nbs/data/crossing.ipynb #ee424858
+# %% ../../nbs/data/crossing.ipynb #cad3d80e
 @dataclass(frozen=True, eq=False)
 class Crossing:
     "The levels of some variables. `codes` holds each row's level of each, and `weights` those of the used rows."
@@ -35,7 +48,7 @@ class Crossing:
     labels: Sequence[str]
     levels: tuple[tuple[Any, ...], ...]
     weights: np.ndarray
-    codes: tuple[np.ndarray, ...]
+    codes: tuple[Array, ...]
     weighted: bool
     table_index: pd.Index
     order: Order
@@ -52,12 +65,24 @@ class Crossing:
         return replace(self, **parts)
 
     @cached_property
+    def counted(self) -> Sequence[Array]:
+        "The codes of the rows that are used."
+        return _used(self.codes, self.notes)
+
+    def tables(self, pairs: Sequence[tuple[int, int]]) -> list[np.ndarray]:
+        "The table of each pair of variables, from one pass over the rows."
+        shapes = [(len(self.levels[i]), len(self.levels[j])) for i, j in pairs]
+
+        def count(codes: Sequence[np.ndarray], weights: np.ndarray) -> _Tallies:
+            each = steps(list(zip(pairs, shapes, strict=True)), "Counting each pair")
+            return _Tallies([cross_count(codes[i], codes[j], shape, weights) for (i, j), shape in each])
+
+        return on_columns(summed, count, self.counted, self.weights).counts
+
+    @cached_property
     def counts(self) -> np.ndarray:
         "The table of the first variable against the second."
-        rows, columns = (
-            codes if self.notes.used.all() else codes[self.notes.used] for codes in self.codes[:2]
-        )
-        return cross_count(rows, columns, (len(self.levels[0]), len(self.levels[1])), self.weights)
+        return self.tables([(0, 1)])[0]
 
     @cached_property
     def level_names(self) -> list[str]:
@@ -72,20 +97,19 @@ class Crossing:
         "The levels of the rows (0) or the columns (1)."
         return pd.Index(self.levels[side], name=self.names[side], tupleize_cols=False)
 
-    def in_time_order(self) -> list[np.ndarray]:
-        "The level codes of the rows that were counted, earliest first."
-        rows = self.order.positions[self.notes.used[self.order.positions]]
-        return [codes[rows].astype(np.intp) for codes in self.codes]
+    def latest(self, most: int) -> list[np.ndarray]:
+        "The level codes of the last rows that were counted, earliest first."
+        rows = self.order.positions[self.notes.used[self.order.positions]][-most:]
+        return [collected(codes[rows]).astype(np.intp) for codes in self.codes]
 
-    def frame(self) -> pd.DataFrame:
-        "The cell in which each row was counted."
+    def frame(self, work: Callable[[Any], Mapping[str, Any]]) -> pd.DataFrame:
+        "What `work` makes of the counted rows' codes, given a variable at a time, as a table indexed like the input."
         rows = np.flatnonzero(self.notes.used)
-        texts = (pd.array(list(map(level_text, levels)), dtype="str") for levels in self.levels)
-        cells = (
-            names.take(codes[rows].astype(np.intp)) for names, codes in zip(texts, self.codes, strict=True)
-        )
-        return self.notes.frame(
-            self.table_index, rows, dict(zip(("row_level", "column_level"), cells, strict=True))
+        if not is_tall(self.codes):
+            return self.notes.frame(self.table_index, rows, work(self.counted))
+        x = joined(self.counted)
+        return lazy_rows(
+            x.store.bounds, self.notes, self.table_index, rows, {}, x, lambda block: work(block.T)
         )
 
     @cached_property
@@ -98,7 +122,7 @@ class Crossing:
         return [*left_out_findings(self.notes, {}), *empty * bool(self.empty_levels), *self.remarks]
 
 
-# %% ../../nbs/data/crossing.ipynb #7518e9b1
+# %% ../../nbs/data/crossing.ipynb #149b8833
 def cross_count(
     rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], weights: np.ndarray
 ) -> np.ndarray:
@@ -109,6 +133,29 @@ def cross_count(
         return np.bincount(cells, weights[block], shape[0] * shape[1])
 
     return sum_blocks(piece, len(rows), 1).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tallies:
+    "Several tables of counts, which add up over blocks of rows."
+
+    counts: list[np.ndarray]
+
+    def __add__(self, other: "_Tallies") -> "_Tallies":
+        return _Tallies(list(map(np.add, self.counts, other.counts)))
+
+
+def _used(codes: Sequence[Array], notes: RowNotes) -> Sequence[Array]:
+    return codes if notes.used.all() else taken(codes, np.flatnonzero(notes.used))
+
+
+def _totals(sizes: Sequence[int], codes: Sequence[np.ndarray], weights: np.ndarray) -> _Tallies:
+    return _Tallies(
+        [
+            np.bincount(column.astype(np.intp), weights, size)
+            for column, size in zip(codes, sizes, strict=True)
+        ]
+    )
 
 
 # %% ../../nbs/data/crossing.ipynb #9499c8dd
@@ -127,28 +174,55 @@ def _weights(table: pd.DataFrame, counts: Hashable, notes: RowNotes) -> np.ndarr
     return weights
 
 
-# %% ../../nbs/data/crossing.ipynb #3b2727e0
+# %% ../../nbs/data/crossing.ipynb #c9adc870
 MAX_LEVELS = 2000
 
 
-def _level_codes(
-    column: Column, bins: Any, missing: str, notes: RowNotes, remarks: list[str]
-) -> tuple[np.ndarray, tuple[Any, ...]]:
-    if bins is not None and column.levels:
-        raise InputError(f"'{column.name}' is nominal, so it cannot be binned. Leave it out of bins.")
-    codes, levels = as_levels(column, bins)
-    if not column.levels and levels and isinstance(levels[0], str):
-        remarks.append(
-            f"'{column.name}' was cut into {counted(len(levels), 'bin')}; nominal=[{column.name!r}] keeps each value."
+@dataclass(frozen=True, eq=False)
+class _Side:
+    "What a whole column shows: its levels with their `edges`, those `declared` for a categorical, and its gaps."
+
+    name: Hashable
+    label: str
+    edges: Any
+    levels: tuple[Any, ...]
+    declared: Sequence[Any]
+    gaps: np.ndarray
+    fill: float = np.nan
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        codes = binned(self.edges, values)
+        return codes if np.isnan(self.fill) else np.where(np.isnan(codes), self.fill, codes)
+
+
+def _side(
+    nominal: list[Hashable], bins: Mapping[Hashable, Any], missing: str, table: pd.DataFrame, name: Hashable
+) -> tuple[np.ndarray, _Side]:
+    column = survey(table, [name], [name] * (name in nominal))[name]
+    if bins.get(name) is not None and column.levels:
+        raise InputError(f"'{name}' is nominal, so it cannot be binned. Leave it out of bins.")
+    gaps, declared = np.flatnonzero(np.isnan(column.values)), getattr(table[name].dtype, "categories", ())
+    side = _Side(name, column.label, *binning(column, bins.get(name)), declared, gaps)
+    if missing == "fill" and 0 < len(gaps) < len(table):
+        side = replace(
+            side, fill=np.bincount(np.delete(side.codes(column.values), gaps).astype(np.intp)).argmax()
         )
-    gaps = np.flatnonzero(np.isnan(codes))
-    if missing == "fill" and 0 < len(gaps) < len(codes):
-        commonest = int(np.bincount(np.delete(codes, gaps).astype(np.intp)).argmax())
-        notes.mark(gaps, f"no value of '{column.name}': filled")
-        remarks.append(f"Filled {counted(len(gaps), 'gap')} in '{column.name}' with '{levels[commonest]}'.")
-        return np.where(np.isnan(codes), commonest, codes), levels
-    notes.leave_out(gaps, f"no value of '{column.name}'")
-    return codes, levels
+    return column.values, side
+
+
+def _account_for(side: _Side, notes: RowNotes, remarks: list[str]) -> None:
+    name, levels = side.name, side.levels
+    if side.edges is not None and isinstance(levels[0], str):
+        remarks.append(
+            f"'{name}' was cut into {counted(len(levels), 'bin')}; nominal=[{name!r}] keeps each value."
+        )
+    if np.isnan(side.fill):
+        notes.leave_out(side.gaps, f"no value of '{name}'")
+    else:
+        notes.mark(side.gaps, f"no value of '{name}': filled")
+        remarks.append(
+            f"Filled {counted(len(side.gaps), 'gap')} in '{name}' with '{levels[int(side.fill)]}'."
+        )
 
 
 # %% ../../nbs/data/crossing.ipynb #ea9ac184
@@ -166,7 +240,7 @@ def _counted_variable(name: Hashable, levels: tuple[Any, ...], totals: np.ndarra
     return Variable(name, np.nan, levels=kept, codes=codes)
 
 
-# %% ../../nbs/data/crossing.ipynb #881e16a1
+# %% ../../nbs/data/crossing.ipynb #af84f109
 def cross(
     table: pd.DataFrame,
     names: tuple[Hashable, ...],
@@ -180,22 +254,29 @@ def cross(
     "The counts of the columns called `names`."
     check_share("lump", lump, zero=True)
     check_choice("missing", missing, ("auto", "drop", "fill"))
-    columns, bins = survey(table, names, nominal), {} if bins is None else bins
-    if len(columns) < 2:
+    nominal, bins = name_list(nominal), {} if bins is None else bins
+    for name in (*nominal, *names):
+        require_column(table, name)
+    if len(set(names)) < 2:
         raise InputError(f"'{names[0]}' is both the row and the column variable. Choose two different ones.")
     if not isinstance(bins, Mapping) or not set(bins) <= set(names):
         raise InputError(f"bins must map {listed(names)} to edges, as in bins={{{names[1]!r}: [100, 500]}}.")
-    notes, remarks = RowNotes(len(table)), origin_findings(table, names)
-    sides = [_level_codes(columns[name], bins.get(name), missing, notes, remarks) for name in names]
+    read = derive(partial(_side, nominal, bins, missing), table, names)
+    notes, remarks, sides = RowNotes(len(table)), origin_findings(table, names), [side for _, side in read]
+    for side in sides:
+        _account_for(side, notes, remarks)
     weights = _weights(table, counts, notes)[notes.used]
+    columns = [mapped(replace(side, gaps=side.gaps[:0]).codes, values) for values, side in read]
+    totals = on_columns(
+        summed, partial(_totals, [len(side.levels) for side in sides]), _used(columns, notes), weights
+    )
     variables, codes, empty = [], [], dict[str, str]()
-    for name, (values, levels) in zip(names, sides, strict=True):
-        totals = np.bincount(values[notes.used].astype(np.intp), weights, len(levels))
-        variable = _counted_variable(name, levels, totals, lump)
-        declared = getattr(table[name].dtype, "categories", ())
+    for side, values, cases in zip(sides, columns, totals.counts, strict=True):
+        name, levels = side.name, side.levels
+        variable = _counted_variable(name, levels, cases, lump)
         empty |= {
             f"{name}[{text}]": "no cases"
-            for text in map(level_text, [*levels, *declared])
+            for text in map(level_text, [*levels, *side.declared])
             if text not in variable.codes
         }
         if merged := [
@@ -203,9 +284,9 @@ def cross(
         ]:
             remarks.append(f"Lumped {listed(merged)} of '{name}' into '{variable.levels[-1]}'.")
         variables.append(variable)
-        codes.append(variable.recode(values, levels))
+        codes.append(mapped(partial(variable.recode, levels=levels), values))
     found, order = tuple(variable.levels for variable in variables), time_order(table, time)
-    labels = [column.label for column in columns.values()]
+    labels = [side.label for side in sides]
     return Crossing(
         names,
         labels,

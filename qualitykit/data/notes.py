@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ["RowNotes", "Gaps", "set_aside_table"]
 
-# %% ../../nbs/data/notes.ipynb #d63a51d2
+# %% ../../nbs/data/notes.ipynb #6163ca98
 from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..core.partwise import on_columns, per_row
 from ..core.wording import counted
 
 
-# %% ../../nbs/data/notes.ipynb #8e8c814c
+# %% ../../nbs/data/notes.ipynb #0fcc3aad
 class RowNotes:
     "Which rows are still used, and a note for those that are left out or marked."
 
@@ -34,6 +36,12 @@ class RowNotes:
     def copy(self) -> "RowNotes":
         "Notes that can be added to without changing these."
         return deepcopy(self)
+
+    def part(self, span: slice) -> "RowNotes":
+        "The notes on a stretch of the rows, for its `frame`."
+        part = RowNotes(0)
+        part.used, part._texts, part._codes = self.used[span], self._texts, self._codes[span]
+        return part
 
     def mark(self, rows: np.ndarray, note: str) -> None:
         "Note something about the `rows`, given as positions, that are still used."
@@ -62,18 +70,22 @@ def _nullable(column: Any) -> Any:
     return pd.arrays.NumpyExtensionArray(column) if floats else pd.array(column)
 
 
-# %% ../../nbs/data/notes.ipynb #2c7c4b8c
+# %% ../../nbs/data/notes.ipynb #860ddd60
+def _count_gaps(n_rows: int, columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    count, first = np.zeros((2, len(columns[0]) if len(columns) else n_rows), dtype=np.intp)
+    for position, column in reversed(list(enumerate(columns))):
+        rows = np.flatnonzero(np.isnan(column))
+        count[rows] += 1
+        first[rows] = position
+    return count, first
+
+
 class Gaps:
     "How many inputs each row lacks, and the first of them."
 
     def __init__(self, values: Mapping[Hashable, np.ndarray], n_rows: int) -> None:
         self.names = list(values)
-        self.count = np.zeros(n_rows, dtype=np.intp)
-        self._first = np.zeros(n_rows, dtype=np.intp)
-        for position, column in reversed(list(enumerate(values.values()))):
-            rows = np.flatnonzero(np.isnan(column))
-            self.count[rows] += 1
-            self._first[rows] = position
+        self.count, self._first = on_columns(per_row, partial(_count_gaps, n_rows), list(values.values()))
 
     def described(self) -> list[tuple[np.ndarray, str]]:
         "Groups of row positions, each with its gaps in words."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Order", "time_order", "order_like", "training_count", "time_blocks"]
 
-# %% ../../nbs/data/order.ipynb #d8d9730b
+# %% ../../nbs/data/order.ipynb #ede5dff6
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -18,6 +18,7 @@ from ..core.errors import InputError
 from ..core.wording import counted, listed
 from .columns import as_floats, find, holds_numbers
 from .ledger import ledger_of
+from .partitioned import Partitioned, clock_columns
 from .times import as_times, could_be_time, zone_of
 
 
@@ -50,7 +51,7 @@ def _by_time(times: np.ndarray, source: str, dated: bool = True, zone: Any = Non
     return Order(np.argsort(times, kind="stable"), times, source, dated, zone=zone)
 
 
-# %% ../../nbs/data/order.ipynb #7302d6df
+# %% ../../nbs/data/order.ipynb #adf78e63
 def _named_order(table: pd.DataFrame, time: Hashable) -> Order:
     series = table.index.to_series() if time == table.index.name and time not in table else find(table, time)
     if (times := as_times(series)) is not None:
@@ -71,6 +72,7 @@ def time_order(table: pd.DataFrame, time: Hashable = None) -> Order:
     "The order of the rows in time."
     if time is not None:
         return replace(_named_order(table, time), column=time)
+    table = clock_columns(table) if isinstance(table, Partitioned) else table
     first_row = zip(table.columns.tolist(), table.iloc[0].tolist(), strict=True)
     roles = ledger_of(table).roles
     candidates = {

@@ -5,28 +5,42 @@
 # %% auto #0
 __all__ = ["MAX_INPUTS", "Objection", "why_unusable", "Sample", "left_out_findings", "prepare"]
 
-# %% ../../nbs/data/sample.ipynb #e73c75ba
+# %% ../../nbs/data/sample.ipynb #f0bcf6a1
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.blocks import each_column
+from qualitykit.core.partwise import (
+    MOST_CELLS,
+    Array,
+    collected,
+    each_whole,
+    is_tall,
+    joined,
+    lazily,
+    mapped,
+    on_columns,
+    taken,
+)
+
 from ..core.errors import InputError, check_choice, check_share
 from ..core.progress import report
 from ..core.wording import counted, listed, percent
-from .columns import Column, find, name_list, survey
+from .columns import Column, name_list, require_column, survey
 from .design import Design, make_terms
+from .lazy_rows import lazy_rows
 from .ledger import origin_findings
 from .notes import Gaps, RowNotes, set_aside_table
 from .order import Order, time_order, training_count
+from .partitioned import NO_VALUES, examine
 from .targets import Target
 from .variables import TRANSFORMS, learn_variable
 
-# %% ../../nbs/data/sample.ipynb #d133920d
+# %% ../../nbs/data/sample.ipynb #6c4da3ac
 MAX_INPUTS = 10_000
 _REASONS = {"time": "time stamp", "identifier": "identifier", "constant": "constant", "empty": "empty"}
 Objection = Callable[[Column], str]
@@ -42,7 +56,7 @@ def why_unusable(column: Column, n_rows: int, missing: str = "auto", named: bool
 def _choose_columns(
     table: pd.DataFrame,
     inputs: Any,
-    taken: Mapping[Hashable, str],
+    spoken_for: Mapping[Hashable, str],
     least: int,
     time: Hashable,
     nominal: Any,
@@ -50,28 +64,29 @@ def _choose_columns(
     objection: Objection,
 ) -> tuple[list[Column], dict[Hashable, str]]:
     named = inputs is not None
-    names = name_list(inputs) if named else [name for name in table if name not in taken]
-    for name in taken.keys() & names:
+    names = name_list(inputs) if named else [name for name in table if name not in spoken_for]
+    for name in spoken_for.keys() & names:
         raise InputError(
-            f"'{name}' is {taken[name]}, so it cannot be an input too. Remove it from the inputs."
+            f"'{name}' is {spoken_for[name]}, so it cannot be an input too. Remove it from the inputs."
         )
     if not least <= len(names) <= MAX_INPUTS:
         raise InputError(f"Choose from 1 to {MAX_INPUTS:,} input columns, not {len(names):,}.")
-    columns, left_out = [], {}
-    for name, column in survey(table, names, nominal).items():
-        reason = (
-            "time stamp" if name == time and not named else why_unusable(column, len(table), missing, named)
-        )
+    n_rows = len(table)
+
+    def why_not(column: Column) -> str:
+        name = column.name
+        reason = "time stamp" if name == time and not named else why_unusable(column, n_rows, missing, named)
         if named and column.role == "time":
             raise InputError(
                 f"'{name}' holds times, so it cannot be an input. To order the rows by it, use time=."
             )
         if not reason and (reason := objection(column)) and named:
             raise InputError(f"'{name}' cannot be used here: {reason}. Leave it out.")
-        if reason:
-            left_out[name] = reason
-        else:
-            columns.append(column)
+        return reason
+
+    found = examine(table, names, nominal, why_not)
+    columns = [column for column, reason in found if not reason]
+    left_out = {column.name: reason for column, reason in found if reason}
     return columns, left_out
 
 
@@ -89,7 +104,7 @@ def _treat_gaps(gaps: Gaps, n_inputs: int, notes: RowNotes, missing: str, keeps_
     return missing if missing != "auto" else "keep" if keeps_gaps else "fill"
 
 
-# %% ../../nbs/data/sample.ipynb #17c79f77
+# %% ../../nbs/data/sample.ipynb #d06b2047
 @dataclass(frozen=True, eq=False)
 class Sample:
     "The rows and inputs that a model uses, and the account of what it does not."
@@ -110,14 +125,32 @@ class Sample:
 
     def frame(self, **values: Any) -> pd.DataFrame:
         "Values of the chosen rows, as a table indexed like the input."
+        if is_tall(self.values):
+            return lazy_rows(self.values[0].store.bounds, self.notes, self.index, self.rows, values)  # type: ignore[attr-defined]
         return self.notes.frame(self.index, self.rows, values)
+
+    def matrix(self, rows: slice = slice(None), intercept: bool = False) -> Array:
+        "The design's matrix for some of the chosen rows. It is tall if the values are."
+        work, width = partial(self.design.matrix, intercept=intercept), intercept + len(self.design.terms)
+        return on_columns(lazily, work, [column[rows] for column in self.values], width=width)
+
+    def stand_ins(self, unbroken: bool = False) -> tuple[slice, list[np.ndarray]]:
+        "The training rows and their values, in memory. Of too many tall ones: an even spread, or the last `unbroken` stretch."
+        step = -(-self.n_train * len(self.values) // MOST_CELLS) if is_tall(self.values) else 1
+        rows = (
+            slice(self.n_train - self.n_train // step, self.n_train)
+            if unbroken
+            else slice(0, self.n_train, step)
+        )
+        values = [column[rows] for column in self.values]
+        return rows, list(collected(joined(values)).T) if is_tall(values) else values  # type: ignore[arg-type]
 
     def without_unseen(self) -> "Sample":
         "The sample less the held-out rows that have a level which training never saw."
         self.design.withhold_unseen(self.values, self.rows, self.notes)
         if (seen := self.notes.used[self.rows]).all():
             return self
-        return replace(self, rows=self.rows[seen], values=[column[seen] for column in self.values])
+        return replace(self, rows=self.rows[seen], values=taken(self.values, seen))
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:
@@ -169,18 +202,22 @@ def _remarks(columns: Sequence[Column], design: Design, gaps: np.ndarray, key: H
     return remarks
 
 
-# %% ../../nbs/data/sample.ipynb #e7935e59
+# %% ../../nbs/data/sample.ipynb #9befcbfd
 def _telling_gaps(columns: Sequence[Column], target: Target) -> list[str]:
     "A finding if the mere absence of an input goes with the target, beyond chance and by enough to matter."
     gappy = [column for column in columns if column.gaps]
     if not gappy:
         return []
     known = ~np.isnan(target.values)
-    y, shares = target.values[known] - target.values[known].mean(), {}
-    for column in gappy:
-        absent = np.isnan(column.values[known])
-        if 5 <= (n := absent.sum()) <= len(y) - 5:
-            shares[column.name] = y[absent].sum() ** 2 * len(y) / (n * (len(y) - n) * (y @ y))
+    y = target.values[known] - target.values[known].mean()
+
+    def explained(values: np.ndarray, name: Hashable) -> float:
+        absent = np.isnan(values[known])
+        n = absent.sum()
+        return y[absent].sum() ** 2 * len(y) / (n * (len(y) - n) * (y @ y)) if 5 <= n <= len(y) - 5 else 0
+
+    names = [column.name for column in gappy]
+    shares = dict(zip(names, each_whole(explained, [column.values for column in gappy], names), strict=True))
     telling = sorted(
         (name for name, share in shares.items() if share > max(0.05, 25 / len(y))),
         key=lambda name: -shares[name],
@@ -193,7 +230,7 @@ def _telling_gaps(columns: Sequence[Column], target: Target) -> list[str]:
     ]
 
 
-# %% ../../nbs/data/sample.ipynb #a1633948
+# %% ../../nbs/data/sample.ipynb #4da489ab
 def _checked_transforms(
     table: pd.DataFrame, transforms: Any, columns: Sequence[Column]
 ) -> Mapping[Hashable, str]:
@@ -201,7 +238,8 @@ def _checked_transforms(
     if not isinstance(transforms, Mapping):
         raise InputError(f"transforms must map columns to 'log' or 'reciprocal', not {transforms!r}.")
     for name, transform in transforms.items():
-        check_choice(f"The transform of '{find(table, name).name}'", transform, list(TRANSFORMS))
+        require_column(table, name)
+        check_choice(f"The transform of '{name}'", transform, list(TRANSFORMS))
     for column in (column for column in columns if column.name in transforms):
         if column.levels:
             raise InputError(
@@ -238,7 +276,7 @@ def _require_enough(
         raise InputError(f"A model needs at least 3 rows to learn from, and has {n_rows}. {remedy}")
 
 
-# %% ../../nbs/data/sample.ipynb #47569c47
+# %% ../../nbs/data/sample.ipynb #3c630778
 def prepare(
     table: pd.DataFrame,
     inputs: Any = None,
@@ -264,8 +302,12 @@ def prepare(
     targets = [target] if isinstance(target, Target) else list(target)
     outcomes = [target.name for target in targets]
     keys = [] if key is None else [_key_column(table, key, outcomes)]
-    taken = dict.fromkeys(outcomes, "the target") | {column.name: "what is being compared" for column in keys}
-    columns, left_out = _choose_columns(table, inputs, taken, key is None, time, nominal, missing, objection)
+    spoken_for = dict.fromkeys(outcomes, "the target") | {
+        column.name: "what is being compared" for column in keys
+    }
+    columns, left_out = _choose_columns(
+        table, inputs, spoken_for, key is None, time, nominal, missing, objection
+    )
     transformed = _checked_transforms(table, transforms, columns)
     order, notes = time_order(table, time), RowNotes(len(table))
     if test:
@@ -284,22 +326,29 @@ def prepare(
     _require_enough(n_train, columns, notes, left_out)
 
     report("Preparing the table", 0.5)
-    as_given = np.array_equal(rows, np.arange(len(table)))
+    values = [column.values for column in columns]
+    values = values if np.array_equal(rows, np.arange(len(table))) else taken(values, rows)
 
-    def learn(column: Column) -> Any:
-        values = column.values if as_given else column.values[rows]
-        variable = learn_variable(
-            column, values[:n_train], lump * (column not in keys), transformed.get(column.name, "")
+    def learn(chosen: np.ndarray, column: Column) -> Any:
+        return learn_variable(
+            column,
+            chosen[:n_train],
+            lump * (key is None or column.name != key),
+            transformed.get(column.name, ""),
         )
-        return variable and (variable, variable.recode(values, column.levels))
 
-    learnt = each_column(learn, columns, len(rows))
+    learnt = each_whole(learn, values, [replace(column, values=NO_VALUES) for column in columns])
     left_out |= {
         c.name: "constant in the training rows" + " once lumped" * bool(lump and len(c.levels) > 2)
-        for c, pair in zip(columns, learnt, strict=True)
-        if not pair
+        for c, variable in zip(columns, learnt, strict=True)
+        if not variable
     }
-    variables, values = [pair[0] for pair in learnt if pair], [pair[1] for pair in learnt if pair]
+    variables = [variable for variable in learnt if variable]
+    values = [
+        mapped(partial(variable.recode, levels=column.levels), chosen)
+        for variable, column, chosen in zip(learnt, columns, values, strict=True)
+        if variable
+    ]
     _require_enough(n_train, variables, notes, left_out)
     if keys and key in left_out:
         raise InputError(

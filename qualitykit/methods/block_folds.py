@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Folds", "folds_of", "block_folds", "products_about"]
 
-# %% ../../nbs/methods/block_folds.ipynb #1d107432
+# %% ../../nbs/methods/block_folds.ipynb #daf2bd6d
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -14,10 +14,11 @@ from operator import add
 import numpy as np
 
 from ..core.blocks import Moments, moments
+from ..core.partwise import collected, summed
 from ..core.progress import steps
 
 
-# %% ../../nbs/methods/block_folds.ipynb #38b3d0fe
+# %% ../../nbs/methods/block_folds.ipynb #98d76bc4
 @dataclass(frozen=True, eq=False)
 class Folds:
     "The moments of all rows, and for each block those of its `training` rows and its `held` rows."
@@ -38,10 +39,13 @@ def folds_of(held: Sequence[Moments]) -> Folds:
 
 def block_folds(x: np.ndarray, blocks: Sequence[slice], margin: int = 0) -> Folds:
     "The folds of the rows of `x`."
-    folds = folds_of([moments(x[block]) for block in steps(blocks, "Summing the blocks")])
+    folds = folds_of([summed(moments, x[block]) for block in steps(blocks, "Summing the blocks")])
     if not margin:
         return folds
-    beside = (np.vstack([x[max(b.start - margin, 0) : b.start], x[b.stop : b.stop + margin]]) for b in blocks)
+    beside = (
+        collected(x[np.r_[max(b.start - margin, 0) : b.start, b.stop : min(b.stop + margin, len(x))]])
+        for b in blocks
+    )
     training = [rest - moments(rows) for rest, rows in zip(folds.training, beside, strict=True)]
     return Folds(folds.whole, training, folds.held)
 

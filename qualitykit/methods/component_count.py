@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ["chance_eigenvalues", "count_above", "validation_errors"]
 
-# %% ../../nbs/methods/component_count.ipynb #d9fa5098
+# %% ../../nbs/methods/component_count.ipynb #eee6192f
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from ..core.partwise import collected, summed
 from ..core.progress import steps
 from .components import Components, without_each
 
@@ -32,13 +34,14 @@ def _normal(n: int, p: int, rng: np.random.Generator) -> np.ndarray:
     return _eigenvalues(root @ root.T)
 
 
-# %% ../../nbs/methods/component_count.ipynb #a8d1db10
+# %% ../../nbs/methods/component_count.ipynb #02c32d32
 def chance_eigenvalues(x: np.ndarray, seed: int) -> np.ndarray:
     "For each rank, the eigenvalue that unrelated columns like those of `x` pass 5% of the time."
     (n, p), rng = x.shape, np.random.default_rng(seed)
     if n >= max(5000, 10 * p):
         draws = [_normal(n, p, rng) for _ in steps(range(99 if p <= 30 else 19), "Drawing random tables")]
     else:
+        x = collected(x)
         z = np.sort(np.ascontiguousarray(x.T - x.mean(axis=0)[:, None]), axis=1)
         z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-300)
         draws = [
@@ -53,7 +56,7 @@ def count_above(eigenvalues: np.ndarray, chance: np.ndarray) -> int:
     return int(np.cumprod(eigenvalues > chance * (1 + 1e-9) + 1e-9).sum())
 
 
-# %% ../../nbs/methods/component_count.ipynb #9d0b8bbe
+# %% ../../nbs/methods/component_count.ipynb #675662c7
 def _errors(components: Components, x: np.ndarray, most: int) -> np.ndarray:
     z = (x - components.mean) / components.scale
     # Only the cross-products of the rows matter, and a triangle has the same ones in fewer rows.
@@ -68,5 +71,7 @@ def _errors(components: Components, x: np.ndarray, most: int) -> np.ndarray:
 def validation_errors(x: np.ndarray, blocks: Sequence[slice], most: int) -> np.ndarray:
     "The squared error of held-out readings with 0 to `most` components, as a share of that with none."
     pairs = zip(without_each(x, blocks), blocks, strict=True)
-    errors = np.sum([_errors(others, x[block], most) for others, block in pairs], axis=0)
+    errors = np.sum(
+        [summed(partial(_errors, others, most=most), x[block]) for others, block in pairs], axis=0
+    )
     return errors / errors[0]

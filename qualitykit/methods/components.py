@@ -12,17 +12,19 @@ __all__ = [
     "without_each",
 ]
 
-# %% ../../nbs/methods/components.ipynb #b971d0e5
+# %% ../../nbs/methods/components.ipynb #36410e36
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..core.blocks import Moments, in_threads, moments, row_blocks
+from ..core.partwise import collected, per_row, summed
 from ..core.progress import steps
 
 
-# %% ../../nbs/methods/components.ipynb #bac21fc5
+# %% ../../nbs/methods/components.ipynb #b2bbc82b
 @dataclass(frozen=True, eq=False)
 class Components:
     "All the components of some rows. `loadings` has a unit column for each one that carries variation."
@@ -43,6 +45,9 @@ class Components:
 
     def distances(self, x: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         "T² and Q of each row, for the first `k` components."
+        return per_row(partial(self._distances, k), x)
+
+    def _distances(self, k: int, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         t2, q = np.empty(len(x)), np.empty(len(x))
 
         def measure(rows: slice) -> None:
@@ -57,7 +62,7 @@ class Components:
         return t2, q
 
 
-# %% ../../nbs/methods/components.ipynb #ac9c3193
+# %% ../../nbs/methods/components.ipynb #23ffab17
 def largest_positive(vectors: np.ndarray) -> np.ndarray:
     "The sign for each column that makes its largest entry positive. Of near ties, the first counts."
     size = np.abs(vectors)
@@ -92,19 +97,20 @@ def components_of(sums: Moments) -> Components:
 def find_components(x: np.ndarray) -> Components:
     "The components of the correlation matrix of `x`, whose columns have been brought to about unit size."
     if len(x) > x.shape[1]:
-        return components_of(moments(x))
+        return components_of(summed(moments, x))
+    x = collected(x)
     mean, scale = x.mean(axis=0), _spread(x.var(axis=0, ddof=1))
     _, singular, vectors = np.linalg.svd((x - mean) / scale, full_matrices=False)
     return _assemble(mean, scale, singular**2 / (len(x) - 1), vectors.T)
 
 
-# %% ../../nbs/methods/components.ipynb #9bdebef3
+# %% ../../nbs/methods/components.ipynb #28c7ff36
 def without_each(x: np.ndarray, blocks: Sequence[slice]) -> Iterator[Components]:
     "For each block of rows, the components of all the other rows."
-    total = moments(x) if len(x) > x.shape[1] else None
+    total = summed(moments, x) if len(x) > x.shape[1] else None
     for block in steps(blocks, "Scoring held-out rows"):
         yield (
-            components_of(total - moments(x[block]))
+            components_of(total - summed(moments, x[block]))
             if total
-            else find_components(np.delete(x, block, axis=0))
+            else find_components(np.delete(collected(x), block, axis=0))
         )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["firth", "ratio_p_values"]
 
-# %% ../../nbs/methods/firth.ipynb #20dc2d70
+# %% ../../nbs/methods/firth.ipynb #4a2a6574
 from collections.abc import Callable
 from functools import partial
 
@@ -14,29 +14,50 @@ from scipy import linalg, optimize, special
 from scipy.linalg import blas
 
 from ..core.blocks import single_threaded_algebra
+from ..core.partwise import held, lazily, per_row, summed
 from ..core.progress import report, steps
 from .likelihood import Fit, row_pieces, slope_at
 
 
-# %% ../../nbs/methods/firth.ipynb #86967b01
+# %% ../../nbs/methods/firth.ipynb #1b9db643
+def _weighted(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return lazily(lambda x, weights: x * weights[:, None], x, weights, width=x.shape[1])
+
+
+def _combined(weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return summed(lambda x, weights: weights @ x, x, weights)
+
+
+def _leverage(root: np.ndarray, weighted: np.ndarray) -> np.ndarray:
+    whitened = blas.dtrsm(1.0, root, weighted, side=1, lower=1, trans_a=1, overwrite_b=1)
+    return np.einsum("ij,ij->i", whitened, whitened)
+
+
 def _penalised(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
     "Minus the penalised log-likelihood, and its gradient."
     deviance, probability, spread = row_pieces(x @ coefficients, y)
-    weighted = x * spread[:, None]
+    weighted = _weighted(x, spread)
     try:
-        root = np.linalg.cholesky(weighted.T @ weighted)
+        root = np.linalg.cholesky(summed(lambda rows: rows.T @ rows, weighted))
     except np.linalg.LinAlgError:  # so far out that some direction has no information left
         return 1e12, coefficients
-    whitened = blas.dtrsm(1.0, root, weighted, side=1, lower=1, trans_a=1, overwrite_b=1)
-    leverage = np.einsum("ij,ij->i", whitened, whitened)
-    return deviance / 2 - np.log(np.diag(root)).sum(), (probability - y - leverage * (0.5 - probability)) @ x
+    leverage = per_row(partial(_leverage, root), weighted)
+    return deviance / 2 - np.log(np.diag(root)).sum(), _combined(
+        probability - y - leverage * (0.5 - probability), x
+    )
 
 
-# %% ../../nbs/methods/firth.ipynb #7df29adc
+# %% ../../nbs/methods/firth.ipynb #87d6a10e
 def _whitening(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     "The matrix that turns coefficients of the whitened columns into those of `x`."
     spread = row_pieces(x @ coefficients, y)[2]
-    return linalg.solve_triangular(np.linalg.qr(x * spread[:, None], mode="r"), np.eye(x.shape[1]))
+    # Each block's triangle has the same cross-products as its rows, and lists add up by joining.
+    triangles = summed(lambda rows: [np.linalg.qr(rows, mode="r")], _weighted(x, spread))
+    return linalg.solve_triangular(np.linalg.qr(np.vstack(triangles), mode="r"), np.eye(x.shape[1]))
+
+
+def _mixed(x: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    return lazily(lambda x: np.asfortranarray(x @ mixing), x, width=len(mixing))
 
 
 def _minimise(
@@ -53,10 +74,10 @@ def _minimise(
 @single_threaded_algebra()
 def firth(x: np.ndarray, y: np.ndarray) -> Fit:
     "Firth's logistic fit of `y` on independent columns `x`."
-    coefficients = np.zeros(x.shape[1])
+    x, coefficients = held(x), np.zeros(x.shape[1])
     for attempt in range(40):
         mixing = _whitening(x, y, coefficients)
-        white = np.asfortranarray(x @ mixing)
+        white = _mixed(x, mixing)
 
         def surface(
             point: np.ndarray, white: np.ndarray = white, done: float = 1 - 0.6**attempt
@@ -74,7 +95,7 @@ def firth(x: np.ndarray, y: np.ndarray) -> Fit:
     return Fit(coefficients, mixing @ mixing.T, slope_at(x, y, coefficients).deviance)
 
 
-# %% ../../nbs/methods/firth.ipynb #ff938677
+# %% ../../nbs/methods/firth.ipynb #9bd3a84d
 _MOST_EXACT_WORK = 3e9  # rows × terms³
 
 
@@ -82,36 +103,36 @@ def _with_fixed_leverage(
     x: np.ndarray, y: np.ndarray, best: np.ndarray
 ) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
     "The penalised surface of whitened columns `x`, with the leverages that they have at `best`."
-    leverage = row_pieces(x @ best, y)[2] ** 2 * np.einsum("ij,ij->i", x, x)
+    leverage = row_pieces(x @ best, y)[2] ** 2 * per_row(lambda x: np.einsum("ij,ij->i", x, x), x)
     runs, failures = 1 + leverage, y + leverage / 2
 
     def surface(point: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds = x @ point
-        return runs @ np.logaddexp(0, log_odds) - failures @ log_odds, (
-            runs * special.expit(log_odds) - failures
-        ) @ x
+        return runs @ np.logaddexp(0, log_odds) - failures @ log_odds, _combined(
+            runs * special.expit(log_odds) - failures, x
+        )
 
     return surface
 
 
-# %% ../../nbs/methods/firth.ipynb #f7c326d4
+# %% ../../nbs/methods/firth.ipynb #ec758743
 @single_threaded_algebra()
 def ratio_p_values(x: np.ndarray, y: np.ndarray, fit: Fit, contrasts: np.ndarray) -> np.ndarray:
     "For each row of `contrasts`, the p-value that this combination of Firth's coefficients is zero."
-    mixing = _whitening(x, y, fit.coefficients)
-    white, best = np.asfortranarray(x @ mixing), linalg.solve_triangular(mixing, fit.coefficients)
+    mixing = _whitening(x := held(x), y, fit.coefficients)
+    white, best = _mixed(x, mixing), linalg.solve_triangular(mixing, fit.coefficients)
     exact = len(x) * x.shape[1] ** 3 <= _MOST_EXACT_WORK
     penalised = partial(_penalised, white, y) if exact else _with_fixed_leverage(white, y, best)
     lowest, at_zero = penalised(best)[0], penalised(0 * best)[0]
     losses = []
     for contrast in steps(contrasts @ mixing, "Testing each term"):
-        held = contrast / np.linalg.norm(contrast)
+        fixed = contrast / np.linalg.norm(contrast)
 
-        def surface(point: np.ndarray, held: np.ndarray = held) -> tuple[float, np.ndarray]:
+        def surface(point: np.ndarray, fixed: np.ndarray = fixed) -> tuple[float, np.ndarray]:
             value, gradient = penalised(point)
-            return value, gradient - held * (held @ gradient)
+            return value, gradient - fixed * (fixed @ gradient)
 
-        nearest = best - held * (held @ best)
+        nearest = best - fixed * (fixed @ best)
         losses.append(
             _minimise(surface, nearest if surface(nearest)[0] < at_zero else 0 * best, 1e-5)[1] - lowest
         )

@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ["repeats", "flat_limits"]
 
-# %% ../../nbs/methods/flatlines.ipynb #cae70c2c
+# %% ../../nbs/methods/flatlines.ipynb #fe81c06a
 import numpy as np
+
+from ..core.partwise import by_columns
 
 
 # %% ../../nbs/methods/flatlines.ipynb #f93d2cca
@@ -19,12 +21,16 @@ def repeats(x: np.ndarray, last_row: np.ndarray, last_counts: np.ndarray) -> np.
     return counts
 
 
-# %% ../../nbs/methods/flatlines.ipynb #76baf775
+# %% ../../nbs/methods/flatlines.ipynb #2c5dbabb
 _FEWEST_RUNS = 20
 
 
 def flat_limits(x: np.ndarray) -> np.ndarray:
     "For each signal of a history, the count of repeats from which it is flat."
+    return by_columns(_flat_limits, x)
+
+
+def _flat_limits(x: np.ndarray) -> np.ndarray:
     counts = repeats(x, np.full(x.shape[1], np.nan), np.zeros(x.shape[1], dtype=np.int32))
     longest, present = counts.max(axis=0) + 1, ~np.isnan(x)
     between = (x > np.fmin.reduce(x)) & (x < np.fmax.reduce(x))

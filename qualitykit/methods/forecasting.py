@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["windows", "Forecast", "learn_forecast"]
 
-# %% ../../nbs/methods/forecasting.ipynb #b4e4fc79
+# %% ../../nbs/methods/forecasting.ipynb #3609bac0
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from ..core.blocks import Moments, moments, sum_blocks
+from ..core.partwise import summed_back
 from ..core.progress import steps
 from .block_folds import Folds, folds_of, products_about
 from .whitening import Whitening, Whitenings, learn_whitening
@@ -98,7 +99,7 @@ def _window_moments(x: np.ndarray, rows: np.ndarray, lags: int) -> Moments:
     return sum_blocks(piece, len(rows), x.shape[1] * (lags + 1))
 
 
-# %% ../../nbs/methods/forecasting.ipynb #926549ba
+# %% ../../nbs/methods/forecasting.ipynb #c70975b0
 def learn_forecast(x: np.ndarray, ages: np.ndarray, blocks: Sequence[slice]) -> Forecast | None:
     "The best forecast of the whole rows `x`, or None if a block has too few unbroken rows to judge one."
     width = x.shape[1]
@@ -106,7 +107,9 @@ def learn_forecast(x: np.ndarray, ages: np.ndarray, blocks: Sequence[slice]) -> 
     usable = [block.start + np.flatnonzero(ages[block] >= most) for block in blocks]
     if min(map(len, usable)) < 5:
         return None
-    folds = folds_of([_window_moments(x, rows, most) for rows in usable])
+    folds = folds_of(
+        [summed_back(partial(_window_moments, lags=most), x, rows, reach=most) for rows in usable]
+    )
     plain, best = learn_whitening(folds.map(partial(_leading, width))).volume, None
     for lags in steps(range(1, most + 1), "Learning the dynamics"):
         shorter = folds.map(partial(_leading, width * (lags + 1)))

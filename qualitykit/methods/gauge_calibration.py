@@ -5,27 +5,28 @@
 # %% auto #0
 __all__ = ["signal_times", "cutting", "Calibration", "Baseline", "far_limit"]
 
-# %% ../../nbs/methods/gauge_calibration.ipynb #30ed9695
+# %% ../../nbs/methods/gauge_calibration.ipynb #365f1d5e
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from ..core.partwise import collected, scanned
 from ..core.progress import steps
 from .block_folds import block_folds
 from .components import Components, components_of
 from .drift import correlation_time
 from .forecasting import learn_forecast
-from .gauges import DynamicGauge, Gauge, PcaGauge, StaticGauge, no_trail
+from .gauges import DynamicGauge, Gauge, PcaGauge, StaticGauge, Trail, no_trail
 from .reconstruction import completed
 from .whitening import Whitening, learn_whitening
 
 
-# %% ../../nbs/methods/gauge_calibration.ipynb #4d7245f1
+# %% ../../nbs/methods/gauge_calibration.ipynb #c077f250
 def signal_times(x: np.ndarray) -> np.ndarray:
     "The correlation time of each signal, over its latest readings."
-    present = (column[~np.isnan(column)] for column in x[-2000:].T)
+    present = (column[~np.isnan(column)] for column in collected(x[-2000:]).T)
     return np.array([correlation_time(column) if len(column) > 4 else 1.0 for column in present])
 
 
@@ -36,7 +37,7 @@ def cutting(n: int, times: np.ndarray) -> tuple[int, int]:
     return (20 if len(times) <= 200 else 10) if short and not margin else 5, margin
 
 
-# %% ../../nbs/methods/gauge_calibration.ipynb #01127301
+# %% ../../nbs/methods/gauge_calibration.ipynb #4766c597
 @dataclass(frozen=True, eq=False)
 class Calibration:
     "A gauge, and a row of its statistics for each baseline row, measured without that row's block."
@@ -45,13 +46,19 @@ class Calibration:
     held_out: np.ndarray
 
 
+def _measured(gauge: Gauge, x: np.ndarray, ages: np.ndarray, trail: Trail) -> tuple[np.ndarray, Trail]:
+    statistics = np.empty((len(x), len(gauge.names)))
+    for start in range(0, len(x), 4096):
+        rows = slice(start, start + 4096)
+        statistics[rows], trail = gauge.measure(x[rows], ages[rows], trail)
+    return statistics, trail
+
+
 def _calibrated(whole: Gauge, without: Sequence[Gauge], baseline: "Baseline") -> Calibration:
     x, trail, parts = baseline.x, no_trail(baseline.x.shape[1], whole.lags), []
     for gauge, block in zip(steps(without, "Scoring held-out rows"), baseline.blocks, strict=True):
-        for start in range(block.start, block.stop, 4096):
-            rows = slice(start, min(start + 4096, block.stop))
-            statistics, trail = gauge.measure(x[rows], baseline.ages[rows], trail)
-            parts.append(statistics)
+        statistics, trail = scanned(partial(_measured, gauge), x[block], baseline.ages[block], memory=trail)
+        parts.append(statistics)
     return Calibration(whole, np.vstack(parts))
 
 

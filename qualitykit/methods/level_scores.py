@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ["Scores", "column_scores", "level_scores"]
 
-# %% ../../nbs/methods/level_scores.ipynb #5b8c8efd
+# %% ../../nbs/methods/level_scores.ipynb #61a49131
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
+from ..core.partwise import summed
 from .likelihood import Fit
 
 
-# %% ../../nbs/methods/level_scores.ipynb #dd2a879b
+# %% ../../nbs/methods/level_scores.ipynb #5afe3194
 @dataclass(frozen=True, eq=False)
 class Scores:
     "The score of each candidate column, and the covariance of the scores if all are idle."
@@ -35,8 +36,11 @@ class Scores:
 
 def column_scores(x: np.ndarray, y: np.ndarray, probability: np.ndarray, fit: Fit, columns: Any) -> Scores:
     "The scores of `columns`, dense or sparse, beside the `fit` that gives outcomes `y` this `probability` from `x`."
-    weighted = (columns * (probability * (1 - probability))[:, None]).T
-    own, across = weighted @ columns, weighted @ x
+    weighted = columns * (probability * (1 - probability))[:, None]
+    weighted = (
+        weighted.tocsr() if sparse.issparse(weighted) else weighted
+    )  # the form that can be cut into rows
+    own, across = weighted.T @ columns, summed(lambda x, weighted: weighted.T @ x, x, weighted)
     return Scores((y - probability) @ columns, np.asarray(own - across @ fit.covariance @ across.T))
 
 

@@ -17,7 +17,7 @@ __all__ = [
     "validated_deviance",
 ]
 
-# %% ../../nbs/methods/likelihood.ipynb #9895258b
+# %% ../../nbs/methods/likelihood.ipynb #fa2d38ee
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,14 +25,15 @@ from functools import partial
 import numpy as np
 
 from ..core.blocks import moments, sum_blocks
+from ..core.partwise import held, summed
 from ..core.progress import report
 
 
-# %% ../../nbs/methods/likelihood.ipynb #946069e6
+# %% ../../nbs/methods/likelihood.ipynb #3e5ac3ed
 def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np.ndarray:
     "Which columns of `x` are neither constant nor a combination of those before them in `order`."
     order = range(x.shape[1]) if order is None else order
-    products = moments(x).products[np.ix_(order, order)]
+    products = summed(moments, x).products[np.ix_(order, order)]
     factor, kept = np.zeros_like(products), np.zeros(len(products), dtype=bool)
     for j in range(len(products)):
         unexplained = products[j:, j] - factor[j:, :j] @ factor[j, :j]
@@ -41,7 +42,7 @@ def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np
     return kept[np.argsort(order)]
 
 
-# %% ../../nbs/methods/likelihood.ipynb #ca1c1583
+# %% ../../nbs/methods/likelihood.ipynb #b303b337
 @dataclass(frozen=True, eq=False)
 class Slope:
     "The deviance at some coefficients, with the log-likelihood's gradient and information there."
@@ -68,7 +69,10 @@ def row_pieces(log_odds: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray, 
 
 def slope_at(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> Slope:
     "The slope of the likelihood of outcomes `y`, coded 0 and 1."
+    return summed(partial(_slope, coefficients), x, y)
 
+
+def _slope(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> Slope:
     def piece(rows: slice) -> Slope:
         deviance, probability, spread = row_pieces(x[rows] @ coefficients, y[rows])
         weighted = x[rows] * spread[:, None]
@@ -77,7 +81,7 @@ def slope_at(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> Slope:
     return sum_blocks(piece, *x.shape)
 
 
-# %% ../../nbs/methods/likelihood.ipynb #5cd07d5d
+# %% ../../nbs/methods/likelihood.ipynb #4c8da52b
 def _climb(
     slope: Callable[[np.ndarray], Slope], coefficients: np.ndarray
 ) -> tuple[np.ndarray, Slope, np.ndarray]:
@@ -101,7 +105,7 @@ def _climb(
 
 def _start(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     if min(y.sum(), len(y) - y.sum()) > 400 * x.shape[1] and 0 < y[::20].mean() < 1:
-        rough = maximum_likelihood(np.asfortranarray(x[::20]), y[::20])
+        rough = maximum_likelihood(held(x[::20]), y[::20])
         if isinstance(rough, Fit):
             return rough.coefficients
     return np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(x.shape[1] - 1)]

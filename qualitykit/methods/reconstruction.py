@@ -13,12 +13,14 @@ __all__ = [
     "culprits",
 ]
 
-# %% ../../nbs/methods/reconstruction.ipynb #82acb54a
+# %% ../../nbs/methods/reconstruction.ipynb #1320a9f6
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from ..core.partwise import lazily, per_row, summed
 from ..core.progress import steps
 from .block_folds import block_folds
 from .whitening import Whitening, learn_whitening, squared_lengths
@@ -81,18 +83,30 @@ def distances(whitening: Whitening, x: np.ndarray) -> np.ndarray:
     return as_if_whole(squared_lengths(whitening(found.filled)), found.lost, whitening.weights.shape[1])
 
 
-# %% ../../nbs/methods/reconstruction.ipynb #c8ab5186
+# %% ../../nbs/methods/reconstruction.ipynb #3f08e1f2
+_MOST_DRAWS = 131_071
+
+
+def _scattered(whitening: Whitening, x: np.ndarray, gaps_before: np.ndarray) -> np.ndarray:
+    "Each gap has the same draw in whatever block it is filled, because draws go by its number among all gaps."
+    found, (rows, columns) = reconstruct(whitening, x), np.nonzero(np.isnan(x))
+    if len(rows):
+        numbers = (gaps_before[rows] + np.arange(len(rows)) - np.searchsorted(rows, rows)) % _MOST_DRAWS
+        draws = np.random.default_rng(0).normal(size=numbers.max() + 1)
+        found.filled[rows, columns] += np.sqrt(found.doubt[rows, columns]) * draws[numbers]
+    return found.filled
+
+
 def completed(x: np.ndarray, blocks: Sequence[slice]) -> np.ndarray:
     "A history whose columns are of about unit size, with its gaps filled from the other signals."
-    gaps = np.isnan(x)
-    if not gaps.any():
+    if not summed(lambda x: int(np.isnan(x).any()), x):
         return x
-    filled = np.where(gaps, np.nansum(x, axis=0) / np.maximum((~gaps).sum(axis=0), 1), x)
-    scatter = np.random.default_rng(0).normal(size=gaps.sum())
+    gaps, width = per_row(lambda x: np.isnan(x).sum(axis=1), x), x.shape[1]
+    totals, counts = summed(lambda x: np.array([np.nansum(x, axis=0), (~np.isnan(x)).sum(axis=0)]), x)
+    filled = lazily(lambda x: np.where(np.isnan(x), totals / np.maximum(counts, 1), x), x, width=width)
     for _ in steps(range(3), "Filling gaps from the other signals"):
-        found = reconstruct(learn_whitening(block_folds(filled, blocks)).whole, x)
-        filled = found.filled
-        filled[gaps] += np.sqrt(found.doubt[gaps]) * scatter
+        whitening = learn_whitening(block_folds(filled, blocks)).whole
+        filled = lazily(partial(_scattered, whitening), x, gaps.cumsum() - gaps, width=width)
     return filled
 
 

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ["wild", "frozen", "suspects"]
 
-# %% ../../nbs/methods/suspects.ipynb #8cd6c6e9
+# %% ../../nbs/methods/suspects.ipynb #3a85838a
 import numpy as np
 
+from ..core.partwise import by_columns
 from .flatlines import repeats
 
 # %% ../../nbs/methods/suspects.ipynb #d568ef4c
@@ -40,15 +41,18 @@ def frozen(values: np.ndarray) -> np.ndarray:
     return np.repeat(lengths >= _FROZEN * usual, lengths)
 
 
-# %% ../../nbs/methods/suspects.ipynb #70d467a2
+# %% ../../nbs/methods/suspects.ipynb #f96bca40
 def suspects(x: np.ndarray) -> dict[int, np.ndarray]:
     "The rows of the wild and frozen readings, for each column of `x` that has any."
+    return {j: rows for j, rows in enumerate(by_columns(_suspect_rows, x)) if len(rows)}
+
+
+def _suspect_rows(x: np.ndarray) -> list[np.ndarray]:
     ranked, spaced = np.sort(x[:: max(len(x) // 200, 1)], axis=0), x[:: _FROZEN // 2]
     present, columns = (~np.isnan(ranked)).sum(axis=0), np.arange(x.shape[1])
     low, high = ranked[present // 8, columns], ranked[7 * present // 8, columns]
     top = np.fmax.reduce(x)
     beyond = np.fmax(top - high, low - np.fmin.reduce(x))
     calm = (beyond <= _EMPTY_WIDTHS * (high - low)) & (spaced[1:] != spaced[:-1]).all(axis=0)
-    closer = np.flatnonzero(~calm & ~np.isnan(top)).tolist()
-    found = {j: np.flatnonzero(wild(x[:, j]) | frozen(x[:, j])) for j in closer}
-    return {j: rows for j, rows in found.items() if len(rows)}
+    closer, none = ~calm & ~np.isnan(top), np.empty(0, np.intp)
+    return [np.flatnonzero(wild(x[:, j]) | frozen(x[:, j])) if closer[j] else none for j in range(x.shape[1])]

@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ["Lags", "persistence", "find_lags"]
 
-# %% ../../nbs/methods/transport_lags.ipynb #6c2911c8
+# %% ../../nbs/methods/transport_lags.ipynb #a23fd043
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy import linalg, special
 
+from ..core.blocks import moments
+from ..core.partwise import collected, looking_back, summed
 from ..core.progress import report
 from .drift import inflation, memory
 
@@ -128,7 +130,7 @@ def _without_stand_ins(
     return chosen, spread[len(chosen) :]
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #754f3ba6
+# %% ../../nbs/methods/transport_lags.ipynb #544b415e
 def _read_off(
     regression: _Regression,
     chosen: list[int],
@@ -154,13 +156,13 @@ def _borrowed(found: Lags, x: np.ndarray) -> Lags:
     known = np.flatnonzero(found.evidence)
     if not len(known):
         return found
-    centred = x - x.mean(axis=0)
-    likeness = np.abs(centred.T @ centred[:, known]) / np.linalg.norm(centred[:, known], axis=0).clip(1e-300)
+    products = summed(moments, x).products
+    likeness = np.abs(products[:, known]) / np.sqrt(products[known, known]).clip(1e-300)
     lent = found.best[known[likeness.argmax(axis=1)]].clip(found.lower, found.upper)
     return replace(found, best=np.where(found.evidence > 0, found.best, lent))
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #6c365034
+# %% ../../nbs/methods/transport_lags.ipynb #b7aa03fa
 def persistence(errors: np.ndarray) -> float:
     "The share of an error that is still there in the next, or 0 if that could be chance."
     found = memory(errors)
@@ -174,7 +176,11 @@ def _lags_for(x: np.ndarray, y: np.ndarray, rows: np.ndarray, start: Lags, risk:
         [np.arange(low, high + 1) for low, high in zip(start.lower, start.upper, strict=True)]
     )
     rows = rows[-max(2 * 10**7 // len(lag), 1000) :]  # the latest rows, in bounded memory
-    candidates = np.array([x[rows - back, j] for j, back in zip(owner, lag, strict=True)]).T
+
+    def lagged(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.array([x[rows - back, j] for j, back in zip(owner, lag, strict=True)]).T
+
+    candidates = collected(looking_back(lagged, x, rows, reach=lag.max(), width=len(lag)))
     y, bar = y[rows], special.chdtri(1, risk / len(lag))
     levels = regression = _Regression(candidates, y)
     chosen, rho = _choose(regression, owner, bar), 0.0
