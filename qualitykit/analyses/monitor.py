@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Focus", "MonitorFields", "MonitorResult", "monitor"]
 
-# %% ../../nbs/analyses/monitor.ipynb #fd4b95c6
+# %% ../../nbs/analyses/monitor.ipynb #66251521
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -18,7 +18,6 @@ import pandas as pd
 from qualitykit.analyses.monitor_events import (
     Diagnosis,
     Run,
-    contributions,
     diagnose,
     event_table,
     rows_per_fact,
@@ -44,14 +43,16 @@ from ..core.calls import Call
 from ..core.charts import Chart
 from ..core.errors import InputError, check_choice, check_count, check_share
 from ..core.results import OnDemand, Result, Table
+from ..data.lazy_rows import lazy_rows
+from ..data.partitioned import Partitioned
 from ..methods.gauges import PcaGauge
-from ..methods.watching import Memory
 from ..reading.table import Source
 from . import monitor_charts
 from .align import duration
-from .entry import analysis
+from .entry import also_on_partitions, analysis
 from .pca import limit_table
-from .readings import Stream
+from .scoring import Scoring
+from .tall_readings import many_numbers
 
 
 # %% ../../nbs/analyses/monitor.ipynb #5a70eed4
@@ -86,9 +87,9 @@ def _story(run: Run, focus: Focus) -> str:
     )
 
 
-# %% ../../nbs/analyses/monitor.ipynb #a320fc95
+# %% ../../nbs/analyses/monitor.ipynb #1069e55c
 @dataclass(eq=False, repr=False)
-class MonitorFields:
+class MonitorFields(Scoring):
     "A monitor with frozen limits, and what it can do with new rows."
 
     call: Call = field(init=False)
@@ -106,26 +107,15 @@ class MonitorFields:
     def rows_per_fact(self) -> float:
         return rows_per_fact(self.model, self.learnt.history.baseline.filled)
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "Each new row's `alarm`, the number of its `event`, its `severity` and its statistics."
-        return self.stream().score(new)
-
-    def stream(self) -> Stream[Memory]:
-        "A scorer that remembers, so that scoring in pieces equals scoring whole."
-        return Stream(self.model.step, self.model.meter.start())
+    @property
+    def scorer(self) -> MonitorModel:
+        return self.model
 
     def contributions(
         self, new: Source, kind: str = "reconstruction", statistic: str | None = None
     ) -> pd.DataFrame:
         "New rows by variables. Each row is explained by its leading statistic, unless one is named."
-        check_choice("kind", kind, ("reconstruction", "plain"))
-        if statistic is not None:
-            check_choice("statistic", statistic, self.model.meter.gauge.names)
-        run = _run_on(self.model, new)
-        shares = contributions(run, slice(0, len(run.readings.x)), kind == "plain", statistic)
-        shares[~run.measured.scored] = np.nan
-        names = pd.Index(run.names, tupleize_cols=False)
-        return pd.DataFrame(shares[np.argsort(run.readings.order.positions)], run.readings.table.index, names)
+        return self.model.contributions(new, kind, statistic)
 
     def diagnose(self, new: Source) -> pd.DataFrame:
         "A row for each event in new rows: when, how long, and whether a sensor failed or the process moved."
@@ -138,7 +128,7 @@ class MonitorFields:
         return event_table(self.run, range(1, len(self.run.events) + 1), self.rows_per_fact)
 
 
-# %% ../../nbs/analyses/monitor.ipynb #a7f132d6
+# %% ../../nbs/analyses/monitor.ipynb #0a9d6b39
 class MonitorResult(MonitorFields, Result):
     "A monitor, and its verdicts on its own table."
 
@@ -164,9 +154,15 @@ class MonitorResult(MonitorFields, Result):
     @cached_property
     def rows(self) -> pd.DataFrame:
         inside = np.isin(np.arange(len(self.run.readings.x)), self.learnt.history.rows)
-        return self.run.readings.frame(
-            {"baseline": inside} | self.model.columns(self.run.measured, self.run.alarms)
+        readings, values = (
+            self.run.readings,
+            {"baseline": inside} | self.model.columns(self.run.measured, self.run.alarms),
         )
+        if isinstance(table := readings.table, Partitioned):
+            return lazy_rows(
+                table.store.bounds, readings.notes, table.index, readings.order.positions, values
+            )
+        return readings.frame(values)
 
     @cached_property
     def findings(self) -> list[str]:
@@ -223,7 +219,7 @@ def _signal_table(result: MonitorResult) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(history.sample.design.names, name="variable", tupleize_cols=False))
 
 
-# %% ../../nbs/analyses/monitor.ipynb #02ae3f53
+# %% ../../nbs/analyses/monitor.ipynb #42153a15
 def _limit_table(result: MonitorResult) -> pd.DataFrame:
     gauge = result.model.meter.gauge
     limits = {name: ("new rows", limit) for name, limit in zip(gauge.names, result.model.limits, strict=True)}
@@ -253,7 +249,7 @@ def _charts(result: MonitorResult) -> Mapping[str, Chart]:
         focus = result.focus
         signals = focus.diagnosis.signals if focus.diagnosis else top_signals(run, focus.rows, 3)
         return monitor_charts.trends(
-            run, run.readings.numbers(history.constants), signals, focus.rows, focus.row
+            run, many_numbers(run.readings, history.constants), signals, focus.rows, focus.row
         )
 
     return OnDemand(
@@ -278,8 +274,9 @@ def _method(method: str, components: int | str, limits: str) -> str:
     return "pca" if method == "auto" and (components != "auto" or limits == "textbook") else method
 
 
-# %% ../../nbs/analyses/monitor.ipynb #8aae8b32
+# %% ../../nbs/analyses/monitor.ipynb #1e23a700
 @analysis
+@also_on_partitions
 def monitor(
     baseline: pd.DataFrame,
     columns: Sequence[Hashable] | None = None,

@@ -14,7 +14,7 @@ __all__ = [
     "event_table",
 ]
 
-# %% ../../nbs/analyses/monitor_events.ipynb #3eecc00c
+# %% ../../nbs/analyses/monitor_events.ipynb #746e84d0
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..core.partwise import rows_of
 from ..core.progress import steps
 from ..core.wording import listed, number
 from ..methods.gauge_calibration import signal_times
@@ -67,7 +68,7 @@ class Run:
         )
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #18331312
+# %% ../../nbs/analyses/monitor_events.ipynb #bc3d1bca
 def leading(run: Run, rows: slice) -> np.ndarray:
     "For each row, the position of the statistic that explains it."
     return explaining(run.model.meter.gauge, run.measured.statistics[rows], run.model.values)
@@ -80,7 +81,7 @@ def contributions(run: Run, rows: slice, plain: bool, statistic: str | None = No
     measured = Measured(*(values[rows] for values in vars(run.measured).values()))
     trail = model.start().trail
     return shares_of(
-        model.meter.gauge, run.readings.x[rows], measured, model.values, trail, plain, statistic
+        model.meter.gauge, rows_of(run.readings.x, rows), measured, model.values, trail, plain, statistic
     )[lead_in:]
 
 
@@ -135,7 +136,7 @@ def _sensor_faults(
     return Diagnosis(f"{kind} sensor", list(faults), f"{words}. The rest agree with each other")
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #b117f938
+# %% ../../nbs/analyses/monitor_events.ipynb #32e3d6d7
 def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
     "The verdict on the event in `rows`."
     whitening, width = run.model.meter.gauge.whitening, run.readings.x.shape[1]
@@ -143,7 +144,7 @@ def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
     if moved := (width + np.flatnonzero(run.measured.moved[rows].any(axis=0))).tolist():
         names = listed(run.names[j] for j in moved)
         return Diagnosis("setting changed", moved, f"{names} never varied in the baseline, and has moved")
-    x = run.readings.x[rows[np.unique(np.linspace(0, len(rows) - 1, 200).astype(int))]]
+    x = rows_of(run.readings.x, rows[np.unique(np.linspace(0, len(rows) - 1, 200).astype(int))])
     facts, brief = (
         max(min(len(rows) / rows_per_fact, 200), 1),
         len(rows) < 5 and run.alarms.severity[rows].max() < 2,
@@ -167,7 +168,7 @@ def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
 
 def rows_per_fact(model: MonitorModel, baseline: np.ndarray) -> float:
     "The usual correlation time of a whitened signal in the whole rows of a `baseline`."
-    return float(signal_times(model.meter.gauge.whitening(baseline[-5000:])).mean())
+    return float(signal_times(model.meter.gauge.whitening(rows_of(baseline, slice(-5000, None)))).mean())
 
 
 # %% ../../nbs/analyses/monitor_events.ipynb #6c017f81

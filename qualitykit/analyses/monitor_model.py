@@ -14,7 +14,7 @@ __all__ = [
     "freeze",
 ]
 
-# %% ../../nbs/analyses/monitor_model.ipynb #519b3df5
+# %% ../../nbs/analyses/monitor_model.ipynb #6199abed
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -28,9 +28,11 @@ from pandas.api.types import is_bool_dtype
 
 from ..core.calls import stage
 from ..core.errors import InputError, check_choice
+from ..core.partwise import by_columns, each_whole, per_row, scanned
 from ..core.wording import counted
 from ..data.columns import Column, holds_numbers
 from ..data.order import Order, time_blocks, time_order
+from ..data.partitioned import require_stretches
 from ..data.sample import Sample, prepare
 from ..methods.component_count import chance_eigenvalues, count_above
 from ..methods.drift import correlation_time
@@ -46,6 +48,7 @@ from ..reading.table import Source
 from .pca import many_levels, worth_keeping
 from .readings import Intake, Readings, check_width, own_readings, readings_of
 from .scoring import WHOLE, Scorer, Wanted
+from .tall_readings import many_numbers
 
 
 # %% ../../nbs/analyses/monitor_model.ipynb #478572ec
@@ -129,7 +132,7 @@ def _objection(column: Column, in_time: np.ndarray) -> str:
     return "moves one way only, like a counter" if np.count_nonzero(moves) >= 20 else ""
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #22314e72
+# %% ../../nbs/analyses/monitor_model.ipynb #48caf868
 _FEWEST_ROWS = 10
 
 
@@ -145,7 +148,7 @@ def _history(
     table: pd.DataFrame, order: Order, chosen: np.ndarray, columns: Any, options: dict[str, Any]
 ) -> History:
     _require_rows(int(chosen.sum()))
-    part = table if chosen.all() else table.iloc[order.positions[chosen]]
+    part = table if chosen.all() else table.take(order.positions[chosen])
     in_time = order.positions if part is table else np.arange(len(part))
     objection = partial(_objection, in_time=in_time) if columns is None else many_levels
     sample = prepare(part, columns, keeps_gaps=True, objection=objection, **options)
@@ -160,12 +163,12 @@ def _history(
         for name, why in sample.left_out.items()
         if why.startswith("constant") and (holds_numbers(part[name]) or is_bool_dtype(part[name]))
     ]
-    levels = np.fmax.reduce(readings.numbers(steady)[rows], axis=0).tolist()
+    levels = by_columns(np.fmax.reduce, many_numbers(readings, steady)[rows]).tolist()
     constants = {name: level for name, level in zip(steady, levels, strict=True) if not np.isnan(level)}
     return History(readings.as_sample(sample), readings, rows, rows[:0], constants)
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #dc561e4f
+# %% ../../nbs/analyses/monitor_model.ipynb #5b573bd9
 def _without(rows: np.ndarray, chosen: np.ndarray, learn: Callable[[np.ndarray], History]) -> History:
     return replace(learn(chosen & ~np.isin(np.arange(len(chosen)), rows)), outliers=rows)
 
@@ -179,19 +182,23 @@ def _cleaned(history: History, chosen: np.ndarray, learn: Callable[[np.ndarray],
         accused = np.union1d(history.outliers, far)
         trial = _without(accused, chosen, learn)
         gauge, x = trial.baseline.static(), trial.readings.x[accused]
-        guilty = accused[distances(gauge.gauge.whitening, x) > np.quantile(gauge.held_out, 0.999)]
+        away = per_row(partial(distances, gauge.gauge.whitening), x)
+        guilty = accused[away > np.quantile(gauge.held_out, 0.999)]
         if np.array_equal(guilty, history.outliers) or len(guilty) > chosen.sum() / 4:
             break
         history = trial if len(guilty) == len(accused) else _without(guilty, chosen, learn)
     return history
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #bf3e38d5
+# %% ../../nbs/analyses/monitor_model.ipynb #fdd7f60f
 _MOST_WILD = 0.005
 
 
 def _without_wild(history: History, chosen: np.ndarray, learn: Callable[[np.ndarray], History]) -> History:
-    found = [np.flatnonzero(wild(history.x[:, j])) for j in suspects(history.x)]
+    doubted = list(suspects(history.x))
+    found = each_whole(
+        lambda values, j: np.flatnonzero(wild(values)), [history.x[:, j] for j in doubted], doubted
+    )
     most = max(_MOST_WILD * len(history.rows), 1)
     rows = history.rows[sorted({row for rows in found if len(rows) <= most for row in rows})]
     return _without(rows, chosen, learn) if 0 < len(rows) <= most else history
@@ -204,6 +211,7 @@ def learn_history(
     "The baseline within `table`, less its 'outliers', its 'wild' rows or 'nothing'. `options` go to `prepare`."
     order = time_order(table, options["time"])
     order.require_one()
+    require_stretches(table, order.positions)
     chosen = rows_within("period", (None, None) if period is None else period, order)
     chosen &= ~rows_within("exclude", [] if exclude is None else exclude, order)
     learn = partial(_history, table, order, columns=columns, options=options)
@@ -212,7 +220,7 @@ def learn_history(
     return (_cleaned if remove == "outliers" else _without_wild)(learn(chosen), chosen, learn)
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #3e00a666
+# %% ../../nbs/analyses/monitor_model.ipynb #20be576e
 @dataclass(frozen=True, eq=False)
 class Learnt:
     "A history with its calibrated gauge."
@@ -230,8 +238,10 @@ class Learnt:
     @cached_property
     def as_new(self) -> Measured:
         readings = self.history.readings
-        constants = readings.numbers(self.history.constants)
-        return self.meter.measure(readings.x, constants, readings.times, self.meter.start())[0]
+        constants = many_numbers(readings, self.history.constants)
+        return scanned(self.meter.measure, readings.x, constants, readings.times, memory=self.meter.start())[
+            0
+        ]
 
     @cached_property
     def held_out(self) -> Measured:

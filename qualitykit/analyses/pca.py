@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["Decomposition", "worth_keeping", "many_levels", "PcaModel", "PcaResult", "limit_table", "pca"]
 
-# %% ../../nbs/analyses/pca.ipynb #2f3b94a5
+# %% ../../nbs/analyses/pca.ipynb #4788a0ba
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,16 +28,17 @@ from ..core.results import OnDemand, Result, Table
 from ..core.tall import Tall
 from ..core.wording import counted, listed, number, percent, with_unit
 from ..data.columns import Column, level_text
-from ..data.lazy_rows import lazy_rows
 from ..data.order import time_blocks
 from ..data.sample import Sample, prepare
 from ..methods.component_count import chance_eigenvalues, count_above, validation_errors
 from ..methods.drift import correlation_time
 from ..methods.limits import Limit, checked_limit, counted_limit, q_fitted, t2_fitted, t2_new
-from ..reading.table import Source, read_for
 from . import pca_charts
 from .colouring import colour_groups
 from .entry import also_on_partitions, analysis
+from .pca_scorer import PcaScorer
+from .readings import intake_of
+from .scoring import Scoring
 
 
 # %% ../../nbs/analyses/pca.ipynb #0749a90a
@@ -106,7 +107,7 @@ def _decompose(
     return Decomposition(sample, x, find_components(x), seed)
 
 
-# %% ../../nbs/analyses/pca.ipynb #d3e8d6e5
+# %% ../../nbs/analyses/pca.ipynb #60c96c1a
 @dataclass(frozen=True, eq=False)
 class PcaModel:
     "The first `k` components, with limits at `alpha`. `textbook` applies the textbook's limits unchecked."
@@ -144,12 +145,10 @@ class PcaModel:
         t2, q = np.hstack([others.distances(x[block], min(self.k, others.rank)) for others, block in pairs])
         return counted_limit(t2, self.alpha), counted_limit(q, self.alpha)
 
-    def judge(self, x: np.ndarray, limits: tuple[Limit, Limit]) -> dict[str, np.ndarray]:
-        "Each row's distances, whether they pass `limits`, and its scores."
-        t2, q = self.distances if x is self.fit.x else self.fit.components.distances(x, self.k)
-        scores = self.fit.components.scores(x, range(self.k))
-        verdicts = {"t2": t2, "q": q, "t2_high": t2 > limits[0].value, "q_high": q > limits[1].value}
-        return verdicts | {f"PC{i + 1}": scores[:, i] for i in range(self.k)}
+    def scorer(self, limits: tuple[Limit, Limit]) -> PcaScorer:
+        "The kept components, with these `limits`."
+        kept = replace(self.fit.components, loadings=self.fit.components.loadings[:, : self.k].copy())
+        return PcaScorer(intake_of(self.fit.sample), kept, self.k, limits)
 
     @cached_property
     def explained(self) -> np.ndarray:
@@ -213,9 +212,9 @@ def _limit_findings(model: PcaModel) -> list[str]:
     return findings if model.textbook else [*findings, f"Limits for new rows {new_rows}."]
 
 
-# %% ../../nbs/analyses/pca.ipynb #2e3e5222
+# %% ../../nbs/analyses/pca.ipynb #64e85a19
 @dataclass(eq=False, repr=False)
-class PcaResult(Result):
+class PcaResult(Result, Scoring):
     "Principal components, with T² and Q for each row."
 
     title = "Principal component analysis"
@@ -280,29 +279,19 @@ class PcaResult(Result):
             limits=lambda: Table("Limits", self.limits),
         )
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "T², Q and scores of new rows. `t2_high` and `q_high` each flag a share `alpha` of rows like the history."
-        design = self.model.fit.sample.design
-        return design.score(
-            read_for(design, new),
-            lambda values: self.model.judge(design.matrix(values), self.model.new_limits),
-        )
+    @cached_property
+    def scorer(self) -> PcaScorer:
+        return self.model.scorer(self.model.new_limits)
 
 
-# %% ../../nbs/analyses/pca.ipynb #430f9d3b
+# %% ../../nbs/analyses/pca.ipynb #563937a1
 def _rows(model: PcaModel) -> pd.DataFrame:
-    x, sample, components, k = model.fit.x, model.fit.sample, model.fit.components, model.k
-    (t2, q), limits = model.distances, model.fitted_limits
-    verdicts = {"t2": t2, "q": q, "t2_high": t2 > limits[0].value, "q_high": q > limits[1].value}
-
-    def scores(block: np.ndarray) -> dict[str, np.ndarray]:
-        return {f"PC{i + 1}": column for i, column in enumerate(components.scores(block, range(k)).T)}
-
-    if isinstance(x, Tall):
-        return lazy_rows(
-            sample.values[0].store.bounds, sample.notes, sample.index, sample.rows, verdicts, x, scores
-        )  # type: ignore[attr-defined]
-    return sample.frame(**verdicts, **scores(x))
+    x, sample, scorer = model.fit.x, model.fit.sample, model.scorer(model.fitted_limits)
+    if not isinstance(x, Tall):
+        return sample.frame(**scorer.judge(x, *model.distances))
+    return sample.lazy_frame(
+        {}, x, lambda block: scorer.judge(block, *scorer.components.distances(block, scorer.k))
+    )
 
 
 def _findings(model: PcaModel, asked: int | str) -> list[str]:

@@ -14,7 +14,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../nbs/analyses/risk_model.ipynb #87f3780b
+# %% ../../nbs/analyses/risk_model.ipynb #20258995
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,12 +27,13 @@ from scipy import special
 
 from ..core.calls import stage
 from ..core.errors import InputError
+from ..core.partwise import collected
 from ..core.wording import counted, listed
 from ..data.columns import name_list
 from ..data.design import MAX_TERMS, Design, Term
 from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
-from ..methods.drift import inflation, p_allowing_for, unexplained_memory
+from ..methods.drift import _MOST_ROWS, inflation, p_allowing_for, unexplained_memory
 from ..methods.firth import firth, ratio_p_values
 from ..methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood
 from ..methods.roc import Roc, area, roc
@@ -54,7 +55,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #11e6f800
+# %% ../../nbs/analyses/risk_model.ipynb #aef1525f
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -119,8 +120,7 @@ class RiskModel:
         return _coefficient_table(self)
 
     def matrix(self, rows: slice) -> np.ndarray:
-        values = [column[rows] for column in self.sample.values]
-        return self.sample.design.matrix(values, intercept=True)[:, self.kept]
+        return self.sample.matrix(rows, intercept=True)[:, self.kept]
 
     @cached_property
     def scorer(self) -> RiskScorer:
@@ -131,7 +131,7 @@ class RiskModel:
 
     @cached_property
     def profiler(self) -> Profiler:
-        history = [values[: self.sample.n_train] for values in self.sample.values]
+        rows, history = self.sample.stand_ins()
         return Profiler(self.sample.design.variables, history, self._bands, shares=True)
 
 
@@ -222,7 +222,7 @@ def _finest_first(design: Design) -> list[int]:
     return sorted(range(len(design.terms)), key=precedence)
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #266c0d58
+# %% ../../nbs/analyses/risk_model.ipynb #3f38d7b5
 def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     "The model of a prepared `sample`."
     check_outcomes(sample, target)
@@ -230,9 +230,9 @@ def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     if search is not None:
         sample, steps = choose_terms(sample, target.values[sample.rows[: sample.n_train]], search)
     _check_size(sample)
-    everything = sample.design.matrix(sample.values, intercept=True)
+    everything = sample.matrix(intercept=True)
     kept = np.r_[True, independent_columns(everything[: sample.n_train, 1:], _finest_first(sample.design))]
-    everything = everything if kept.all() else np.asfortranarray(everything[:, kept])
+    everything = everything if kept.all() else everything[:, kept]
     x, y = everything[: sample.n_train], target.values[sample.rows[: sample.n_train]]
     found = maximum_likelihood(x, y)
     fit, separation = (found, None) if isinstance(found, Fit) else (firth(x, y), found)
@@ -242,7 +242,8 @@ def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
         ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
     probability = special.expit(everything @ fit.coefficients)
     errors = unexplained_memory(y, y - probability[: len(y)])
-    drift = np.array([1.0, *(inflation(errors, column) for column in x.T[1:])])
+    latest = collected(x[-(1 if errors is None else _MOST_ROWS) :])
+    drift = np.array([1.0, *(inflation(errors, column) for column in latest.T[1:])])
     return RiskModel(sample, target, kept, fit, separation, ratio_p, probability, drift, steps)
 
 

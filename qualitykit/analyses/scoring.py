@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["WHOLE", "Wanted", "Scorer", "RowScorer", "Stream", "Scoring"]
 
-# %% ../../nbs/analyses/scoring.ipynb #23b58556
+# %% ../../nbs/analyses/scoring.ipynb #8adb3c66
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -16,7 +16,9 @@ import pandas as pd
 
 from ..core.errors import check_count
 from ..core.packing import pack, unpack
+from ..reading.partitions import is_partitioned
 from ..reading.table import Source, read_for
+from .lazy_scores import lazy_scores
 from .model_format import KINDS
 from .readings import Intake
 
@@ -115,7 +117,7 @@ class Stream:
         return pack(self.memory, "stream", KINDS)
 
 
-# %% ../../nbs/analyses/scoring.ipynb #44698520
+# %% ../../nbs/analyses/scoring.ipynb #299c293e
 def _restored(scorer: Scorer, state: bytes) -> Any:
     def trial(memory: Any) -> None:
         if type(memory) is not type(scorer.start()):
@@ -134,6 +136,8 @@ class Scoring:
 
     def score(self, new: Source) -> pd.DataFrame:
         "A row of scores for each row of `new`, or for each subgroup of a control chart. Columns go by name."
+        if is_partitioned(new):
+            return lazy_scores(self.scorer, new, Wanted(last=False), WHOLE)
         return self.scorer.score(new)
 
     def stream(self, *, per_row: bool = False, contributors: int = 0, state: bytes | None = None) -> Stream:

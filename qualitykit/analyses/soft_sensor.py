@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SensorFields", "SoftSensorResult", "soft_sensor"]
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #124a56a0
+# %% ../../nbs/analyses/soft_sensor.ipynb #bb580fa9
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,15 +33,14 @@ from ..data.lazy_rows import cut_like
 from ..data.ledger import units
 from ..data.sample import Sample
 from ..methods.lag_models import GroupFit
-from ..reading.table import Source
 from . import soft_sensor_charts as draw
 from . import soft_sensor_tables as tabulate
-from .entry import analysis
+from .entry import also_on_partitions, analysis
 from .profile_views import Profiled
 from .profiler import Band, Profiler
-from .readings import Stream
+from .scoring import Scoring
 from .soft_sensor_findings import sensor_findings
-from .soft_sensor_model import Chosen, SensorMemory, SensorModel, lab_of, noted, sounder
+from .soft_sensor_model import Chosen, SensorModel, lab_of, noted, sounder
 from .soft_sensor_trial import Trial
 
 
@@ -105,8 +104,8 @@ class SensorFields:
         return pd.DataFrame(tabulate.scores_in(fit, k), index).rename(columns=lambda i: f"LV{i + 1}")
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #a818f664
-class SoftSensorResult(SensorFields, Result, Profiled):
+# %% ../../nbs/analyses/soft_sensor.ipynb #9b63a3e6
+class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
     "A PLS model of lagged inputs, and how it fared."
 
     title = "Soft sensor"
@@ -115,13 +114,9 @@ class SoftSensorResult(SensorFields, Result, Profiled):
     def model(self) -> SensorModel:
         return self.trial.model
 
-    def score(self, new: Source) -> pd.DataFrame:
-        "Each target's prediction and interval for new rows, and whether it is `trusted`."
-        return self.stream().score(new)
-
-    def stream(self) -> Stream[SensorMemory]:
-        "A scorer that remembers, so that scoring in pieces equals scoring whole."
-        return Stream(self.model.step, self.model.start())
+    @property
+    def scorer(self) -> SensorModel:
+        return self.model
 
     @cached_property
     def summary(self) -> pd.Series:
@@ -270,8 +265,9 @@ def _check_options(components: Any, max_lag: Any, window: Any, coverage: Any, bi
         check_share("bias_update", bias_update)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #94b01c7f
+# %% ../../nbs/analyses/soft_sensor.ipynb #82da1a16
 @analysis
+@also_on_partitions
 def soft_sensor(
     table: pd.DataFrame,
     targets: Hashable | Sequence[Hashable],

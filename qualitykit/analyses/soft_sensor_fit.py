@@ -15,7 +15,7 @@ __all__ = [
     "fit_layouts",
 ]
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #5d572bbc
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #f43b139a
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,7 +31,7 @@ from ..core.partwise import lazily
 from ..core.wording import counted, listed
 from ..data.columns import find, name_list
 from ..data.order import time_blocks, time_order, training_count
-from ..data.partitioned import with_gaps
+from ..data.partitioned import require_stretches, with_gaps
 from ..data.sample import Sample, prepare
 from ..data.targets import numeric_targets
 from ..methods.input_guard import Guard, learn_guard
@@ -95,7 +95,7 @@ class Record:
         return np.where(fit[:, None], (self.train_y - self.y_scale[0]) / self.y_scale[1], np.nan)
 
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #4ca0ee06
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #ebaf8403
 def _require_results(targets: list[Hashable], y: np.ndarray, remedy: str) -> None:
     for name, values in zip(targets, y.T, strict=True):
         if (count := int((~np.isnan(values)).sum())) < 3:
@@ -134,6 +134,7 @@ def learn_record(
         raise InputError("The table has no column besides the targets. Add the inputs.")
     order = time_order(others, options["time"])
     order.require_one()
+    require_stretches(table, order.positions)
     logged = [target.values[order.positions] for target in found]
     held = [is_held(values) for values in logged]
     y = np.column_stack([fresh(values)[0] if h else values for values, h in zip(logged, held, strict=True)])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Chosen", "sounder", "Lab", "lab_of", "noted", "SensorMemory", "SensorModel"]
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #0f1334f4
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #876c5e1f
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, check_count
+from ..core.partwise import scanned
 from ..data.notes import RowNotes
 from ..data.times import as_times
 from ..methods.estimating import Estimates, Recent, Sensor
@@ -29,7 +30,7 @@ from .scoring import WHOLE, Scorer, Wanted
 from .soft_sensor_fit import Fitted
 
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #8f1d77e1
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #b17d2564
 @dataclass(frozen=True, eq=False)
 class Chosen:
     "A fit with a count of `components` for each group of targets."
@@ -79,7 +80,7 @@ class Chosen:
     def estimates(self) -> Estimates:
         "The estimates for the table's own rows."
         readings = self.fitted.search.record.readings
-        return self.sensor.estimate(readings.x, readings.times, self.sensor.start())[0]
+        return scanned(self.sensor.estimate, readings.x, readings.times, memory=self.sensor.start())[0]
 
 
 # %% ../../nbs/analyses/soft_sensor_model.ipynb #a80ce046

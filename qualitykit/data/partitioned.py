@@ -6,16 +6,18 @@
 __all__ = [
     "ColumnWork",
     "NO_VALUES",
+    "finite",
     "Partitioned",
     "partitioned",
     "require_memory",
+    "require_stretches",
     "with_gaps",
     "derive",
     "examine",
     "clock_columns",
 ]
 
-# %% ../../nbs/data/partitioned.ipynb #c163e18f
+# %% ../../nbs/data/partitioned.ipynb #f95bbd45
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -38,14 +40,15 @@ from qualitykit.core.tall import (
 )
 
 from ..core.errors import InputError
-from ..core.partwise import Array, blanked, column_batches
+from ..core.partwise import Array, blanked, column_batches, in_turn
 from .columns import Column, as_floats, name_list, require_column, survey
 from .ledger import Entry, Ledger, ledger_of
 from .times import as_times, could_be_time
 
 
-# %% ../../nbs/data/partitioned.ipynb #c4d1a26d
-def _finite(series: pd.Series, start: int = 0) -> np.ndarray:
+# %% ../../nbs/data/partitioned.ipynb #c1f1500f
+def finite(series: pd.Series, start: int = 0) -> np.ndarray:
+    "A column of quantities, with infinite ones as gaps."
     values = as_floats(series)
     return np.where(np.isinf(values), np.nan, values)
 
@@ -66,8 +69,8 @@ def _looked_up(cells: pd.Index, values: np.ndarray, series: pd.Series, start: in
 def _rule(stored: pd.Series, values: np.ndarray) -> Step:
     "The step that turns `stored` cells into their `values`."
     known = ~np.isnan(values)
-    if stored.dtype.kind in "iufm" and np.array_equal(_finite(stored)[known], values[known]) and known.any():
-        return _finite
+    if stored.dtype.kind in "iufm" and np.array_equal(finite(stored)[known], values[known]) and known.any():
+        return finite
     codes, cells = _different(stored)
     lookup = np.full(len(cells) + 1, np.nan)
     lookup[codes[known]] = values[known]
@@ -156,7 +159,7 @@ class Partitioned:
         return replace(self, head=self.head.drop(columns=list(columns)))
 
 
-# %% ../../nbs/data/partitioned.ipynb #88254e7d
+# %% ../../nbs/data/partitioned.ipynb #f83325a7
 def partitioned(
     store: Store, labels: pd.Index, head: pd.DataFrame, tidy: Callable[[Ledger, pd.DataFrame], pd.DataFrame]
 ) -> Partitioned:
@@ -173,6 +176,12 @@ def require_memory(table: Any, what: str) -> None:
     "Refuse `what` if the table is in partitions."
     if isinstance(table, Partitioned):
         raise InputError(needs_memory(what))
+
+
+def require_stretches(table: Any, in_time: np.ndarray) -> None:
+    "Refuse partitions that overlap in time, before any work is spent on them."
+    if isinstance(table, Partitioned):
+        in_turn(Tall(table.store, (), table.reader.rows)[in_time])
 
 
 def with_gaps(table: Any, gaps: Mapping[Hashable, np.ndarray]) -> Any:

@@ -104,7 +104,7 @@ def _treat_gaps(gaps: Gaps, n_inputs: int, notes: RowNotes, missing: str, keeps_
     return missing if missing != "auto" else "keep" if keeps_gaps else "fill"
 
 
-# %% ../../nbs/data/sample.ipynb #d06b2047
+# %% ../../nbs/data/sample.ipynb #aaa03b24
 @dataclass(frozen=True, eq=False)
 class Sample:
     "The rows and inputs that a model uses, and the account of what it does not."
@@ -114,7 +114,7 @@ class Sample:
     rows: np.ndarray
     n_train: int
     design: Design
-    values: list[np.ndarray]
+    values: list[Array]
     notes: RowNotes
     left_out: dict[Hashable, str]
     remarks: list[str]
@@ -125,9 +125,15 @@ class Sample:
 
     def frame(self, **values: Any) -> pd.DataFrame:
         "Values of the chosen rows, as a table indexed like the input."
-        if is_tall(self.values):
-            return lazy_rows(self.values[0].store.bounds, self.notes, self.index, self.rows, values)  # type: ignore[attr-defined]
-        return self.notes.frame(self.index, self.rows, values)
+        return (
+            self.lazy_frame(values)
+            if is_tall(self.values)
+            else self.notes.frame(self.index, self.rows, values)
+        )
+
+    def lazy_frame(self, *columns: Any) -> Any:
+        "The same for tall values. `columns` are as `lazy_rows` takes them."
+        return lazy_rows(joined(self.values).store.bounds, self.notes, self.index, self.rows, *columns)
 
     def matrix(self, rows: slice = slice(None), intercept: bool = False) -> Array:
         "The design's matrix for some of the chosen rows. It is tall if the values are."

@@ -14,13 +14,15 @@ __all__ = [
     "best_lag_model",
 ]
 
-# %% ../../nbs/methods/lag_models.ipynb #66fa08d4
+# %% ../../nbs/methods/lag_models.ipynb #0313d18e
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ..core.blocks import moments
+from ..core.blocks import Moments, moments
+from ..core.partwise import looking_back, summed, summed_back
 from ..core.progress import steps
 from .block_folds import Folds, folds_of
 from .pls import Validation, fewest_near_best, validate
@@ -80,7 +82,7 @@ def measured_together(y: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-# %% ../../nbs/methods/lag_models.ipynb #02d57951
+# %% ../../nbs/methods/lag_models.ipynb #0db2c16e
 @dataclass(frozen=True, eq=False)
 class Lesson:
     "Inputs `x` and targets `y`, as a `group` sees them through some `terms`."
@@ -94,7 +96,9 @@ class Lesson:
         "The terms and targets of each block's rows."
         for block in self.group.blocks:
             rows = self.group.rows[block]
-            yield self.terms.matrix(self.x, rows, self.y[rows[:, None], self.group.targets])
+            y = self.y[rows[:, None], self.group.targets]
+            width = len(self.terms.source) + y.shape[1]
+            yield looking_back(self.terms.matrix, self.x, rows, y, reach=self.terms.last.max(), width=width)
 
 
 # %% ../../nbs/methods/lag_models.ipynb #b4411921
@@ -125,7 +129,7 @@ class GroupFit:
         return np.vstack(parts)
 
 
-# %% ../../nbs/methods/lag_models.ipynb #399ba7e3
+# %% ../../nbs/methods/lag_models.ipynb #417afd24
 def _validated(lesson: Lesson, levels: Folds, learning: Folds, most: int) -> GroupFit:
     fit = GroupFit(lesson, levels, validate(levels, learning, len(lesson.terms.source), most))
     still_falling = most < 40 and fewest_near_best(fit.curve) == most - 1
@@ -133,12 +137,21 @@ def _validated(lesson: Lesson, levels: Folds, learning: Folds, most: int) -> Gro
 
 
 def _on_levels(lesson: Lesson, most: int) -> GroupFit:
-    levels = folds_of([moments(block) for block in lesson.blocks()])
+    levels = folds_of([summed(moments, block) for block in lesson.blocks()])
     return _validated(lesson, levels, levels, most)
 
 
+def _changes(rho: float, block: np.ndarray, rows: np.ndarray) -> Moments:
+    return moments(block[rows[0] : rows[-1] + 1] - rho * block[rows[0] - 1 : rows[-1]])
+
+
 def _on_changes(fit: GroupFit, rho: float, most: int) -> GroupFit:
-    changes = folds_of([moments(block[1:] - rho * block[:-1]) for block in fit.lesson.blocks()])
+    changes = folds_of(
+        [
+            summed_back(partial(_changes, rho), block, np.arange(1, len(block)), reach=1)
+            for block in fit.lesson.blocks()
+        ]
+    )
     return _validated(fit.lesson, fit.levels, changes, most)
 
 

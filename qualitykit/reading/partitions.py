@@ -11,15 +11,16 @@ __all__ = [
     "frame_parts",
     "require_dask",
     "open_partitions",
+    "partition_jobs",
     "refusal",
     "in_memory",
 ]
 
-# %% ../../nbs/reading/partitions.ipynb #54a738a0
+# %% ../../nbs/reading/partitions.ipynb #63aace6c
 import os
 import re
 import sys
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from copy import deepcopy
 from functools import lru_cache, partial
 from importlib.util import find_spec
@@ -93,7 +94,7 @@ def _widened(schema: Any) -> Any:
     return pa.schema(fields, schema.metadata)
 
 
-# %% ../../nbs/reading/partitions.ipynb #24d95325
+# %% ../../nbs/reading/partitions.ipynb #973c091e
 def _pieces(file: Any, width: int) -> list[tuple[Any, int]]:
     groups: list[list[Any]] = []
     for group in file.row_groups:
@@ -119,18 +120,15 @@ def _read_piece(piece: Any, schema: Any, names: Any, start: int) -> pd.DataFrame
     return frame if stored else frame.set_axis(pd.RangeIndex(start, start + len(frame)))
 
 
-def folder_store(folder: Any) -> tuple[Store, list[Hashable]]:
-    "The partitions of a folder of Parquet files, and their columns."
+def folder_store(folder: Any) -> tuple[Store, pd.DataFrame]:
+    "The partitions of a folder of Parquet files, and a frame like them without rows."
     files, schema = _dataset(folder)
     pieces, sizes = zip(*(piece for file in files for piece in _pieces(file, len(schema))), strict=True)
-    bounds, names = (
-        [0, *accumulate(sizes)],
-        [name for name in schema.names if name not in _index_columns(schema)],
-    )
-    return Store(lambda i, keys: job(partial(_read_piece, pieces[i], schema, keys, bounds[i])), bounds), names
+    bounds, empty = [0, *accumulate(sizes)], schema.empty_table().to_pandas(date_as_object=False)
+    return Store(lambda i, keys: job(partial(_read_piece, pieces[i], schema, keys, bounds[i])), bounds), empty
 
 
-# %% ../../nbs/reading/partitions.ipynb #e0ecd971
+# %% ../../nbs/reading/partitions.ipynb #763542dc
 def frame_parts(frame: Any, names: Any) -> list[Any]:
     "A job for each partition of some columns of a Dask frame."
     import dask
@@ -150,7 +148,7 @@ def _checked(n_rows: int, part: pd.DataFrame) -> pd.DataFrame:
 MOST_BYTES = 5 * 10**8
 
 
-def _frame_store(frame: Any) -> tuple[Store, list[Hashable]]:
+def _frame_store(frame: Any) -> tuple[Store, pd.DataFrame]:
     parts, names = lru_cache(4)(partial(frame_parts, frame.copy())), list(frame.columns)
     sizes = run([job(len, part) for part in parts(tuple(names[:1]))])
     shuffles = any("shuffle" in str(key) for key in parts(tuple(names[:1]))[0].dask)
@@ -160,10 +158,10 @@ def _frame_store(frame: Any) -> tuple[Store, list[Hashable]]:
         )
     return Store(
         lambda i, keys: job(partial(_checked, sizes[i]), parts(keys)[i]), [0, *accumulate(sizes)]
-    ), names
+    ), frame._meta
 
 
-# %% ../../nbs/reading/partitions.ipynb #dcb49018
+# %% ../../nbs/reading/partitions.ipynb #ee277818
 def _tidied(ledger: Ledger, frame: pd.DataFrame) -> pd.DataFrame:
     ledger = deepcopy(ledger)
     table, ledger.new_marks = tidy_frame(frame, Options(), ledger), []
@@ -181,7 +179,8 @@ def require_dask() -> None:
 def open_partitions(source: Any) -> Partitioned:
     "A Dask frame or a folder of Parquet files, as a table that is read when it is needed."
     require_dask()
-    store, names = _frame_store(source) if is_dask_frame(source) else folder_store(source)
+    store, empty = _frame_store(source) if is_dask_frame(source) else folder_store(source)
+    names = list(empty)
     if not (names and store.bounds[-1]):
         raise InputError("The table has no rows." if names else "The table has no columns.")
     filled = np.flatnonzero(np.diff(store.bounds)).tolist()
@@ -190,6 +189,17 @@ def open_partitions(source: Any) -> Partitioned:
     )
     head = run([job(lambda part: deepcopy(part.iloc[:1]), store.read(filled[0], tuple(names)))])[0]
     return partitioned(store, first.append(others), head, _tidied)
+
+
+# %% ../../nbs/reading/partitions.ipynb #354b3237
+def partition_jobs(source: Any, wanted: Container[Hashable] | None) -> tuple[list[Any], pd.DataFrame]:
+    "A job for each partition, with those `wanted` columns that it has, or all, and a frame like them without rows."
+    require_dask()
+    store, empty = (None, source._meta) if is_dask_frame(source) else folder_store(source)
+    names = [name for name in empty if wanted is None or name in wanted]
+    if store is None:
+        return frame_parts(source, names), empty[names]
+    return [store.read(i, tuple(names)) for i in range(len(store.bounds) - 1)], empty[names]
 
 
 # %% ../../nbs/reading/partitions.ipynb #98365604
