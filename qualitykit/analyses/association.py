@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Association"]
 
-# %% ../../nbs/analyses/association.ipynb #a41b696f
+# %% ../../nbs/analyses/association.ipynb #1d5c5af0
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,10 +16,10 @@ from ..core.wording import listed, number, p_value, percent
 from ..data.columns import level_text
 from ..data.crossing import Crossing
 from ..methods.correspondence import Correspondence, is_thin, simulated_p
-from ..methods.drift import _MOST_ROWS, inflation, unexplained_memory
+from ..methods.drift import MOST_ROWS, inflation, unexplained_memory
 
 
-# %% ../../nbs/analyses/association.ipynb #7118e215
+# %% ../../nbs/analyses/association.ipynb #0912c7ac
 @dataclass(frozen=True, eq=False)
 class Association:
     "A table of counts and its analysis."
@@ -42,7 +42,7 @@ class Association:
     @cached_property
     def _facts(self) -> tuple[float, float]:
         "How many rows make one independent fact, and how many facts that leaves."
-        (rows, columns), found = self.crossing.latest(_MOST_ROWS), self.found
+        (rows, columns), found = self.crossing.latest(MOST_ROWS), self.found
         across, down = found.columns.coordinates[columns, 0], found.rows.coordinates[rows, 0]
         unexplained = (
             across - (found.counts @ found.columns.coordinates[:, 0] / found.counts.sum(axis=1))[rows]

@@ -14,7 +14,7 @@ __all__ = [
     "check_width",
 ]
 
-# %% ../../nbs/analyses/readings.ipynb #5a6932c7
+# %% ../../nbs/analyses/readings.ipynb #1aab2c3f
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,15 +24,18 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from ..core.partwise import is_tall
 from ..data.columns import as_floats
 from ..data.design import Design
 from ..data.notes import RowNotes
 from ..data.order import Order, order_like, time_order
+from ..data.partitioned import Partitioned
 from ..data.sample import Sample
 from ..data.times import as_times
 from ..reading.options import Options
 from ..reading.table import Source, read_for, read_with
 from .few_rows import FewRows, clean_frame
+from .tall_readings import tall_signals, tall_values
 
 
 # %% ../../nbs/analyses/readings.ipynb #1a3049ea
@@ -89,7 +92,7 @@ def _final(column: Any) -> Any:
     return column if column.dtype.kind == "f" else column.copy()
 
 
-# %% ../../nbs/analyses/readings.ipynb #65e42b1c
+# %% ../../nbs/analyses/readings.ipynb #f5a10a30
 _FURTHEST = 1e6
 
 
@@ -101,12 +104,21 @@ def _matrix(design: Design, values: list[np.ndarray]) -> np.ndarray:
     return x
 
 
+def _bounded(design: Design, values: list[np.ndarray], gappy: bool = True) -> np.ndarray:
+    x = _matrix(design, values) if gappy else design.matrix(values)
+    return x.clip(-_FURTHEST, _FURTHEST, out=x)
+
+
 def readings_of(design: Design, table: pd.DataFrame, order: Order) -> Readings:
     "The rows of `table`, as `design` sees them."
+    if isinstance(table, Partitioned):
+        notes = design.notes_on(values := tall_values(design, table))
+        return Readings(
+            table, order, notes, tall_signals(design, values, notes.used, _bounded)[order.positions]
+        )
     values, notes = design.encode(table)
-    x = _matrix(design, values) if notes.marked else design.matrix(values)
+    x = _bounded(design, values, notes.marked)
     x[~notes.used] = np.nan
-    x.clip(-_FURTHEST, _FURTHEST, out=x)
     in_order = (order.positions[1:] > order.positions[:-1]).all()
     return Readings(table, order, notes, x if in_order else np.asfortranarray(x[order.positions]))
 
@@ -114,7 +126,13 @@ def readings_of(design: Design, table: pd.DataFrame, order: Order) -> Readings:
 def own_readings(sample: Sample, table: pd.DataFrame, order: Order) -> Readings:
     "The rows of the `table` from which `sample` was prepared."
     if len(sample.rows) == len(table) and not sample.notes.marked:
-        return Readings(table, order, sample.notes, sample.design.matrix(sample.values))
+        design, values = sample.design, sample.values
+        x = (
+            tall_signals(design, values, sample.notes.used, Design.matrix)
+            if is_tall(values)
+            else design.matrix(values)
+        )
+        return Readings(table, order, sample.notes, x)
     return readings_of(sample.design, table, order)
 
 

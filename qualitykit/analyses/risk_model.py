@@ -14,7 +14,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../nbs/analyses/risk_model.ipynb #20258995
+# %% ../../nbs/analyses/risk_model.ipynb #b61ed7b9
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +33,7 @@ from ..data.columns import name_list
 from ..data.design import MAX_TERMS, Design, Term
 from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
-from ..methods.drift import _MOST_ROWS, inflation, p_allowing_for, unexplained_memory
+from ..methods.drift import MOST_ROWS, inflation, p_allowing_for, unexplained_memory
 from ..methods.firth import firth, ratio_p_values
 from ..methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood
 from ..methods.roc import Roc, area, roc
@@ -55,7 +55,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #aef1525f
+# %% ../../nbs/analyses/risk_model.ipynb #82ba6dc3
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -132,7 +132,10 @@ class RiskModel:
     @cached_property
     def profiler(self) -> Profiler:
         rows, history = self.sample.stand_ins()
-        return Profiler(self.sample.design.variables, history, self._bands, shares=True)
+        outcomes, design = {f"Risk of {self.target.event}": self.y[rows]}, self.sample.design
+        return Profiler(
+            design.variables, history, self._bands, shares=True, outcomes=outcomes, terms=design.terms
+        )
 
 
 # %% ../../nbs/analyses/risk_model.ipynb #734f1c9e
@@ -222,7 +225,7 @@ def _finest_first(design: Design) -> list[int]:
     return sorted(range(len(design.terms)), key=precedence)
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #3f38d7b5
+# %% ../../nbs/analyses/risk_model.ipynb #699ba56a
 def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     "The model of a prepared `sample`."
     check_outcomes(sample, target)
@@ -242,7 +245,7 @@ def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
         ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
     probability = special.expit(everything @ fit.coefficients)
     errors = unexplained_memory(y, y - probability[: len(y)])
-    latest = collected(x[-(1 if errors is None else _MOST_ROWS) :])
+    latest = collected(x[-(1 if errors is None else MOST_ROWS) :])
     drift = np.array([1.0, *(inflation(errors, column) for column in latest.T[1:])])
     return RiskModel(sample, target, kept, fit, separation, ratio_p, probability, drift, steps)
 

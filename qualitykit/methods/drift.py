@@ -4,6 +4,7 @@
 
 # %% auto #0
 __all__ = [
+    "MOST_ROWS",
     "autocorrelations",
     "memory",
     "rows_per_fact",
@@ -18,13 +19,13 @@ __all__ = [
 import numpy as np
 from scipy import fft, special
 
-# %% ../../nbs/methods/drift.ipynb #bde68e6f
-_MOST_ROWS = 50_000
+# %% ../../nbs/methods/drift.ipynb #3d9b271a
+MOST_ROWS = 50_000
 
 
 def autocorrelations(series: np.ndarray) -> np.ndarray:
     "The correlation of a series, in time order, with itself 1, 2, 3 … rows later."
-    recent = series[-_MOST_ROWS:] - series[-_MOST_ROWS:].mean()
+    recent = series[-MOST_ROWS:] - series[-MOST_ROWS:].mean()
     size = fft.next_fast_len(len(recent) * 6 // 5 + 1, real=True)
     products = fft.irfft(np.abs(fft.rfft(recent, size)) ** 2, size)
     return products[1 : len(recent) // 5 + 1] / max(products[0], np.finfo(float).tiny)
@@ -32,7 +33,7 @@ def autocorrelations(series: np.ndarray) -> np.ndarray:
 
 def memory(series: np.ndarray) -> np.ndarray | None:
     "The autocorrelations of a series, or None if independent rows would give the like."
-    found, n = autocorrelations(series), min(len(series), _MOST_ROWS)
+    found, n = autocorrelations(series), min(len(series), MOST_ROWS)
     spans = [span for span in (1, 8, 40) if span <= len(found)]
     return (
         found if any(special.chdtrc(span, n * (found[:span] ** 2).sum()) < 0.01 for span in spans) else None

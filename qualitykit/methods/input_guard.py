@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ["SOUND", "GAP", "ODD", "FAR", "FLAT", "Guard", "learn_guard"]
 
-# %% ../../nbs/methods/input_guard.ipynb #2cf83107
+# %% ../../nbs/methods/input_guard.ipynb #108f2683
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.blocks import in_threads, row_blocks
+from ..core.partwise import by_columns
 from .flatlines import flat_limits
 from .gauge_calibration import Baseline
 from .limits import counted_limit
@@ -49,12 +50,12 @@ class Guard:
         return found, states
 
 
-# %% ../../nbs/methods/input_guard.ipynb #0f9b3649
+# %% ../../nbs/methods/input_guard.ipynb #2db3b7df
 def learn_guard(x: np.ndarray, blocks: Sequence[slice]) -> Guard:
     "The guard for a history whose columns are of about unit size."
     baseline = Baseline(x, np.arange(len(x)), blocks, margin=0)
     found, sums = baseline.static(), baseline.folds.whole
-    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+    low, high = by_columns(np.fmin.reduce, x), by_columns(np.fmax.reduce, x)
     beyond, spread = (high - low) / 4, 4.5 * np.sqrt(np.diag(sums.covariance))
     bounds = np.minimum(low - beyond, sums.mean - spread), np.maximum(high + beyond, sums.mean + spread)
     return Guard(

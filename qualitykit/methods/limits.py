@@ -76,14 +76,17 @@ def q_fitted(discarded: np.ndarray, alpha: float) -> Limit:
     return Limit(_saddlepoint_limit(discarded, alpha), "I", f"saddlepoint, as h₀ = {h0:.3g}")
 
 
-# %% ../../nbs/methods/limits.ipynb #fc61a9c7
+# %% ../../nbs/methods/limits.ipynb #f39f1b14
+def _quantile(values: np.ndarray, alpha: float) -> float:
+    # The quantile may be one of the values. A hair more keeps rounding from deciding whether that row passes it.
+    return float(np.quantile(values, 1 - alpha, method="weibull")) * (1 + 1e-11)
+
+
 def counted_limit(held_out: np.ndarray, alpha: float) -> Limit:
     "The value that a share `alpha` of new rows will pass, if they are like the `held_out` ones."
     m = len(held_out)
     if alpha * (m + 1) >= 1:
-        return Limit(
-            float(np.quantile(held_out, 1 - alpha, method="weibull")), "II", f"quantile of {m} held-out rows"
-        )
+        return Limit(_quantile(held_out, alpha), "II", f"quantile of {m} held-out rows")
     tail = np.sort(held_out)[-max(m // 10, min(5, m - 1)) - 1 :]
     count, excess = len(tail) - 1, np.sum(tail - tail[0])
     extended = tail[0] + excess * (((count + 1) / (m + 1) / alpha) ** (1 / count) - 1)
@@ -110,7 +113,7 @@ def joint_limits(held_out: np.ndarray, alpha: float, facts: np.ndarray | None = 
     ]
 
 
-# %% ../../nbs/methods/limits.ipynb #75985864
+# %% ../../nbs/methods/limits.ipynb #19cb0c9c
 def _bunched(beyond: np.ndarray) -> bool:
     stretches = np.array_split(beyond, min(10, len(beyond)))
     counts, expected = np.array([(part.sum(), len(part) * beyond.mean()) for part in stretches]).T
@@ -154,5 +157,5 @@ def checked_limit(textbook: Limit, distances: np.ndarray, alpha: float) -> Limit
         return replace(textbook, outliers=len(excess))
     ranked = np.sort(distances)
     outliers = min(_above_a_jump(ranked), int(beyond.sum())) if too_many else 0
-    value = float(np.quantile(ranked[: n - outliers], 1 - alpha, method="weibull"))
+    value = _quantile(ranked[: n - outliers], alpha)
     return Limit(value, "I", f"quantile of {n - outliers} of the {n} fitted rows", outliers=outliers)
