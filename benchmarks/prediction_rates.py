@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from prediction_speed import friedman, in_r
 from scipy.signal import lfilter
+from scipy.special import ndtr
+from scipy.stats import zscore
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.multioutput import MultiOutputRegressor
 
@@ -39,10 +41,47 @@ def small_tables(seed, n=100):
     yield u, np.sin(6 * u[:, 0]) + 4 * u[:, 1] * u[:, 2] + 0.2 * noise
 
 
-EARTH = """fold <- (seq_along(y) - 1) %% 5
-for (degree in 1:2) { p <- y
-for (k in 0:4) p[fold == k] <- predict(earth(x[fold != k, ], y[fold != k], degree = degree), x[fold == k, ])
+SHAPES = (
+    lambda z, a: z,
+    lambda z, a: z,
+    lambda z, a: np.maximum(z - a, 0),
+    lambda z, a: np.abs(z - a),
+    lambda z, a: (z - a) ** 2,
+    lambda z, a: np.sin(1.5 * z + 3 * a),
+    lambda z, a: np.tanh(2 * (z - a)),
+    lambda z, a: np.exp(z / 2),
+    lambda z, a: np.log(z - z.min() + 0.5),
+)
+
+
+def varied_table(seed):
+    """A table whose size, inputs, shapes, products and noise are all drawn. The signal explains 75% to 97%."""
+    rng = np.random.default_rng(seed)
+    n, p, shared = rng.integers(80, 131), rng.integers(4, 13), rng.choice([0, 0, 0.3, 0.7])
+    z = (1 - shared) ** 0.5 * rng.normal(size=(n, p)) + shared**0.5 * rng.normal(size=(n, 1))
+    x = (z, ndtr(z), np.exp(z / 2), np.floor(5 * ndtr(z)))[rng.integers(4)]
+    parts = [SHAPES[rng.integers(len(SHAPES))](v, rng.uniform(-0.7, 0.7)) for v in zscore(x).T]
+    parts = parts[: rng.integers(2, 6)]
+    parts += [parts[i] * zscore(x[:, i + 1]) for i in range(rng.choice([0, 0, 1, 2]))]
+    signal = zscore(zscore(parts, axis=1).T @ (rng.uniform(0.4, 1, len(parts)) * rng.choice([-1, 1], len(parts))))
+    noise = zscore(rng.standard_t(rng.choice([5, 1000]), n))
+    return x, signal + noise * np.sqrt(1 / rng.uniform(0.75, 0.97) - 1)
+
+
+EARTH = """fold <- (seq_len(nrow(x)) - 1) %% 5
+for (degree in 1:2) for (variant in list(list(), list(minspan = 3), list(penalty = degree + 2))) { p <- y
+for (k in 0:4) p[fold == k] <- predict(
+  do.call(earth, c(list(x[fold != k, ], y[fold != k], degree = degree), variant)), x[fold == k, ])
 cat(sqrt(mean((p - y)^2)), "") }"""
+
+
+def earth_rmse(tables):
+    """Five-fold RMSE by table, degree and variant: earth's defaults, another `minspan`, and another `penalty`."""
+    stacked = np.vstack([np.pad(np.c_[np.full(len(y), i), x], [(0, 0), (0, 12 - x.shape[1])]) for i, (x, y) in enumerate(tables)])
+    each = "for (i in unique(d[, 2])) { y <- d[d[, 2] == i, 1]; x <- d[d[, 2] == i, -(1:2)]; x <- x[, colSums(x != 0) > 0]"
+    return in_r(stacked, np.concatenate([y for _, y in tables]), f"{each}; {EARTH} }}").reshape(-1, 2, 3)
+
+
 FILES = {
     "concrete": "concrete.csv",
     "debutanizer": "debutanizer.csv",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["profile_chart", "suggested_trials", "WhatIf", "Profiled", "trials_table"]
 
-# %% ../../nbs/analyses/profile_views.ipynb #1f776c07
+# %% ../../nbs/analyses/profile_views.ipynb #6b0f008f
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.calls import Call
+from ..core.calls import Call, literal, plain
 from ..core.charts import Axis, Chart, Layer, Line, Points, strokes
 from ..core.errors import InputError
 from ..core.results import Table
 from ..core.wording import exact, number, round_step, shortened, with_unit
 from ..data.columns import find, level_text
+from .advice import Advice, advise
+from .advice_request import goals_of, present_settings, stops_of
 from .profiler import Profile, Profiler, profile_words, setting_text, varied
 
 
@@ -146,7 +148,7 @@ def suggested_trials(profile: Profile, output: Any = None, most: int = 8) -> pd.
     )
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #147d00c3
+# %% ../../nbs/analyses/profile_views.ipynb #a5b23675
 @dataclass(frozen=True, eq=False, repr=False)
 class WhatIf(Profile):
     "A profile with its charts and trials."
@@ -183,6 +185,30 @@ class Profiled:
                 for name, value in dict(() if given is None else given).items()
             }
         return WhatIf(self.profiler, settings)
+
+    def advise(
+        self, goal: Any = None, change: Any = None, at: Any = None, margin: bool | None = None
+    ) -> Advice:
+        """The smallest change from the settings or row `at` that is predicted to meet the `goal`.
+
+        `goal` maps responses to a target or to (lower, upper) limits. For a risk, it is the most that is acceptable.
+        `change` maps the inputs that can be set to their (low, high) bounds, their allowed levels, or None. Unless
+        `margin` is False, the whole interval should lie within the limits. The call's own `advice` supplies defaults.
+        """
+        table, stored = self.call.table, self.call.options.get("advice") or {}
+        if not isinstance(stored, Mapping) or set(stored) - {"goal", "change", "margin"}:
+            raise InputError(
+                f"advice must be a dict with the keys 'goal', 'change' and 'margin', not {stored!r}."
+            )
+        given = plain({"goal": goal, "change": change, "at": present_settings(at, table), "margin": margin})
+        given = {name: value for name, value in given.items() if value is not None}
+        asked, profile = {**stored, **given}, self.profile(given.get("at"))
+        goals = goals_of(self.profiler, asked.get("goal"), self.call.options.get("target"))
+        if "at" in given:
+            given["at"] = {name: value for name, value in given["at"].items() if name in profile.settings}
+        code = f"{self.call.code}.advise({', '.join(f'{name}={literal(value)}' for name, value in given.items())})"
+        stops = stops_of(self.profiler, asked.get("change"), table)
+        return advise(profile, goals, stops, bool(asked.get("margin", True)), code)
 
 
 def trials_table(result: Profiled) -> Table:
