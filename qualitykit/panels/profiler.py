@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["PROFILER_PAGES", "Setting", "ProfilerPage"]
 
-# %% ../../nbs/panels/profiler.ipynb #0fc03595
+# %% ../../nbs/panels/profiler.ipynb #67e74d07
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +19,7 @@ from ..core.charts import Chart
 from ..core.wording import round_step
 from ..data.columns import level_text
 from ..output.page import element
+from .advice import AdvicePage
 from .controls import Control, Dial, quietly, set_choices
 from .live_chart import LiveChart
 from .pages import Page, Slot
@@ -67,7 +68,7 @@ def _curves(profile: Profile, names: Sequence[Hashable], output: Any) -> _Shown:
     return _Shown(profile, output, {name: profile_chart(profile, name, output, limits) for name in names})
 
 
-# %% ../../nbs/panels/profiler.ipynb #b96975ef
+# %% ../../nbs/panels/profiler.ipynb #a3369414
 _CELLS = 4
 _KEY = (
     '<span style="color: #999">━</span> {} &nbsp; <span style="color: #D55E00">━ ▲</span> outside the history'
@@ -129,4 +130,8 @@ class ProfilerPage(Page):
         self._key.value, self._showing = _KEY.format(element("span", profiler.band)), False
 
 
-PROFILER_PAGES: dict[str, Any] = {"Profiler": ProfilerPage, "Trials": [Slot("trials", make=trials_table)]}
+PROFILER_PAGES: dict[str, Any] = {
+    "Profiler": ProfilerPage,
+    "Advice": AdvicePage,
+    "Trials": [Slot("trials", make=trials_table)],
+}
