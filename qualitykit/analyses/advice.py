@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ["Advice", "advise"]
 
-# %% ../../nbs/analyses/advice.ipynb #07ffccee
+# %% ../../nbs/analyses/advice.ipynb #72e40081
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,15 @@ from .advice_request import Goal
 from .profiler import Profile, varied
 
 
-# %% ../../nbs/analyses/advice.ipynb #8bab52f1
+# %% ../../nbs/analyses/advice.ipynb #4526b5cf
 @dataclass(frozen=True, eq=False, repr=False)
 class Advice:
-    "Settings for an operator to consider. `code` is the call that reproduces them."
+    "Settings for an operator to consider. Inputs that are `idle` or `unused` got no advice. `code` reproduces it."
 
     profile: Profile
     judge: judging.Judge
-    standing: Mapping[Hashable, str]
+    idle: list[Hashable]
+    unused: list[Hashable]
     row: np.ndarray
     code: str
 
@@ -148,7 +150,7 @@ def _headline(advice: Advice) -> str:
     }[advice.verdict]
 
 
-# %% ../../nbs/analyses/advice.ipynb #847f9152
+# %% ../../nbs/analyses/advice.ipynb #3442fecb
 def _outlook_findings(advice: Advice) -> list[str]:
     findings = []
     for response, row in zip(advice.judge.responses, advice.predictions.to_dict("records"), strict=True):
@@ -160,27 +162,22 @@ def _outlook_findings(advice: Advice) -> list[str]:
             low, high = ("+" * (end > 0) + number(100 * end if goal.risk else end) for end in ends)
             words += f", {spell(row['prediction'])} after ({interval}). The change is {low} to {high}"
             words += " points" * goal.risk + ", allowing for the search"
-        findings.append(words + f" ({interval})" * advice.changes.empty + ".")
+        words += f" ({interval})" * advice.changes.empty + "."
+        if abs(row["second_opinion"] - row["prediction"]) > (row["upper"] - row["lower"]) / 6:
+            words += f" A second model, fitted as a check, predicts {spell(row['second_opinion'])}."
+        findings.append(words)
     return findings
-
-
-_STANDINGS = {
-    judging.IDLE: "No advice on {}: the history cannot tell the effect from none.",
-    "unused": "No advice on {}: the model does not use it, or has no allowed setting for it.",
-    judging.TOGETHER: "The history shows the effect of {} only together. Do not make one change without the others.",
-    judging.ESCORT: "Changing {} has no known effect. It only keeps the settings within the history.",
-}
 
 
 def _input_findings(advice: Advice) -> list[str]:
-    findings = []
-    for kind, words in _STANDINGS.items():
-        names = [name for name, standing in advice.standing.items() if standing == kind]
-        if kind == judging.ESCORT:
-            names = [name for name in names if name in advice.changes.index]
-        if names and (kind != judging.TOGETHER or advice.changes.index.isin(names).any()):
-            findings.append(words.format(listed(names)))
-    return findings
+    judge, names = advice.judge, list(advice.profile.settings)
+    following = [names[i] for i in judge.moved if judge.in_doubt(advice.row[None], [i])[0][0]]
+    sayings = {
+        "The change in {} has no sure effect of its own. In the history it goes with the other changes.": following,
+        "No advice on {}: the history cannot tell the effect from none.": advice.idle,
+        "No advice on {}: not in the model, or no other setting is allowed.": advice.unused,
+    }
+    return [words.format(listed(inputs)) for words, inputs in sayings.items() if inputs]
 
 
 # %% ../../nbs/analyses/advice.ipynb #bc491c49
@@ -203,7 +200,7 @@ def _cautions(advice: Advice) -> list[str]:
     ]
 
 
-# %% ../../nbs/analyses/advice.ipynb #ff91e6e0
+# %% ../../nbs/analyses/advice.ipynb #4b04d4f4
 def _dials(profile: Profile, stops: Mapping[Hashable, np.ndarray]) -> tuple[list[int], Dials]:
     profiler = profile.profiler
     moved = [i for i, name in enumerate(profiler.inputs) if name in stops]
@@ -223,20 +220,17 @@ def advise(
         raise InputError(
             f"The model has not seen {unseen}, so it has no advice there. Choose a level from the history."
         )
-    moved, dials = _dials(profile, {name: values for name, values in stops.items() if len(values)})
+    moved, dials = _dials(profile, usable := {name: values for name, values in stops.items() if len(values)})
     if not moved:
         raise InputError(
             f"The model has no setting of {listed(stops)} to advise. Its inputs are {listed(profiler.inputs, 8)}."
         )
     witnesses = {goal: witness(profiler, goal.output, tuple(moved)) for goal in goals}
-    kinds = judging.standing(profiler, witnesses, start, moved, dials).tolist()
-    standing = dict.fromkeys(stops, "unused") | {
-        profiler.variables[i].name: kind for i, kind in zip(moved, kinds, strict=True)
-    }
-    escorts = [i for i, kind in zip(moved, kinds, strict=True) if kind == judging.ESCORT]
-    moved, dials = _dials(
-        profile, {name: stops[name] for name in stops if standing[name] not in ("unused", judging.IDLE)}
-    )
-    judge = judging.Judge(profiler, witnesses, start, moved, dials, escorts, margin)
+    idle = [
+        profiler.variables[i].name
+        for i in compress(moved, ~judging.effective(profiler, witnesses, start, moved, dials))
+    ]
+    moved, dials = _dials(profile, {name: values for name, values in usable.items() if name not in idle})
+    judge = judging.Judge(profiler, witnesses, start, moved, dials, margin)
     row = varied(start, moved, smallest_change(dials, judge)[None])[0] if moved else start
-    return Advice(profile, judge, standing, row, code)
+    return Advice(profile, judge, idle, [name for name in stops if name not in usable], row, code)

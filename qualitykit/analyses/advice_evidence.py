@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["ties", "Region", "Extras", "Witness", "witness"]
 
-# %% ../../nbs/analyses/advice_evidence.ipynb #433858cd
+# %% ../../nbs/analyses/advice_evidence.ipynb #beebaf5f
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -138,21 +138,23 @@ def _terms(
     return Design(variables, tuple(kept)), order
 
 
-# %% ../../nbs/analyses/advice_evidence.ipynb #a2d5c472
+# %% ../../nbs/analyses/advice_evidence.ipynb #8ed1dbda
 @dataclass(frozen=True, eq=False)
 class Extras:
-    "Optional terms, made of a matrix's columns: hinges of those in `bent` at their `knots`, then products of `pairs`."
+    "Optional terms, made of a matrix's columns: those in `bent`, clipped to a pair of `knots`, then products of `pairs`."
 
     bent: np.ndarray
     knots: np.ndarray
     pairs: np.ndarray
 
-    def of(self, x: np.ndarray, chosen: Any = slice(None)) -> np.ndarray:
+    def of(self, x: np.ndarray, chosen: Any = slice(None), slip: int = 0) -> np.ndarray:
+        "The `chosen` terms of `x`, with each step moved along by `slip` times its own width."
+        knots = self.knots + slip * np.nan_to_num(np.diff(self.knots), posinf=0)
         wanted = np.arange(len(self.bent) + len(self.pairs))[chosen]
         columns = np.empty((len(x), len(wanted)), order="F")
         for column, i in zip(columns.T, wanted, strict=True):
             if i < len(self.bent):
-                column[:] = np.maximum(x[:, self.bent[i]] - self.knots[i], 0)
+                column[:] = x[:, self.bent[i]].clip(*knots[i]) - knots[i, 0]
             else:
                 column[:] = x[:, self.pairs[i - len(self.bent)]].prod(axis=1)
         return columns
@@ -167,11 +169,16 @@ def _extras(design: Design, x: np.ndarray, order: list[int], moved: Sequence[int
     pairs += [
         (j, k) for j in numbers[:12] for k in levels if {singles[j].position, singles[k].position} & {*moved}
     ]
-    knots = np.quantile(x[:, numbers], np.arange(1, 10) / 10, axis=0).T
-    return Extras(np.repeat(numbers, 9), knots.ravel(), np.array(pairs))
+    bends = []
+    for j in numbers:
+        cuts = np.quantile(x[:, j], np.arange(1, 40) / 40).tolist()
+        bends += [(j, knot, np.inf) for knot in cuts[3::4]]
+        bends += [(j, *ends) for ends in pairwise(cuts) if singles[j].position in moved[:12]]
+    table = np.reshape(bends, (-1, 3))
+    return Extras(table[:, 0].astype(int), table[:, 1:], np.array(pairs))
 
 
-# %% ../../nbs/analyses/advice_evidence.ipynb #ed1d2b39
+# %% ../../nbs/analyses/advice_evidence.ipynb #6891ea62
 @dataclass(frozen=True, eq=False)
 class Witness:
     "The second `opinion` on one output, from so many `rows`, whose outcomes have this `spread`."
@@ -182,10 +189,10 @@ class Witness:
     rows: int
     spread: float
 
-    def matrix(self, rows: np.ndarray) -> np.ndarray:
+    def matrix(self, rows: np.ndarray, slip: int = 0) -> np.ndarray:
         "The opinion's columns for `rows` of encoded settings."
         x = self.design.matrix(list(rows.T), intercept=True)
-        return np.hstack([x, self.extras.of(x, self.opinion.chosen)])
+        return np.hstack([x, self.extras.of(x, self.opinion.chosen, slip)])
 
 
 @once_each

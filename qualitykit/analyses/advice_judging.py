@@ -4,22 +4,20 @@
 
 # %% auto #0
 __all__ = [
-    "ALONE",
-    "TOGETHER",
-    "ESCORT",
-    "IDLE",
     "Response",
     "shown_change",
     "change_interval",
     "responses_for",
-    "standing",
+    "tied_groups",
+    "effective",
     "Judge",
 ]
 
-# %% ../../nbs/analyses/advice_judging.ipynb #7fe174ca
+# %% ../../nbs/analyses/advice_judging.ipynb #7985b1db
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -31,7 +29,7 @@ from .advice_request import Goal
 from .profiler import Band, Profiler, varied
 
 
-# %% ../../nbs/analyses/advice_judging.ipynb #fe3c2621
+# %% ../../nbs/analyses/advice_judging.ipynb #8fd832b4
 @dataclass(frozen=True, eq=False)
 class Response:
     "A `goal` with its `witness`, whose intervals reach `errors` standard errors."
@@ -45,7 +43,9 @@ class Response:
         x, opinion = self.witness.matrix(rows), self.witness.opinion
         second, doubt = x @ opinion.coefficients, self.errors * np.linalg.norm(x @ opinion.root, axis=1)
         below, above = np.hypot(doubt * np.sqrt(opinion.level_drift / opinion.drift), opinion.noise[:, None])
-        second, low, high = opinion.natural(np.array([second, second - below, second + above]))
+        slipped = [second, *(self.witness.matrix(rows, slip) @ opinion.coefficients for slip in (-1, 1))]
+        ends = np.min(slipped, axis=0) - below, np.max(slipped, axis=0) + above
+        second, low, high = opinion.natural(np.array([second, *ends]))
         outlook = np.array([band[0], second, np.minimum(band[1], low), np.maximum(band[2], high)])
         return outlook.clip(0, 1) if self.goal.risk else outlook
 
@@ -60,7 +60,7 @@ class Response:
         return np.where(under > over, np.maximum(under, 0), -np.maximum(over, 0)) / spread
 
 
-# %% ../../nbs/analyses/advice_judging.ipynb #b42482c3
+# %% ../../nbs/analyses/advice_judging.ipynb #007f9a47
 def shown_change(response: Response, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     "For each row of settings: 1 or -1 if the second opinion is sure of a rise or a fall, and else 0."
     check = response.witness
@@ -71,11 +71,13 @@ def shown_change(response: Response, before: np.ndarray, after: np.ndarray) -> n
 
 def change_interval(response: Response, both: np.ndarray) -> tuple[float, float]:
     "The second opinion's interval for the change from the first of `both` rows to the second."
-    x, opinion, turn = response.witness.matrix(both), response.witness.opinion, np.linspace(0, 2 * np.pi, 721)
-    axes = np.linalg.qr((x @ opinion.root).T, mode="r").T
-    ends = (x @ opinion.coefficients)[:, None] + response.errors * axes @ [np.cos(turn), np.sin(turn)]
-    changes = np.diff(opinion.natural(ends), axis=0)
-    return float(changes.min()), float(changes.max())
+    opinion, turn, changes = response.witness.opinion, np.linspace(0, 2 * np.pi, 721), []
+    for slip in (-1, 0, 1):
+        x = response.witness.matrix(both, slip)
+        axes = response.errors * np.linalg.qr((x @ opinion.root).T, mode="r").T
+        ends = (x @ opinion.coefficients)[:, None] + axes @ [np.cos(turn), np.sin(turn)]
+        changes.append(np.diff(opinion.natural(ends), axis=0))
+    return float(np.min(changes)), float(np.max(changes))
 
 
 # %% ../../nbs/analyses/advice_judging.ipynb #977e1181
@@ -91,19 +93,21 @@ def responses_for(
     return responses
 
 
-# %% ../../nbs/analyses/advice_judging.ipynb #53b05a7c
-ALONE, TOGETHER, ESCORT, IDLE = "alone", "together", "escort", "idle"
+# %% ../../nbs/analyses/advice_judging.ipynb #c9aee1ef
+def tied_groups(profiler: Profiler, moved: Sequence[int]) -> np.ndarray:
+    "A number for each of the `moved` inputs, which those that are closely tied share."
+    return connected_components(np.array([ties(profiler, i)[list(moved)] for i in moved]) > 0.7)[1]
 
 
-def standing(
+def effective(
     profiler: Profiler,
     witnesses: Mapping[Goal, Witness],
     start: np.ndarray,
     moved: Sequence[int],
     dials: Dials,
 ) -> np.ndarray:
-    "What each of the `moved` inputs counts as."
-    groups = connected_components(np.array([ties(profiler, i)[list(moved)] for i in moved]) > 0.7)[1]
+    "Which of the `moved` inputs count."
+    groups = tied_groups(profiler, moved)
     past = dials.snapped(dials.past[:: -(-len(dials.past) // 30)])
     trials = []  # for each input: the rows before and after it is moved alone, then with its group
     for i in range(len(moved)):
@@ -117,22 +121,20 @@ def standing(
     before, after = (varied(start, list(moved), np.vstack(side)) for side in zip(*trials, strict=True))
     responses = responses_for(profiler, witnesses, before, after, levels=False)
     sure = np.any([shown_change(response, before, after) for response in responses], axis=0)
-    parts = np.split(sure, np.cumsum([len(rows) for rows, _ in trials])[:-1])
-    alone, jointly = np.reshape([part.any() for part in parts], (-1, 2)).T
-    return np.select([alone, np.isin(groups, groups[alone]), jointly], [ALONE, ESCORT, TOGETHER], IDLE)
+    owners = np.repeat(groups.repeat(2), [len(rows) for rows, _ in trials])
+    return np.isin(groups, owners[sure])
 
 
-# %% ../../nbs/analyses/advice_judging.ipynb #479fd54c
+# %% ../../nbs/analyses/advice_judging.ipynb #153ec4c5
 @dataclass(frozen=True, eq=False)
 class Judge:
-    "Gives the search its shortfalls, for changes from `start` to the inputs at `moved`, of which some are `escorts`."
+    "Gives the search its shortfalls, for changes from `start` to the inputs at `moved`."
 
     profiler: Profiler
     witnesses: Mapping[Goal, Witness]
     start: np.ndarray
     moved: list[int]
     dials: Dials
-    escorts: list[int]
     margin: bool
 
     @cached_property
@@ -164,12 +166,25 @@ class Judge:
         helps[helps] = self.region.covers(rows[helps])
         return helps
 
+    def in_doubt(self, rows: np.ndarray, part: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        "Which `rows` change the inputs at `part` to no sure effect, and the rows without that part."
+        without = np.where(np.isin(np.arange(len(self.start)), part), self.start, rows)
+        doubted = (without != rows).any(axis=1)
+        for response in self.responses:
+            doubted[doubted] = shown_change(response, without[doubted], rows[doubted]) == 0
+        return doubted, without
+
+    @cached_property
+    def _parts(self) -> set[tuple[int, ...]]:
+        groups = tied_groups(self.profiler, self.moved)
+        return {(i,) for i in self.moved} | {tuple(compress(self.moved, groups == group)) for group in groups}
+
     def __call__(self, settings: np.ndarray) -> np.ndarray:
         rows = varied(self.start, self.moved, settings)
-        heard, bare = self._supported(rows), rows.copy()
-        bare[:, self.escorts] = self.start[self.escorts]
-        escorted = heard & (bare != rows).any(axis=1)
-        heard[escorted] = ~self._supported(bare[escorted])
+        heard = self._supported(rows)
+        for part in self._parts:
+            doubted, without = self.in_doubt(rows[heard], part)
+            heard[np.flatnonzero(heard)[doubted]] = ~self._supported(without[doubted])
         heard |= (rows == self.start).all(axis=1)
         shortfalls = np.full((len(rows), 2), np.inf)
         if heard.any():

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["Opinion", "second_opinion", "worst_of"]
 
-# %% ../../nbs/methods/second_opinion.ipynb #71916f06
+# %% ../../nbs/methods/second_opinion.ipynb #1556ba6e
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from .drift import inflation, unexplained_memory
+from .drift import inflation, memory, unexplained_memory
 
 
 # %% ../../nbs/methods/second_opinion.ipynb #e7cb2423
@@ -38,8 +38,8 @@ def _fit(x: np.ndarray, y: np.ndarray, binary: bool) -> _Fit:
     return _Fit(coefficients, root, y - middle, weights)
 
 
-# %% ../../nbs/methods/second_opinion.ipynb #5000a19b
-def _telling(x: np.ndarray, extra: np.ndarray, fit: _Fit, binary: bool) -> list[int]:
+# %% ../../nbs/methods/second_opinion.ipynb #655ff9fa
+def _telling(x: np.ndarray, extra: np.ndarray, fit: _Fit, binary: bool, drift: float) -> list[int]:
     roots, chosen = np.sqrt(fit.weights)[:, None], list[int]()
     known, errors = (roots * x) @ fit.root, fit.errors / roots[:, 0]
     rest = roots * extra - known @ (known.T @ (roots * extra))
@@ -50,7 +50,9 @@ def _telling(x: np.ndarray, extra: np.ndarray, fit: _Fit, binary: bool) -> list[
             lengths > 1e-4 * roots[:, 0] @ roots[:, 0], pulls**2 / np.maximum(lengths, 1e-300), 0
         )
         best = int(gains.argmax())
-        if gains[best] < 9 * (1 if binary else max((errors @ errors - gains[best]) / freedom, 1e-6)):
+        if gains[best] < drift * special.chdtri(1, 0.1 / extra.shape[1]) * (
+            1 if binary else max((errors @ errors - gains[best]) / freedom, 1e-6)
+        ):
             break
         new = rest[:, best] / np.sqrt(lengths[best])
         errors, chosen = errors - new * (new @ errors), [*chosen, best]
@@ -58,7 +60,7 @@ def _telling(x: np.ndarray, extra: np.ndarray, fit: _Fit, binary: bool) -> list[
     return chosen
 
 
-# %% ../../nbs/methods/second_opinion.ipynb #41cf4894
+# %% ../../nbs/methods/second_opinion.ipynb #81108ab6
 @dataclass(frozen=True, eq=False)
 class Opinion:
     """A regression on the given columns and the `chosen` extra ones. Its scale is the log odds if `binary`.
@@ -81,6 +83,10 @@ class Opinion:
         return special.expit(values) if self.binary else values
 
 
+def _drift(remembered: np.ndarray | None, fit: _Fit, x: np.ndarray, moved: np.ndarray) -> float:
+    return max(inflation(remembered, pull) for pull in fit.root[np.flatnonzero(moved)] @ fit.root.T @ x.T)
+
+
 def _standardising(columns: np.ndarray) -> np.ndarray:
     "The matrix that centres and scales all `columns` but the first, which holds ones. Indicators keep their size."
     flags = np.isin(columns, (0, 1)).all(axis=0) | (columns.std(axis=0) < 1e-12)
@@ -90,14 +96,16 @@ def _standardising(columns: np.ndarray) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/methods/second_opinion.ipynb #37bd649d
+# %% ../../nbs/methods/second_opinion.ipynb #03bcb8ae
 def second_opinion(
     x: np.ndarray, extra: np.ndarray, y: np.ndarray, moved: np.ndarray, binary: bool
 ) -> Opinion:
     "Regress `y`, in time order, on `x` and on what is telling of `extra`. `x` starts with ones, and `moved` marks columns of it."
     center, spread = (0.0, 1.0) if binary else (y.mean(), y.std() or 1.0)
     y, z = (y - center) / spread, x @ _standardising(x)
-    chosen = _telling(z, extra / np.maximum(extra.std(axis=0), 1e-12), _fit(z, y, binary), binary)
+    fit = _fit(z, y, binary)
+    drift = _drift(memory(fit.errors), fit, z, moved)
+    chosen = _telling(z, extra / np.maximum(extra.std(axis=0), 1e-12), fit, binary, drift)
     x = np.hstack([x, extra[:, chosen]])
     fit = _fit(z := x @ (units := _standardising(x)), y, binary)
     whitened = z @ fit.root
@@ -106,11 +114,15 @@ def second_opinion(
     sigma = 1.0 if binary else max(np.sqrt(fit.errors @ fit.errors / freedom), 1e-3)
     sizes, directions = np.linalg.eigh((whitened.T * (fit.errors**2 / free)) @ whitened)
     remembered = unexplained_memory(y, fit.errors)
-    drift = max(inflation(remembered, pull) for pull in fit.root[np.flatnonzero(moved)] @ whitened.T)
+    drift = _drift(remembered, fit, z, moved)
     root = units @ fit.root @ directions * np.sqrt(np.maximum(sizes, sigma**2) * drift) * spread
     coefficients = units @ fit.coefficients * spread + center * (np.arange(x.shape[1]) == 0)
     tails = np.abs(np.quantile(fit.errors / np.sqrt(free), [0.025, 0.975]))
-    noise = np.maximum(tails, special.stdtrit(freedom, 0.975) * sigma) * spread * (not binary)
+    noise = (
+        np.maximum(tails, special.stdtrit(max(freedom / drift, min(freedom, 3)), 0.975) * sigma)
+        * spread
+        * (not binary)
+    )
     facts = np.inf if binary and drift == 1 else max(freedom / drift - moved.sum() * (drift > 2), 0.5)
     level_drift = max(2 * inflation(remembered, fit.errors) - 1, drift)
     return Opinion(binary, chosen, coefficients, root, facts, drift, level_drift, noise)
