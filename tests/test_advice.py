@@ -111,7 +111,8 @@ def test_only_a_machine_that_is_really_worse_is_left():
     runs["failed"] = rng.random(3000) < np.where(runs["machine"] == "C", 0.5, 0.15)
     model = qk.machines(runs, "failed", "machine")
     assert model.advise(0.3, {"machine": ["B", "C"]}, {"machine": "C"}).settings["machine"] == "B"
-    assert all(model.advise(0.05, "machine", {"machine": name}).changes.empty for name in "ABDE")
+    left = [name for name in "ABDEFGHIJKL" if len(model.advise(0.05, "machine", {"machine": name}).changes)]
+    assert len(left) <= 1  # each has up to a 5% chance, though all but one have a machine that looks better
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def _answer(result: Any, asked: Mapping[str, Any]) -> str:
     return f"<b>{element('p', headline)}</b>{sentences(rest)}{element('div', advice.code, 'qk-code')}"
 
 
-# %% ../../nbs/panels/advice.ipynb #aa6df07a
+# %% ../../nbs/panels/advice.ipynb #d96eb912
 _GOALS, _INPUTS = 3, 8
 
 
@@ -143,7 +143,7 @@ class AdvicePage(Page):
         self.goal_pager, self.pager = Pager(_GOALS, self._draw), Pager(_INPUTS, self._draw)
         self.margin = widgets.Checkbox(description="Keep the whole interval within the limits", indent=False)
         self.words, self._form = widgets.HTML(layout={"flex": "1 1 0"}).add_class("qk-sheet"), Control("")
-        self._form.request, self._form.layout = self._ask, {"flex": "0 0 470px", "gap": "2px"}
+        self._form.request, self._form.layout = self._ask, {"flex": "0 0 470px"}
         self._form.when_changed(self.margin, lambda: {"margin": self.margin.value})
         self._headings = (
             _heading("Goal", "At least", "At most", "Or target"),
