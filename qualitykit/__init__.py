@@ -21,6 +21,7 @@ __all__ = [
     "machines",
     "mca",
     "monitor",
+    "overview",
     "partition",
     "pca",
     "predict_quality",
@@ -36,7 +37,7 @@ __all__ = [
     "relearn",
 ]
 
-# %% ../nbs/package.ipynb #f81d150c
+# %% ../nbs/package.ipynb #758e8ecd
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from qualitykit.analyses.machines import machines as machines
     from qualitykit.analyses.mca import mca as mca
     from qualitykit.analyses.monitor import monitor as monitor
+    from qualitykit.analyses.overview import overview as overview
     from qualitykit.analyses.partition import partition as partition
     from qualitykit.analyses.pca import pca as pca
     from qualitykit.analyses.predict_quality import predict_quality as predict_quality
@@ -72,7 +74,7 @@ if TYPE_CHECKING:
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #3bbbb90d
+# %% ../nbs/package.ipynb #79748ef2
 _all_ = [
     "ChainEnsemble",
     "InputError",
@@ -91,6 +93,7 @@ _all_ = [
     "machines",
     "mca",
     "monitor",
+    "overview",
     "partition",
     "pca",
     "predict_quality",
@@ -123,6 +126,7 @@ _HOMES = {
     "machines": "analyses.machines",
     "mca": "analyses.mca",
     "monitor": "analyses.monitor",
+    "overview": "analyses.overview",
     "partition": "analyses.partition",
     "pca": "analyses.pca",
     "predict_quality": "analyses.predict_quality",

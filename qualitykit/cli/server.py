@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["launch"]
 
-# %% ../../nbs/cli/server.ipynb #965cdbfd
+# %% ../../nbs/cli/server.ipynb #a09e8427
 import json
 import os
 import secrets
@@ -18,9 +18,9 @@ from ipykernel.kernelspec import get_kernel_dict
 from jupyterlab.labapp import LabApp
 
 from ..core.errors import InputError, check_count
-from .starter import write_starter
+from . import starter
 
-# %% ../../nbs/cli/server.ipynb #a8d671fd
+# %% ../../nbs/cli/server.ipynb #41427e1d
 _EXTENSION = {
     "name": "qualitykit-autorun",
     "version": "1.0.0",
@@ -32,18 +32,28 @@ _EXTENSION = {
 
 _AUTORUN = """
 (() => {
-  async function runWorkbench(app, path) {
+  async function runWorkbench(app, { path, code }) {
     await app.restored;
     const notebook = await app.commands.execute("docmanager:open", { path });
     await Promise.all([notebook.context.ready, notebook.sessionContext.ready]);
     app.shell.collapseLeft();
     const kernel = notebook.sessionContext.session?.kernel;
-    const showing = notebook.content.model.cells.get(0).outputs?.length;
-    if (!kernel || (showing && localStorage.getItem("qualitykit-kernel") === kernel.id)) return;
+    const first = () => notebook.content.model.cells.get(0);
+    const run = async () => {
+      if (first().sharedModel.getSource() !== code) return;
+      app.shell.activateById(notebook.id);
+      notebook.content.activeCellIndex = 0;
+      notebook.content.deselectAll();
+      await app.commands.execute("notebook:run-cell");
+    };
+    let restarting = false;
+    notebook.sessionContext.statusChanged.connect((_, status) => {
+      if (status.endsWith("restarting")) restarting = true;
+      else if (restarting && status === "idle") { restarting = false; run(); }
+    });
+    if (!kernel || (first().outputs?.length && localStorage.getItem("qualitykit-kernel") === kernel.id)) return;
     localStorage.setItem("qualitykit-kernel", kernel.id);
-    app.shell.activateById(notebook.id);
-    notebook.content.activeCellIndex = 0;
-    await app.commands.execute("notebook:run-cell");
+    await run();
   }
   const plugin = {
     id: "qualitykit-autorun:plugin",
@@ -61,12 +71,12 @@ _AUTORUN = """
 })();
 """
 
-# %% ../../nbs/cli/server.ipynb #3ac60302
+# %% ../../nbs/cli/server.ipynb #ecd55b47
 _LARGEST_UPLOAD = 2**30  # a larger message is dropped without a word, and the default is 10 MB
 
 
 def _server_config(
-    folder: Path, notebook: str, scratch: Path, port: int, token: str, open_browser: bool
+    folder: Path, notebook: str, code: str, scratch: Path, port: int, token: str, open_browser: bool
 ) -> dict[str, Any]:
     return {
         "ServerApp": {
@@ -78,7 +88,7 @@ def _server_config(
             "log_level": "ERROR",
             "tornado_settings": {
                 "websocket_max_message_size": _LARGEST_UPLOAD,
-                "page_config_data": {"qualitykitAutorun": notebook},
+                "page_config_data": {"qualitykitAutorun": {"path": notebook, "code": code}},
             },
         },
         "IdentityProvider": {"token": token},
@@ -111,17 +121,20 @@ def _write_support_files(scratch: Path, config: dict[str, Any]) -> None:
         (scratch / name).write_text(text, encoding="utf-8")
 
 
-# %% ../../nbs/cli/server.ipynb #042c6e41
+# %% ../../nbs/cli/server.ipynb #13e873a4
 def launch(file: Path | None, port: int, open_browser: bool) -> None:
     "Serve JupyterLab from the current folder, on a workbench for `file`, until it is stopped."
     check_count("The port", port, 0, 65535)
     if file and not file.is_file():
         raise InputError(f"There is no file '{file}'.")
     folder, token = Path.cwd(), secrets.token_hex(24)
-    notebook = write_starter(folder, file).name
+    notebook = starter.write_starter(folder, file).name
     with TemporaryDirectory(prefix="qualitykit-") as scratch:
         _write_support_files(
-            Path(scratch), _server_config(folder, notebook, Path(scratch), port, token, open_browser)
+            Path(scratch),
+            _server_config(
+                folder, notebook, starter.starter_code(file), Path(scratch), port, token, open_browser
+            ),
         )
         os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [scratch, os.environ.get("JUPYTER_PATH")]))
         server = LabApp.initialize_server([f"--config={Path(scratch, 'config.json')}"])

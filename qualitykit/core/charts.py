@@ -19,17 +19,18 @@ __all__ = [
     "share_bars",
 ]
 
-# %% ../../nbs/core/charts.ipynb #aea4dee6
+# %% ../../nbs/core/charts.ipynb #a1d403fb
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 import numpy as np
 
-from .display import chart_svg
+from .display import chart_svg, save_chart
 
-# %% ../../nbs/core/charts.ipynb #a04a013b
-Role = Literal["data", "fit", "limit", "alarm", "context", "text"]
+# %% ../../nbs/core/charts.ipynb #f3c38a5e
+Role = Literal["data", "fit", "limit", "alarm", "context", "text", "selected"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ class Labels(Layer):
     role: Role = "text"
 
 
-# %% ../../nbs/core/charts.ipynb #d915501b
+# %% ../../nbs/core/charts.ipynb #575f984c
 @dataclass(frozen=True)
 class Axis:
     "Without `limits` an axis spans its data; without `ticks` it gets round numbers."
@@ -116,6 +117,10 @@ class Chart:
     layers: Sequence[Layer]
     equal: bool = False
     room: tuple[int, int] = (0, 0)
+
+    def save(self, path: str | os.PathLike[str], width: int = 640, height: int = 400) -> None:
+        "Write the chart as SVG or PNG, as the name of the file says."
+        save_chart(self, path, width, height)
 
     def _repr_svg_(self) -> str:
         return chart_svg(self)

@@ -8,9 +8,9 @@ __all__ = ["GREY", "colour", "marker", "group_colours", "box_opacity"]
 # %% ../../nbs/output/palette.ipynb #8eb30a1e
 from ..core.charts import Groups, Role
 
-# %% ../../nbs/output/palette.ipynb #ea095e9f
+# %% ../../nbs/output/palette.ipynb #9c111766
 GREY = "#999999"
-_ROLES = {"data": "#0072B2", "fit": "#E69F00", "alarm": "#D55E00", "context": GREY}
+_ROLES = {"data": "#0072B2", "fit": "#E69F00", "alarm": "#D55E00", "context": GREY, "selected": "#F019B4"}
 _LEVELS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
 _ORDERED = ("#46327E", "#31688E", "#21918C", "#5EC962", "#D8C81B")
 
@@ -22,7 +22,7 @@ def colour(role: Role, ink: str) -> str:
 
 def marker(role: Role) -> str:
     "The shape of a role's points."
-    return {"fit": "diamond", "alarm": "triangle-up"}.get(role, "circle")
+    return {"fit": "diamond", "alarm": "triangle-up", "selected": "square"}.get(role, "circle")
 
 
 # %% ../../nbs/output/palette.ipynb #36b917a8

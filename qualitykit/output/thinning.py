@@ -16,7 +16,7 @@ from ..core.charts import Line, Points
 from .layout import Frame
 from .palette import colour, group_colours
 
-# %% ../../nbs/output/thinning.ipynb #22e8c107
+# %% ../../nbs/output/thinning.ipynb #0d5f1fef
 MOST_POINTS = 600
 _DOT = sorted(product(range(-2, 3), repeat=2), key=lambda offset: offset[0] ** 2 + offset[1] ** 2)
 _OPACITIES = (165, 200, 230, 255)
@@ -24,15 +24,16 @@ _OPACITIES = (165, 200, 230, 255)
 
 def _pixels(points: Points, frame: Frame) -> np.ndarray:
     width, height = frame.width, frame.height
-    column = (frame.across(points.x) * width).clip(2, width - 3).astype(np.intp)
-    row = ((1 - frame.up(points.y)) * height).clip(2, height - 3).astype(np.intp)
+    shown = slice(None) if (known := np.isfinite(points.x + points.y)).all() else known
+    column = (frame.across(points.x[shown]) * width).clip(2, width - 3).astype(np.intp)
+    row = ((1 - frame.up(points.y[shown])) * height).clip(2, height - 3).astype(np.intp)
     cell = row * width + column
     group = np.zeros(width * height, dtype=np.uint8)
     if points.groups:
-        group[cell] = points.groups.codes % (len(points.groups.names) + 1)
+        group[cell] = points.groups.codes[shown] % (len(points.groups.names) + 1)
     counts = np.bincount(cell, minlength=width * height)
     hit = np.flatnonzero(counts > 0)
-    depth = np.log(counts[hit]) / np.log(max(counts[hit].max(), 4))
+    depth = np.log(counts[hit]) / np.log(max(counts[hit].max(initial=1), 4))
     index = 1 + group[hit] * len(_OPACITIES) + (depth * (len(_OPACITIES) - 1) + 0.5).astype(np.uint8)
     pixels = np.zeros(width * height, dtype=np.uint8)
     for right, down in _DOT[: 21 if len(cell) < 4000 else 9][::-1]:
@@ -52,15 +53,21 @@ def cloud(points: Points, frame: Frame) -> bytes:
     return file.getvalue()
 
 
-# %% ../../nbs/output/thinning.ipynb #e697a859
+# %% ../../nbs/output/thinning.ipynb #611e9da0
 def thinned(line: Line, stretches: int = 400) -> tuple[np.ndarray, np.ndarray]:
     "The positions of a line, with few enough points to draw quickly."
-    if len(line.y) <= 2 * stretches or np.isnan(line.y).any():
+    if len(line.y) <= 2 * stretches:
         return line.x, line.y
     size = -(-len(line.y) // stretches)
-    parts = np.pad(line.y, (0, -len(line.y) % size), mode="edge").reshape(-1, size)
-    starts, last = np.arange(len(parts)) * size, len(line.y) - 1
+    lows = highs = np.pad(line.y, (0, -len(line.y) % size), mode="edge").reshape(-1, size)
+    if (gaps := np.isnan(lows)).any():
+        if (
+            np.isnan(line.x).any() and len(line.x) < 30 * stretches
+        ):  # separate strokes, which must not be joined
+            return line.x, line.y
+        lows, highs = np.where(gaps, np.inf, lows), np.where(gaps, -np.inf, lows)
+    starts, last = np.arange(len(lows)) * size, len(line.y) - 1
     keep = np.unique(
-        np.r_[0, starts + parts.argmin(axis=1), starts + parts.argmax(axis=1), last].clip(max=last)
+        np.r_[0, starts + lows.argmin(axis=1), starts + highs.argmax(axis=1), last].clip(max=last)
     )
     return line.x[keep], line.y[keep]

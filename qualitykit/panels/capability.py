@@ -5,13 +5,16 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/capability.ipynb #a7ebe8a4
+# %% ../../nbs/panels/capability.ipynb #20810ea7
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..analyses.capability import CapabilityResult
 from ..analyses.opening import Opening
 from ..core.calls import Call
+from ..core.charts import Chart, Points
 from ..core.wording import percent
 from .chart_controls import Typed, subgroup_choice
 from .column_controls import Offer
@@ -19,8 +22,21 @@ from .controls import Choice
 from .pages import Slot
 from .panel import Panel
 
-# %% ../../nbs/panels/capability.ipynb #6c8f74e5
-_PAGES = {"Capability": [Slot("histogram", 0.66), Slot("indices", 0.34)], "Normal plot": [Slot("shape")]}
+
+# %% ../../nbs/panels/capability.ipynb #4883a644
+def _with_readings(result: CapabilityResult) -> Chart:
+    "The histogram, with each reading as a dot beneath it, where it can be selected."
+    chart, gathered = result.charts["histogram"], result.study.gathered
+    top = (chart.y.limits or (0, 1))[1]
+    depths = np.random.default_rng(0).uniform(-0.07, -0.02, len(gathered.rows)) * top
+    dots = Points(gathered.values, depths, rows=gathered.rows, role="context")
+    return replace(chart, y=replace(chart.y, limits=(-0.09 * top, top)), layers=[*chart.layers, dots])
+
+
+_PAGES = {
+    "Capability": [Slot("histogram", 0.66, make=_with_readings), Slot("indices", 0.34)],
+    "Normal plot": [Slot("shape")],
+}
 
 
 def panel(call: Call) -> Panel:

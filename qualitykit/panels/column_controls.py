@@ -83,7 +83,7 @@ class Offer:
         return [Choice("Time order", "time", {None: "automatic", **times})] if several else []
 
 
-# %% ../../nbs/panels/column_controls.ipynb #1a7ee383
+# %% ../../nbs/panels/column_controls.ipynb #9d24b9c3
 class TargetControl(Control):
     "The target and what counts as its failure. Unless `pass_fail`, a number may also be taken as it is."
 
@@ -105,7 +105,7 @@ class TargetControl(Control):
 
     def _new_target(self) -> dict[str, Any]:
         name = self.target.value
-        options = {"target": name} | without_inputs(self.call, name)
+        options = {"target": name} | (without_inputs(self.call, name) if self.call.takes("inputs") else {})
         return options | failure_options(self._column(), self._pass_fail)
 
     def _new_failure(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Kind", "panel", "start"]
 
-# %% ../../nbs/panels/control_chart.ipynb #c1c3473a
+# %% ../../nbs/panels/control_chart.ipynb #f7f7db20
 from collections.abc import Hashable
 from typing import Any
 
@@ -21,6 +21,7 @@ from .column_controls import Offer
 from .controls import Choice, Control, Dial, Slider
 from .pages import Slot
 from .panel import Panel
+from .selection import Grouping
 
 
 # %% ../../nbs/panels/control_chart.ipynb #0c942aa6
@@ -99,7 +100,14 @@ class Kind(Choice):
             control.layout.display = None if kind in kinds or merging else "none"
 
 
-# %% ../../nbs/panels/control_chart.ipynb #c91b12fe
+# %% ../../nbs/panels/control_chart.ipynb #0de8c19a
+def _subgroups(result: ControlChartResult) -> list[Grouping]:
+    gathered = result.gathered
+    codes, numbers = np.full(len(gathered.index), -1), np.arange(len(gathered.counts))
+    codes[gathered.first_rows], codes[gathered.rows] = numbers, numbers.repeat(gathered.counts)
+    return [Grouping(codes)]
+
+
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.control_chart`."
     offer, means = Offer(call), ("auto", "xbar_r", "xbar_s", "individuals")
@@ -125,7 +133,9 @@ def panel(call: Call) -> Panel:
         Choice("Limits", "limits", _LIMITS),
         arl_choice(call),
     ]
-    return Panel(call, [*controls, stretch_box(), exclude_box(), *extras, *offer.time_order()], _PAGES)
+    return Panel(
+        call, [*controls, stretch_box(), exclude_box(), *extras, *offer.time_order()], _PAGES, _subgroups
+    )
 
 
 def start(opening: Opening) -> dict[str, Any]:

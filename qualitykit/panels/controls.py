@@ -6,6 +6,7 @@
 __all__ = [
     "quietly",
     "Control",
+    "hint",
     "follow_all",
     "Dial",
     "Slider",
@@ -30,7 +31,7 @@ import ipywidgets as widgets
 from ..core.calls import Call
 from ..output.page import element
 
-# %% ../../nbs/panels/controls.ipynb #803bc5cc
+# %% ../../nbs/panels/controls.ipynb #5be243d2
 _following: ContextVar[bool] = ContextVar("following", default=False)
 
 
@@ -71,6 +72,13 @@ class Control(widgets.VBox):
 
     def adapt(self, result: Any) -> None:
         "Show what only a result can tell, such as the value that 'auto' came to."
+
+
+def hint(words: str) -> Control:
+    "A few words of help among the controls."
+    control = Control("", widgets.HTML(element("span", words, "qk-hint")))
+    control.option = words
+    return control
 
 
 def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:

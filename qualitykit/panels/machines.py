@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Order", "panel", "start"]
 
-# %% ../../nbs/panels/machines.ipynb #067ada4c
+# %% ../../nbs/panels/machines.ipynb #32b23645
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -22,13 +22,14 @@ from ..core.calls import Call
 from ..core.errors import InputError
 from ..core.results import Table
 from ..core.wording import percent
-from ..data.columns import Column
+from ..data.columns import Column, describe, level_text
 from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, set_choices
 from .model_controls import Level, Role, Transforms
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES, Setting
+from .selection import Grouping
 
 
 # %% ../../nbs/panels/machines.ipynb #8de6c34c
@@ -89,13 +90,20 @@ _PAGES = {
 }
 
 
-# %% ../../nbs/panels/machines.ipynb #be878cac
+# %% ../../nbs/panels/machines.ipynb #c9b3c6f9
 def _could_be_machines(columns: Iterable[Column]) -> list[Column]:
     def count(column: Column) -> int:
         values = column.values[~np.isnan(column.values)]
         return len(column.levels) or (len(np.unique(values)) if (values % 1 == 0).all() else 0)
 
     return [column for column in columns if column.usable and 2 <= count(column) <= 100]
+
+
+def _machines(result: Any) -> list[Grouping]:
+    column = describe(result.call.table[result.call["machine"]], nominal=True)
+    return [
+        Grouping(np.nan_to_num(column.values, nan=-1).astype(np.intp), list(map(level_text, column.levels)))
+    ]
 
 
 def panel(call: Call) -> Panel:
@@ -124,7 +132,7 @@ def panel(call: Call) -> Panel:
         Order().only_on("Order"),
         offer.picker("Allow for", "inputs"),
     ]
-    return Panel(call, controls, _PAGES)
+    return Panel(call, controls, _PAGES, _machines)
 
 
 # %% ../../nbs/panels/machines.ipynb #fd76aa63

@@ -18,7 +18,7 @@ from ..output.layout import Frame
 from ..output.palette import box_opacity, colour, group_colours, marker
 from ..output.thinning import MOST_POINTS, cloud, thinned
 
-# %% ../../nbs/panels/marks.ipynb #3851062f
+# %% ../../nbs/panels/marks.ipynb #0c4bb81b
 SPAN = 10_000
 INK = "var(--jp-ui-font-color1, #222)"
 Traits = dict[str, Any]
@@ -33,12 +33,12 @@ def _points(layer: Points, frame: Frame) -> Traits:
     tints = [colour(layer.role, INK)]
     if layer.groups:
         tints = np.array(group_colours(layer.groups))[layer.groups.codes[shown]].tolist()
-    tips = layer.tips if layer.rows is None else [f"row {row + 1:,}" for row in layer.rows.tolist()]
     return _positions(layer.x[shown], layer.y[shown], frame) | {
         "colors": tints,
         "marker": marker(layer.role),
-        "default_size": 90 if layer.role == "limit" else 48 if layer.rows is None else 20,
-        "names": None if tips is None else np.array(tips, dtype=str)[shown],
+        "default_size": {"limit": 90, "selected": 80}.get(layer.role, 48)
+        if layer.rows is None
+        else 20 + 10 * (layer.role == "selected"),
     }
 
 
@@ -73,19 +73,7 @@ def _labels(layer: Labels, frame: Frame) -> Traits:
     }
 
 
-# %% ../../nbs/panels/marks.ipynb #94a325c9
-def _click_targets(layer: Boxes, frame: Frame) -> Traits:
-    side = float(np.abs(frame.up(layer.y2) - frame.up(layer.y)).min() * frame.height)
-    half = side / 2 / frame.width * (frame.x[1] - frame.x[0])
-    per_box = int(np.ceil((layer.x2 - layer.x).max() / (2 * half)))
-    x = np.linspace(layer.x + half, layer.x2 - half, per_box, axis=1).ravel()
-    ids = np.repeat(np.array(layer.ids).astype(str), per_box)
-    return _positions(x, np.repeat((layer.y + layer.y2) / 2, per_box), frame) | {
-        "names": ids,
-        "default_size": int(side**2),
-    }
-
-
+# %% ../../nbs/panels/marks.ipynb #aa830a8e
 def as_marks(layer: Layer, frame: Frame) -> list[tuple[str, Traits]]:
     "The marks that draw `layer`, each as its kind and its traits."
     if not len(layer.x):
@@ -94,10 +82,7 @@ def as_marks(layer: Layer, frame: Frame) -> list[tuple[str, Traits]]:
         many = len(layer.x) > MOST_POINTS
         return [("cloud", {"value": cloud(layer, frame)}) if many else ("points", _points(layer, frame))]
     if isinstance(layer, Boxes):
-        return [
-            ("boxes", _boxes(layer, frame)),
-            *([("targets", _click_targets(layer, frame))] if layer.ids else []),
-        ]
+        return [("boxes", _boxes(layer, frame))]
     return (
         [("labels", _labels(layer, frame))]
         if isinstance(layer, Labels)
@@ -105,14 +90,11 @@ def as_marks(layer: Layer, frame: Frame) -> list[tuple[str, Traits]]:
     )
 
 
-# %% ../../nbs/panels/marks.ipynb #625520e7
-def new_mark(kind: str, scales: dict[str, Any], tooltip: Any) -> Any:
+# %% ../../nbs/panels/marks.ipynb #b2597db4
+def new_mark(kind: str, scales: dict[str, Any]) -> Any:
     "An empty mark of a kind that `as_marks` names."
-    nameless = {"scales": scales, "display_names": False, "names_unique": False}
     if kind == "points":
-        return bq.Scatter(tooltip=tooltip, stroke_width=0, **nameless)
-    if kind == "targets":
-        return bq.Scatter(marker="square", opacities=[0], **nameless)
+        return bq.Scatter(scales=scales, stroke_width=0)
     if kind == "boxes":
         return bq.Lines(scales=scales, fill="inside", close_path=True, stroke_width=1)
     if kind == "labels":

@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/mca.ipynb #bbe5a329
+# %% ../../nbs/panels/mca.ipynb #fb3bcb77
 from typing import Any
 
 from ..analyses.opening import Opening
 from ..core.calls import Call
 from ..core.errors import InputError
+from .ca import level_groupings
 from .column_controls import Offer, lump_slider
 from .controls import Axes
 from .pages import Slot
 from .panel import Panel
 
-# %% ../../nbs/panels/mca.ipynb #03487889
+# %% ../../nbs/panels/mca.ipynb #c8dbb959
 _PAGES = {
     "Map": [Slot("map", 0.72), Slot("inertias", 0.28)],
     "Contributions": [Slot("terms")],
@@ -31,7 +32,12 @@ def panel(call: Call) -> Panel:
         Axes(lambda result: len(result.inertias)),
         Offer(call).picker("Variables", "columns", taken=lambda column: bool(column.levels)),
     ]
-    return Panel(call, controls, _PAGES)
+    return Panel(
+        call,
+        controls,
+        _PAGES,
+        lambda result: level_groupings(result.joint.crossing, result.joint.crossing.level_names),
+    )
 
 
 # %% ../../nbs/panels/mca.ipynb #330fb68e

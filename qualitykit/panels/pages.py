@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Slot", "content", "Page"]
 
-# %% ../../nbs/panels/pages.ipynb #a6984604
+# %% ../../nbs/panels/pages.ipynb #440a564e
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -15,13 +15,14 @@ import pandas as pd
 
 from ..core.charts import Chart
 from ..core.results import Result, Table
-from ..core.wording import counted
+from ..core.wording import counted, shortened
 from ..output.page import element, sentences, table_html
-from .live_chart import LiveChart, add_brush
+from ..output.picking import Picked
+from .live_chart import LiveChart
 from .style import PAGE_HEIGHT, PAGE_WIDTH
 
 
-# %% ../../nbs/panels/pages.ipynb #ecdc3009
+# %% ../../nbs/panels/pages.ipynb #b739e9f7
 @dataclass(frozen=True)
 class Slot:
     "A place on a page. `click`, `pick` and `brush` name the options that the mouse sets there."
@@ -46,7 +47,7 @@ def content(result: Result, slot: Slot) -> Chart | str:
         return (
             sentences(result.findings)
             + element("div", "Python", "qk-title")
-            + element("div", result.code, "qk-code")
+            + element("div", shortened(result.code, 3000), "qk-code")
         )
     return table_html(_by_reason(result.set_aside) if name == "set_aside" else result.tables[name])
 
@@ -64,7 +65,7 @@ def _by_reason(set_aside: pd.DataFrame) -> Table:
     return Table("Set aside", pd.DataFrame(entries, columns=["what", "why", "which"]))
 
 
-# %% ../../nbs/panels/pages.ipynb #942e45b5
+# %% ../../nbs/panels/pages.ipynb #3030cde7
 class Page(widgets.Box):
     "Some slots side by side. `request` is how a click asks for other options."
 
@@ -94,8 +95,12 @@ class Page(widgets.Box):
         width = int(PAGE_WIDTH * slot.width)
         if not isinstance(shown, Chart):
             return widgets.HTML(layout={"flex": f"{width} 1 {width}px"}).add_class("qk-sheet")
-        height, option = int(PAGE_HEIGHT * slot.height), slot.pick or slot.click
-        live = LiveChart(width, height, lambda clicked: self._request(**{option: clicked}), bool(slot.pick))
-        if slot.brush:
-            add_brush(live, lambda low, high: self._request(**{slot.brush: (round(low), round(high))}))
-        return live
+
+        def on_click(picked: Picked) -> None:
+            for found in picked.rows.tolist() if slot.pick else picked.keys if slot.click else ():
+                self._request(**{slot.pick or slot.click: found})
+
+        def on_range(low: float, high: float) -> None:
+            self._request(**{slot.brush: (round(low), round(high))})
+
+        return LiveChart(width, int(PAGE_HEIGHT * slot.height), on_click, on_range if slot.brush else None)

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["NodeControl", "panel", "start"]
 
-# %% ../../nbs/panels/partition.ipynb #b9d3f3ac
+# %% ../../nbs/panels/partition.ipynb #69889965
 from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
 
 from ..analyses.opening import Opening
 from ..analyses.partition import PartitionResult, rival_splits
@@ -20,6 +21,7 @@ from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, Dial, Slider, Switch, set_choices
 from .pages import Slot
 from .panel import Panel
+from .selection import Grouping
 
 
 # %% ../../nbs/panels/partition.ipynb #a347344a
@@ -90,7 +92,19 @@ class NodeControl(Control):
         )
 
 
-# %% ../../nbs/panels/partition.ipynb #28f54918
+# %% ../../nbs/panels/partition.ipynb #e598098f
+def _nodes(result: PartitionResult) -> list[Grouping]:
+    "A grouping for each depth. A node's parent has half its number."
+    leaves = result.rows["leaf"].fillna(0).to_numpy(np.intp)
+    depths, groupings = np.frexp(leaves)[1] - 1, []
+    for depth in range(depths.max() + 1):
+        nodes, codes = np.unique(
+            np.r_[0, np.where(depths >= depth, leaves >> (depths - depth).clip(0), 0)], return_inverse=True
+        )
+        groupings.append(Grouping(codes[1:] - 1, nodes[1:].tolist()))
+    return groupings
+
+
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.partition`."
     offer, editing = Offer(call), ("Tree", "Whole tree", "Cuts")
@@ -109,7 +123,7 @@ def panel(call: Call) -> Panel:
         *offer.time_order(),
         offer.picker("Inputs", "inputs"),
     ]
-    return Panel(call, controls, _PAGES)
+    return Panel(call, controls, _PAGES, _nodes)
 
 
 # %% ../../nbs/panels/partition.ipynb #b8555e6e

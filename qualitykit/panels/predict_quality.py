@@ -32,7 +32,7 @@ class _Shown(Choice):
         set_choices(self.choice, {name: str(name) for name in names}, shown)
 
 
-# %% ../../nbs/panels/predict_quality.ipynb #2b797168
+# %% ../../nbs/panels/predict_quality.ipynb #f2a9fc55
 _PAGES = {
     "Models": [Slot("models", 0.3), Slot("fit", 0.35), Slot("residuals", 0.35)],
     "Errors": [Slot("errors")],
@@ -42,7 +42,7 @@ _PAGES = {
     "Unusual": [Slot("unusual")],
     "Inputs": [Slot("importance", 0.42), Slot("inputs", 0.58)],
     "Targets": [Slot("distribution", 0.3), Slot("targets", 0.7)],
-    "Profiler": PROFILER_PAGES["Profiler"],
+    **{name: page for name, page in PROFILER_PAGES.items() if name != "Trials"},
 }
 
 

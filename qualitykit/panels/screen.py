@@ -28,11 +28,11 @@ def _explain(error: Exception) -> str:
     return f"{element('div', words, 'qk-error')}<details><summary>Details for a bug report</summary>{details}</details>"
 
 
-# %% ../../nbs/panels/screen.ipynb #c93cac2c
+# %% ../../nbs/panels/screen.ipynb #62c386d6
 class Screen(widgets.VBox):
     "The right-hand side of a panel. `rerun` is called when the page changes, or Run is pressed."
 
-    def __init__(self, pages: Sequence[str], rerun: Callable[[], None]) -> None:
+    def __init__(self, pages: Sequence[str], rerun: Callable[[], None], *beside_footer: Any) -> None:
         self.headline, self.footer = (
             widgets.HTML().add_class("qk-headline"),
             widgets.HTML().add_class("qk-footer"),
@@ -42,7 +42,8 @@ class Screen(widgets.VBox):
         self._activity, self.body = widgets.HBox([self.progress, self.button]), widgets.Box()
         self.runner = Runner(self._show_progress)
         bar = widgets.HBox([self.pages, self._activity]).add_class("qk-bar")
-        super().__init__([self.headline, bar, self.body, self.footer])
+        foot = widgets.HBox([self.footer, *beside_footer]).add_class("qk-foot")
+        super().__init__([self.headline, bar, self.body, foot])
         self._enter("working", "")
         self.pages.observe(lambda _: rerun(), "value")
         self.button.on_click(lambda _: rerun() if self.state == "cancelled" else self.cancel())

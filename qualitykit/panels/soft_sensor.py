@@ -19,7 +19,7 @@ from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES
 
-# %% ../../nbs/panels/soft_sensor.ipynb #4fc05735
+# %% ../../nbs/panels/soft_sensor.ipynb #3cfbd316
 _PAGES = {
     "Predictions": [Slot("history", 1, 0.5), Slot("later", 1, 0.5)],
     "Fit": [
@@ -30,7 +30,7 @@ _PAGES = {
     ],
     "Inputs": [Slot("effects", 0.34), Slot("vip", 0.3), Slot("coefficients", 0.33)],
     "Lags": [Slot("lags", 0.5), Slot("", 0.48, make=lambda result: result.tables["lags"])],
-    "Profiler": PROFILER_PAGES["Profiler"],
+    **{name: page for name, page in PROFILER_PAGES.items() if name != "Trials"},
 }
 
 

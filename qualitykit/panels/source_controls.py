@@ -48,25 +48,32 @@ def _entries(folder: Path) -> dict[Any, str]:
     return {None: f"Browse {folder.name or folder}/ …", folder.parent: "../", **tables, **folders}
 
 
-# %% ../../nbs/panels/source_controls.ipynb #0cbb78db
+# %% ../../nbs/panels/source_controls.ipynb #378504e4
 class SourcePicker(Control):
     "Calls `on_choice` with a path or with uploaded bytes, and the name by which code should call it."
 
-    def __init__(self, path: str, on_choice: Callable[[Any, Any], None]) -> None:
+    def __init__(self, source: Any, on_choice: Callable[[Any, Any], None], label: str = "File") -> None:
         self._on_choice = on_choice
-        self.path = widgets.Text(
-            path, placeholder="Path of a file or folder", continuous_update=False
-        ).add_class("qk-path")
+        self.path = widgets.Text(placeholder="Path of a file or folder", continuous_update=False).add_class(
+            "qk-path"
+        )
         self.browser, self.upload = (
             widgets.Dropdown().add_class("qk-browser"),
             widgets.FileUpload(multiple=True),
         )
-        super().__init__("File", self.path, self.browser, beside=self.upload)
-        self._enter(Path(path).expanduser().resolve().parent if path else Path.cwd())
+        super().__init__(label, self.path, self.browser, beside=self.upload)
+        self.show(source)
         self.when_changed(self.path, lambda: self._go(Path(self.path.value.strip().strip('"')).expanduser()))
         self.when_changed(self.browser, lambda: self._go(self.browser.value))
         self.when_changed(self.upload, self._uploaded)
         self.request = lambda: None
+
+    def show(self, source: Any) -> None:
+        "Show the path of `source`, if it has one."
+        path = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+        self._enter(Path(path).expanduser().resolve().parent if path else Path.cwd())
+        with quietly():
+            self.path.value = path
 
     def _enter(self, folder: Path) -> None:
         with quietly():

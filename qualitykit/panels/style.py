@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from ..output.page import STYLE
 
-# %% ../../nbs/panels/style.ipynb #64cf1624
+# %% ../../nbs/panels/style.ipynb #86d4e3e7
 PAGE_WIDTH, PAGE_HEIGHT = 940, 420
 
 _PANEL = f"""
@@ -39,22 +39,32 @@ _PANEL = f"""
 .qk-profiler .widget-button {{ width: auto; padding: 0 12px; }}
 .qk-profiler .qk-bar > .widget-html {{ flex: 1 1 0; font-size: 12px; }}
 .qk-sheet td:not(.qk-text) {{ white-space: nowrap; }}
-.qk-footer {{ font-size: 12px; flex: none; }}
+.qk-foot {{ flex: none; gap: 12px; height: 30px; align-items: center; overflow: visible; }}
+.qk-panel .qk-footer {{ font-size: 12px; flex: 1 1 0; }}
+.qk-panel .qk-footer .widget-html-content {{ line-height: 15px; }}
+.qk-actions {{ flex: none; gap: 4px; overflow: visible; --jp-widgets-inline-height: 24px; }}
+.qk-actions .widget-button {{ width: auto; padding: 0 10px; }}
+.qk-actions .widget-dropdown {{ width: 92px; }}
+.qk-stale .qk-actions, .qk-failed .qk-actions {{ visibility: hidden; }}
 """
 
 _CHARTS = """
 .qk-chart { min-width: 0; overflow: hidden; }
 .qk-chart > .widget-html { flex: none; min-height: 38px; }
 .qk-legend { display: flex; flex-wrap: wrap; column-gap: 10px; font-size: 12px; line-height: 17px; }
-.qk-window { flex: 1 1 0; min-height: 0; overflow: auto; }
+.qk-window { flex: 1 1 0; min-height: 0; overflow: auto; display: grid; grid-template: 1fr / 1fr; }
+.qk-window > * { grid-area: 1 / 1; }
 .qk-window .bqplot { overflow: hidden; }
 .qk-chart .bqplot > svg .axis text.axislabel { font-size: 13px; }
-.qk-chart .object_grp text { pointer-events: none; }
-.qk-chart .object_grp { cursor: pointer; }
+.qk-pointer { position: relative; z-index: 1; overflow: hidden; cursor: crosshair; user-select: none; }
+.qk-band, .qk-tip { position: absolute; pointer-events: none; }
+.qk-band { background: #F019B422; outline: 1px solid #F019B4; }
+.qk-tip { width: max-content; max-width: 90%; padding: 2px 6px; font-size: 12px; line-height: 1.35; border-radius: 3px; }
+.qk-tip { background: var(--jp-inverse-layout-color1); color: var(--jp-ui-inverse-font-color1); }
 """
 
 _CONTROLS = f"""
-.qk-controls {{ flex: 0 0 226px; height: {PAGE_HEIGHT + 104}px; gap: 7px; overflow: hidden auto; }}
+.qk-controls {{ flex: 0 0 226px; height: {PAGE_HEIGHT + 118}px; gap: 7px; overflow: hidden auto; }}
 .qk-controls {{ --jp-widgets-inline-height: 24px; }}
 .qk-control {{ flex: none; gap: 2px; overflow: visible; }}
 .qk-control .widget-hbox {{ gap: 4px; flex: none; overflow: visible; }}
@@ -73,7 +83,7 @@ _CONTROLS = f"""
 .qk-list .widget-checkbox {{ flex: none; height: 20px; line-height: 20px; }}
 """
 
-# %% ../../nbs/panels/style.ipynb #73e0b8e9
+# %% ../../nbs/panels/style.ipynb #3d5d3671
 _WORKBENCH = """
 .qk-options { gap: 3px; flex: none; margin-top: auto !important; overflow: visible; }
 .qk-options > .qk-control { flex-direction: row; align-items: center; }
@@ -91,7 +101,30 @@ _WORKBENCH = """
 .qk-brief div { overflow: hidden; text-overflow: ellipsis; }
 .jp-OutputArea-child:has(.qk-panel, .qk-workbench) > .jp-OutputPrompt { display: none; }
 .jp-OutputArea:has(.qk-panel, .qk-workbench) > .jp-OutputArea-promptOverlay { display: none; }
-.qk-workbench > .widget-tab-contents { padding: 8px 10px 4px; }
+.jp-Cell:has(.qk-workbench):has(.jp-InputPlaceholder) > .jp-Cell-inputWrapper { display: none; }
+.qk-workbench.jupyter-widgets.widget-tab > .widget-tab-contents { padding: 0 10px; }
+.qk-toolbar { flex: none; height: 34px; gap: 4px; align-items: center; overflow: visible; --jp-widgets-inline-height: 24px; }
+.qk-toolbar { border-bottom: 1px solid var(--jp-border-color2); margin: 0 0 5px; }
+.qk-toolbar .jupyter-widgets { margin: 0; }
+.qk-toolbar .widget-button { width: auto; flex: none; padding: 0 8px; }
+.qk-tools { margin-left: auto !important; gap: 4px; flex: none; overflow: visible; }
+.qk-question { background: none; font-weight: 600; color: var(--jp-ui-font-color1); border-radius: 0; }
+.qk-question.qk-current { box-shadow: 0 3px 0 var(--jp-brand-color1) !important; }
+.qk-question::after { font-weight: normal; color: var(--jp-ui-font-color2); }
+.qk-toolbar .qk-selected { background: #F019B42E; }
+.qk-toolbar .qk-excluded { background: #E69F0055; }
+.qk-notice { align-items: center; background: #E69F0033; padding: 0 8px; flex: none; }
+.qk-notice > .widget-html { flex: 1 1 0; }
+.qk-notice .widget-html-content { line-height: 1.35; }
+.qk-needs { height: 534px; font-size: 15px; }
+.qk-controls > .widget-button { width: auto; flex: none; }
+.qk-controls .widget-textarea { width: auto; }
+.qk-hint { font-size: 12px; color: var(--jp-ui-font-color2); }
+.qk-pins { flex: 1 1 0; height: 420px; overflow: hidden auto; gap: 8px; }
+.qk-pin { flex: none; gap: 4px; padding-bottom: 8px; border-bottom: 1px solid #8884; overflow: visible; }
+.qk-pin > .widget-hbox { gap: 4px; overflow: visible; }
+.qk-pin .widget-text { flex: 1 1 0; }
+.qk-pin .widget-button { width: auto; }
 .qk-workbench.jupyter-widgets.widget-tab > .lm-TabBar .lm-TabBar-tab { flex: 0 1 auto; padding: 0 14px; }
 """
 

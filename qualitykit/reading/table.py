@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Source", "read_with", "read", "read_for"]
 
-# %% ../../nbs/reading/table.ipynb #296e80c1
+# %% ../../nbs/reading/table.ipynb #6a3356bb
 import csv
 import lzma
 import os
@@ -29,7 +29,7 @@ from ..data.design import Design
 from ..data.ledger import Ledger, ledger_of
 from .body import trim
 from .cells import RawTable, stacked, value_cells
-from .filters import filtered
+from .filters import kept_rows
 from .frames import tidy_frame
 from .meaning import column_values
 from .options import Options
@@ -154,7 +154,7 @@ def _combined(sources: Sequence[Source], options: Options) -> tuple[pd.DataFrame
     return (tidy_frame(frames[0], options, ledger) if len(frames[0]) else frames[0]), ledger
 
 
-# %% ../../nbs/reading/table.ipynb #3a52556d
+# %% ../../nbs/reading/table.ipynb #9f386dfe
 def read_with(source: Source, options: Options, strict_roles: bool = True) -> tuple[pd.DataFrame, Ledger]:
     "The table and its ledger, not yet attached. Unless `strict_roles`, roles may name columns that it lacks."
     sources = list(source) if isinstance(source, list | tuple) else [source]
@@ -191,12 +191,14 @@ def read(
     merge_levels: bool = True,
     roles: Mapping[Hashable, str] | None = None,
     where: Mapping[Hashable, Any] | None = None,
+    exclude: Sequence[int | tuple[int, int]] | None = None,
 ) -> pd.DataFrame:
     """The table in a file, in bytes or in a data frame. A list of them is stacked.
 
     Each option overrules a guess. `header`, `first_row` and `last_row` count as an editor does, from 1, and `header=0`
     means no names. `gaps` lists values that mean "no reading". `roles` maps columns to "number", "nominal", "time",
     "identifier" or "ignored". `where` maps columns to a list of levels or a (low, high) range of rows to keep.
+    `exclude` lists rows of the table to leave out, by number from 1 or as (first, last) stretches.
     """
     layout = sheet, encoding, separator, header, first_row, last_row, extra_cells
     options = Options(
@@ -205,7 +207,9 @@ def read(
     table, ledger = read_with(source, options)
     if table.empty:
         raise InputError("The table has no rows." if not len(table) else "The table has no columns.")
-    return ledger.attach(filtered(table, plain(where), ledger) if where else table)
+    if where or exclude is not None:
+        table = table[kept_rows(table, plain(where or {}), plain([] if exclude is None else exclude), ledger)]
+    return ledger.attach(table)
 
 
 # %% ../../nbs/reading/table.ipynb #baee1702
