@@ -34,6 +34,17 @@ def descendants(widget):
             yield from descendants(child)
 
 
+def place_of(live, key):
+    """Where a live chart has the box with this id, the point with this tip, or else the point of this row."""
+    for layer in live.chart.layers:
+        keys = next((k for name in ("ids", "tips", "rows") if (k := getattr(layer, name, None)) is not None), [])
+        if key in list(keys):
+            i = list(keys).index(key)
+            x, y = ((getattr(layer, axis)[i] + getattr(layer, f"{axis}2", getattr(layer, axis))[i]) / 2 for axis in "xy")
+            return live.frame.across(x), live.frame.up(y)
+    raise LookupError(key)
+
+
 @dataclass
 class Case:
     name: str
@@ -58,6 +69,8 @@ class Case:
 
 
 CASES = [
+    Case("explore", {"target": "iron"}, "expected", cheap=[{"alpha": 0.1}], slow=True),
+    Case("overview", {"target": "speed"}, "value", cheap=[{"against": "temp"}], one_column=True),
     Case("pca", {}, "q", "shift", [{"components": 3}, {"alpha": 0.05}, {"axes": (2, 3)}, {"color": "shift"}]),
     Case("ca", {"rows": "machine", "columns": "speed"}, "row_level", cheap=[{"axes": (2, 3)}]),
     Case("mca", {"columns": ["machine", "shift", "speed"]}, "axis_1", cheap=[{"axes": (1, 3)}]),

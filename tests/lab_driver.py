@@ -9,6 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from qualitykit.panels.questions import QUESTIONS
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 COMMAND = shutil.which("qualitykit", path=Path(sys.executable).parent)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -48,10 +50,19 @@ def settled(page):
     return panel
 
 
-def open_tab(page, title):
-    page.locator(".qk-workbench .lm-TabBar-tab", has_text=re.compile(f"^{title}$")).click()
+def go_to(page, name):
+    """Click through to the panel of an analysis, or to the tab with this title."""
+    title = next((title for title, group in QUESTIONS.items() if name in group), name)
+    page.locator(".qk-workbench .lm-TabBar-tab", has_text=title).click()
+    if title != name:
+        (question := page.locator(f".qk-ask-{name}:visible")).click()
+        expect(question).to_contain_class("qk-current", timeout=PATIENCE)
+
+
+def open_tab(page, analysis):
+    go_to(page, analysis)
     panel = settled(page)
-    panel.locator(".qk-chart :is(path.line, .object_grp)").first.wait_for(state="attached")
+    panel.locator(".qk-chart :is(path.line, .object_grp, image)").first.wait_for(state="attached")
     return panel
 
 

@@ -8,8 +8,10 @@ from urllib.request import urlopen
 import pytest
 from cases import plant
 from conftest import unavailable
-from lab_driver import CHROMIUM, PATIENCE, browser, drawn, lab, open_tab, settled
+from lab_driver import CHROMIUM, PATIENCE, browser, drawn, go_to, lab, open_tab, settled
 from playwright.sync_api import expect
+
+LOCAL = ("http://127.0.0.1", "blob:", "data:")
 
 # Text that overlaps other text, or reaches outside its chart or the notebook's window.
 MISPLACED = """panel => {
@@ -69,10 +71,10 @@ def test_a_control_in_each_panel_changes_the_marks(tmp_path):
         with pytest.raises(HTTPError, match="403"):
             urlopen(address.split("/lab/")[0] + "/api/contents")
         for title, option in {
-            "PCA": "components",
-            "CA": "lump",
-            "Logistic": "cutoff",
-            "Partition": "max_depth",
+            "pca": "components",
+            "ca": "lump",
+            "logistic": "cutoff",
+            "partition": "max_depth",
         }.items():
             panel = open_tab(page, title)
             assert_fits(page, panel)
@@ -92,9 +94,7 @@ def test_a_control_in_each_panel_changes_the_marks(tmp_path):
         expect(panel).to_contain_text(
             "qk.partition(table, 'breaks', max_depth=2, prune=False, above=25, node=3)", timeout=PATIENCE
         )
-        assert page.faults == [] and all(
-            url.startswith(("http://127.0.0.1", "blob:", "data:")) for url in page.requested
-        )
+        assert page.faults == [] and all(url.startswith(LOCAL) for url in page.requested)
     assert (tmp_path / "workbench.ipynb").read_text() == "the user's own"
     assert "ring_spinning" in json.dumps(json.loads((tmp_path / "workbench-2.ipynb").read_text()))
 
@@ -103,18 +103,16 @@ def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
     plant(700).drop(columns="lot").to_csv(tmp_path / "runs.csv", index=False)
     with lab(tmp_path, "runs.csv") as address, browser(address) as page:
         tabs = page.locator(".qk-workbench .lm-TabBar-tabLabel")
-        cloud = open_tab(page, "PCA").locator(".qk-chart image").first
+        cloud = open_tab(page, "pca").locator(".qk-chart image").first
         assert tabs.evaluate_all("labels => labels.every(label => label.scrollWidth <= label.clientWidth)")
         before = cloud.get_attribute("href")
         settled(page).locator(".qk-up select").select_option("3")
         expect(cloud).not_to_have_attribute("href", before, timeout=PATIENCE)
 
-        for title in ("MCA", "Machines", "Monitor", "Soft sensor", "Control chart", "Capability", "Drivers"):
+        for title in ("mca", "machines", "monitor", "soft_sensor", "control_chart", "capability", "drivers"):
             assert_fits(page, panel := open_tab(page, title))
         panel.get_by_role("button", name=re.compile("surface", re.IGNORECASE)).click()
-        expect(page.locator(".qk-workbench .lm-TabBar-tab.lm-mod-current")).to_have_text(
-            "Surface", timeout=PATIENCE
-        )
+        expect(page.locator(".qk-current:visible")).to_have_text("By how much?", timeout=PATIENCE)
         (panel := settled(page)).get_by_role("button", name="Profiler").click()
         expect(prediction := panel.locator(".qk-prediction")).to_contain_text("iron:", timeout=PATIENCE)
         assert_fits(page, panel)
@@ -124,16 +122,75 @@ def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
         assert page.faults == []
 
 
-@pytest.mark.parametrize("file", ["cylinder_bands.csv", "secom.csv.gz"])
-def test_real_files_open_on_panels_that_fit(shared, tmp_path, file):
+def drag_box(page, pointer, *corners):
+    box = pointer.bounding_box()
+    for corner, act in zip(corners, (page.mouse.down, page.mouse.up), strict=True):
+        page.mouse.move(box["x"] + corner[0] * box["width"], box["y"] + corner[1] * box["height"], steps=3)
+        act()
+
+
+def downloaded(page, act):
+    with page.expect_download() as download:
+        act()
+    return download.value.path().read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("file", "other", "target"), [("cylinder_bands.csv", "humidity", "band_type"), ("secom.csv.gz", "s001", "label")]
+)
+def test_a_whole_review(shared, tmp_path, file, other, target):
     with lab(tmp_path, shared / "data" / file) as address, browser(address) as page:
-        for title in ("PCA", "CA", "Logistic", "Partition"):
-            assert_fits(page, open_tab(page, title))
-        settled(page).get_by_role("button", name="Set aside").click()
-        expect(settled(page).locator("tr", has_text="time stamp")).to_contain_text(
-            "timestamp", timeout=PATIENCE
-        )
-        assert page.faults == []
+
+        def press(name):
+            page.locator(".qk-workbench").get_by_role("button", name=name).first.click()
+
+        def sees(selector, text):
+            expect(page.locator(f".qk-workbench {selector}:visible").first).to_contain_text(text, timeout=PATIENCE)
+
+        assert_fits(page, panel := settled(page))
+        for name in (other, target):
+            panel.locator(".qk-target select").select_option(name)
+            sees(".qk-headline", name)
+        press("What stands out?")
+        press("Look closer")
+        expect(page.locator(".qk-ask-explore:visible")).to_have_count(0)
+        assert_fits(page, settled(page))
+
+        panel = open_tab(page, "pca")
+        drag_box(page, panel.locator(".qk-pointer").nth(1), (0.6, 0.02), (0.99, 0.5))
+        sees(".qk-legend:has-text('selected')", "selected")
+        count = page.locator(".qk-selected:visible").inner_text().split()[0]
+        press(f"{count} selected")
+        sees(".qk-headline", f"{count} of ")
+        press("Exclude these rows")
+        sees(".qk-headline", f"{count} rows excluded")
+        press("Undo")
+        expect(page.locator(".qk-excluded:visible")).to_have_count(0)
+        press("Redo")
+        assert_fits(page, panel := open_tab(page, "pca"))
+        sees(".qk-footer", f"{count} rows excluded")
+        headline = panel.locator(".qk-headline").inner_text()
+
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        press("Copy as Python")
+        sees(".qk-actions", "Copied")
+        exec(page.evaluate("navigator.clipboard.readText()"), names := {})
+        assert names["result"].findings[0] == headline
+        assert downloaded(page, lambda: panel.locator(".qk-export select").select_option(index=3))[1:4] == b"PNG"
+        press("Pin")
+        go_to(page, "Report")
+        page.get_by_placeholder("Your note").fill("Seen on Monday")
+        assert eventually(page, lambda: any("Monday" in saved.read_text() for saved in tmp_path.glob("*.review.json")))
+
+        page.locator(".qk-workbench").evaluate("bench => bench.classList.add('before')")
+        page.get_by_title("Restart the kernel", exact=True).first.click()
+        page.get_by_role("button", name="Confirm Kernel Restart").click()
+        expect(page.locator(".qk-workbench:not(.before) .qk-pin input")).to_have_value("Seen on Monday", timeout=PATIENCE)
+        report = downloaded(page, lambda: press("Download the report")).decode()
+        assert "Seen on Monday" in report and f"Rows excluded: {count}" in report
+        expect(open_tab(page, "pca").locator(".qk-headline")).to_have_text(headline)
+        assert "Traceback" not in page.content() and "fault in qualitykit" not in page.content()
+        assert page.faults == [] and all(url.startswith(LOCAL) for url in page.requested)
 
 
 def test_names_from_the_file_stay_text(tmp_path):
@@ -141,9 +198,9 @@ def test_names_from_the_file_stay_text(tmp_path):
     table = plant().rename(columns={"speed": markup, "temp": "$a$ per $b$"})
     table.to_csv(tmp_path / "it's 100% #1.csv", index=False)
     with lab(tmp_path, "it's 100% #1.csv") as address, browser(address) as page:
-        panel = open_tab(page, "PCA")
+        panel = open_tab(page, "pca")
         page.reload()
-        panel = open_tab(page, "PCA")
+        panel = open_tab(page, "pca")
         expect(panel.locator(".qk-list")).to_contain_text(markup)
         expect(panel.locator(".qk-headline")).to_contain_text("$a$ per $b$")
         page.wait_for_timeout(1500)  # mathematics is set late
@@ -156,7 +213,7 @@ def test_the_data_tab_takes_a_large_upload_and_a_role(tmp_path):
     )
     assert (tmp_path / "upload.csv").stat().st_size > 11 * 2**20
     with lab(tmp_path) as address, browser(address) as page:
-        page.locator(".qk-workbench .lm-TabBar-tab", has_text="Data").click()
+        go_to(page, "Data")
         panel = settled(page)
         assert_fits(page, panel)
         with page.expect_file_chooser() as chooser:
@@ -168,4 +225,4 @@ def test_the_data_tab_takes_a_large_upload_and_a_role(tmp_path):
         expect(settled(page).locator(".qk-footer")).to_contain_text(
             "roles={'press': 'nominal'}", timeout=PATIENCE
         )
-        expect(open_tab(page, "CA")).to_contain_text("'machine' and 'press'")
+        expect(open_tab(page, "ca")).to_contain_text("'machine' and 'press'")

@@ -157,7 +157,7 @@ def test_one_click_opens_the_surface_tab_of_the_workbench():
     bench = qk.workbench(plant(), "iron")
     panel = bench.show("drivers").wait()
     panel.controls["Next step"].children[-1].click()
-    assert bench.children[bench.selected_index].children == (bench.panels["surface"],)
+    assert bench.children[bench.selected_index].children[-1] is bench.panels["surface"]
     assert bench.panels["surface"].wait().call["inputs"] == panel.result.verdicts.leaders
 
 

@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from cases import place_of
 from pandas.testing import assert_frame_equal
 from simulated_processes import sensors, with_gaps
 
 import qualitykit as qk
 from qualitykit.methods.reconstruction import reconstruct
 from qualitykit.methods.whitening import Whitening, squared_lengths
-from qualitykit.panels.marks import SPAN
 
 
 @pytest.fixture(scope="module")
@@ -222,13 +222,12 @@ def test_bad_options_name_their_cause(options, message):
 def test_the_mouse_chooses_a_baseline_and_an_alarm():
     panel = qk.monitor(qk.datasets.glass_forming()).panel()
     panel.screen.pages.value = "Baseline"
-    panel.wait().pages["Baseline"].children[0].figure.interaction.selected = np.array([0, 0.5 * SPAN])
+    panel.wait().pages["Baseline"].children[0].gesture((0, 0), (0.5, 0))
     assert panel.wait().result.code == "qk.monitor(table, period=(0, 1500))"
     panel.screen.pages.value = "Alarms"
-    targets = panel.wait().pages["Alarms"].children[0].figure.marks[-1]
-    index = int(np.argmax(targets.x))
-    targets._handle_custom_msgs(None, {"event": "element_click", "data": {"index": index}})
-    assert panel.wait().call["row"] == int(targets.names[index]) > 2900
+    live = panel.wait().pages["Alarms"].children[0]
+    live.gesture(place_of(live, 2990))
+    assert panel.wait().call["row"] == 2990
     assert "dead sensor" in panel.screen.headline.value
 
 

@@ -6,7 +6,7 @@ from threading import Event
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES, descendants, plant
+from cases import CASES, descendants, place_of, plant
 from ipywidgets import Checkbox, Dropdown, FloatText, IntSlider, IntText, SelectionSlider, Text, ToggleButtons
 from ipywidgets.widgets.widget import _instances
 from pandas.testing import assert_series_equal
@@ -154,10 +154,7 @@ def test_the_picker_searches_and_pages_through_600_columns():
 def test_clicking_a_node_shows_its_rivals():
     panel = qk.partition(plant(), "iron").panel().wait()
     tree, rivals = panel.pages["Tree"].children
-    targets = tree.figure.marks[-1]
-    targets._handle_custom_msgs(
-        None, {"event": "element_click", "data": {"index": list(targets.names).index("3")}}
-    )
+    tree.gesture(place_of(tree, 3))
     assert panel.wait().result.node == 3 and "node #3" in rivals.value
 
 
@@ -178,7 +175,7 @@ def test_any_setting_gives_its_result_or_a_plain_message(kind, analysis):
     table, rng = AWKWARD[kind], np.random.default_rng(0)
     bench = qk.workbench(table)
     if (panel := bench.show(analysis)) is None:
-        assert "needs" in bench.children[bench.selected_index].children[0].value and kind != "ordinary"
+        assert "needs" in bench.children[bench.selected_index].children[-1].value and kind != "ordinary"
         return
     panel.change(**next(case.small for case in CASES if case.name == analysis))
     kinds = Dropdown, SelectionSlider, ToggleButtons, IntSlider, Checkbox, Text, IntText, FloatText

@@ -31,7 +31,7 @@ import ipywidgets as widgets
 from ..core.calls import Call
 from ..output.page import element
 
-# %% ../../nbs/panels/controls.ipynb #5be243d2
+# %% ../../nbs/panels/controls.ipynb #3c78fc3a
 _following: ContextVar[bool] = ContextVar("following", default=False)
 
 
@@ -76,9 +76,7 @@ class Control(widgets.VBox):
 
 def hint(words: str) -> Control:
     "A few words of help among the controls."
-    control = Control("", widgets.HTML(element("span", words, "qk-hint")))
-    control.option = words
-    return control
+    return Control("", widgets.HTML(element("span", words, "qk-hint")))
 
 
 def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:

@@ -5,9 +5,7 @@
 # %% auto #0
 __all__ = ["Order", "panel", "start"]
 
-# %% ../../nbs/panels/machines.ipynb #32b23645
-import re
-from collections.abc import Iterable
+# %% ../../nbs/panels/machines.ipynb #e186fb65
 from typing import Any
 
 import ipywidgets as widgets
@@ -16,13 +14,13 @@ import numpy as np
 from ..analyses.machine_charts import ranking_chart
 from ..analyses.machine_ranking import ranking
 from ..analyses.machines import MachinesResult
-from ..analyses.opening import Opening
+from ..analyses.opening import Opening, could_be_machines, likely_machines
 from ..analyses.profiler import setting_text
 from ..core.calls import Call
 from ..core.errors import InputError
 from ..core.results import Table
 from ..core.wording import percent
-from ..data.columns import Column, describe, level_text
+from ..data.columns import describe, level_text
 from .column_controls import Offer, TargetControl
 from .controls import Choice, Control, set_choices
 from .model_controls import Level, Role, Transforms
@@ -90,15 +88,7 @@ _PAGES = {
 }
 
 
-# %% ../../nbs/panels/machines.ipynb #c9b3c6f9
-def _could_be_machines(columns: Iterable[Column]) -> list[Column]:
-    def count(column: Column) -> int:
-        values = column.values[~np.isnan(column.values)]
-        return len(column.levels) or (len(np.unique(values)) if (values % 1 == 0).all() else 0)
-
-    return [column for column in columns if column.usable and 2 <= count(column) <= 100]
-
-
+# %% ../../nbs/panels/machines.ipynb #1991a6cb
 def _machines(result: Any) -> list[Grouping]:
     column = describe(result.call.table[result.call["machine"]], nominal=True)
     return [
@@ -109,7 +99,7 @@ def _machines(result: Any) -> list[Grouping]:
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.machines`."
     offer = Offer(call)
-    choices = {column.name: str(column.name) for column in _could_be_machines(offer.columns.values())}
+    choices = {column.name: str(column.name) for column in could_be_machines(offer.columns.values())}
     watching = "Over time", "Alarms"
     controls = [
         TargetControl(offer, pass_fail=True),
@@ -135,18 +125,10 @@ def panel(call: Call) -> Panel:
     return Panel(call, controls, _PAGES, _machines)
 
 
-# %% ../../nbs/panels/machines.ipynb #fd76aa63
-_MACHINE_WORDS = r"machine|press|line|unit|tool|station|chamber|cavity|reactor|furnace|frame|loom"
-
-
+# %% ../../nbs/panels/machines.ipynb #4799a5b7
 def start(opening: Opening) -> dict[str, Any]:
     "The options of the workbench's first call."
-    named = (
-        column
-        for column in _could_be_machines(opening.others)
-        if re.fullmatch(rf"(?:{_MACHINE_WORDS})[\W_]*(?:id|no|nr|number)?", str(column.name).lower())
-    )
-    if (machine := next(named, None) or next(iter(opening.readable), None)) is None:
+    if (machine := next(iter(likely_machines(opening.others)), None)) is None:
         raise InputError(
             "This analysis needs a column that names the machine. If one is stored as a number, make it nominal in the Data tab."
         )

@@ -78,7 +78,7 @@ def _open_in_place(panel: "Panel", call: Call) -> None:
     panel.children = following.children
 
 
-# %% ../../nbs/panels/panel.ipynb #70a58c4b
+# %% ../../nbs/panels/panel.ipynb #2ac6ab9c
 class Panel(widgets.HBox):
     "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
 
@@ -91,7 +91,10 @@ class Panel(widgets.HBox):
         pages: Mapping[str, Sequence[Slot] | Callable[..., Page]],
         groupings: Callable[[Any], Sequence[Grouping]] = lambda result: (),
     ) -> None:
-        self.call, self.controls = call, {control.label or control.option: control for control in controls}
+        self.call, self.controls = (
+            call,
+            {control.label or getattr(control, "option", i): control for i, control in enumerate(controls)},
+        )
         self._result: Result | None = None
         self.on_lead: Callable[[Call], None] | None = None
         self.on_change: Callable[[Call], None] = lambda old: None

@@ -72,12 +72,12 @@ def _card(
     return widgets.VBox([widgets.HTML(title + words), row]).add_class("qk-pin")
 
 
-# %% ../../nbs/panels/report_tab.ipynb #950abc30
+# %% ../../nbs/panels/report_tab.ipynb #45d333f2
 class ReportTab(widgets.HBox):
     "The pins and notes of a session. `apply_to` hears of a file to which the review should be applied."
 
     def __init__(self, session: Session, apply_to: Callable[[Any, Any], None], saved_as: str) -> None:
-        self._session, self._list = session, widgets.VBox().add_class("qk-pins")
+        self._session, self.cards = session, widgets.VBox().add_class("qk-pins")
         self.courier = Courier(
             lambda copied: session.tell(
                 "The script is on the clipboard."
@@ -94,7 +94,7 @@ class ReportTab(widgets.HBox):
         self.picker = SourcePicker(None, apply_to, "Apply to another file")
         self.screen = Screen(["Pinned"], self.refresh)
         self.screen.body.children, self.screen.footer.value = (
-            [widgets.Box([self._list]).add_class("qk-page")],
+            [widgets.Box([self.cards]).add_class("qk-page")],
             element("span", saved_as),
         )
         advice = hint(
@@ -133,8 +133,8 @@ class ReportTab(widgets.HBox):
             )
 
         def show(outcome: tuple[list[Result | str], Any]) -> str:
-            old, self._list.children = (
-                self._list.children,
+            old, self.cards.children = (
+                self.cards.children,
                 [self._card(*entry) for entry in enumerate(outcome[0])],
             )
             close_all(old)
@@ -172,7 +172,7 @@ class ReportTab(widgets.HBox):
         return _card(history.present.pins[position], outcome, replace_by, move_up)
 
 
-# %% ../../nbs/panels/report_tab.ipynb #0a0fa189
+# %% ../../nbs/panels/report_tab.ipynb #33b56933
 _FORMS = {"html": "Download the report", "xlsx": "Download its tables for Excel", "py": "Copy it as Python"}
 
 
@@ -192,4 +192,6 @@ def _written(form: str, outcomes: list[tuple[Result | str, Pin]], title: str, no
         ]
         lines = "".join(f"    {part},\n" for part in parts)
         return f"import qualitykit as qk\n\nitems = [\n{lines}]\nqk.report(items, 'review.html', title={literal(title)})\n"
-    return report.report_workbook(items) if form == "xlsx" else report.report_html(items, title).encode()
+    return (
+        report.report_workbook(items, title) if form == "xlsx" else report.report_html(items, title).encode()
+    )

@@ -108,7 +108,7 @@ def stored(path: Path) -> bytes:
         raise InputError(f"The review '{path}' cannot be opened: {error.strerror}.") from error
 
 
-# %% ../../nbs/panels/review_file.ipynb #c6a5ad44
+# %% ../../nbs/panels/review_file.ipynb #afb60916
 class ReviewFile:
     "Keeps a review at `path`. `tell` hears of any trouble."
 
@@ -118,9 +118,14 @@ class ReviewFile:
         self._job.set_result(None)
 
     def load(self) -> Review | None:
-        "The saved review, if there is one."
-        self._seen = stored(self.path) if self.path.exists() else b""
-        return decoded(self._seen, self.path) if self._seen else None
+        "The saved review, if there is one. A file that cannot be understood is left alone, and nothing is saved over it."
+        try:
+            self._seen = stored(self.path) if self.path.exists() else b""
+            return decoded(self._seen, self.path.name) if self._seen else None
+        except InputError as error:
+            self.path = self.path.with_name(f"next-{self.path.name}")
+            self._tell(f"{error} It is left as it is, and this review is saved as {self.path.name}.")
+            return self.load() if self.path.name.count("next-") < 10 else None
 
     def save(self, review: Review) -> None:
         self._job.cancel()

@@ -86,7 +86,7 @@ class Grouping:
         return np.r_[self.count(rows) > 0, False][self.codes]
 
 
-# %% ../../nbs/panels/selection.ipynb #24503af4
+# %% ../../nbs/panels/selection.ipynb #1144bcae
 class Link:
     "What the marks of one result have to do with a `selection`. `find_groupings` is called when first needed."
 
@@ -120,7 +120,7 @@ class Link:
         "What to say of the mark under the pointer."
         rows = self.rows_of(picked)
         selected = f", {(rows & self.selection.chosen).sum():,} selected" * bool(self.selection.count)
-        size = f": {counted(rows.sum(), 'row')}{selected}" * (rows.sum() > len(picked.rows))
+        size = f": {counted(rows.sum(), 'row')}{selected}" * bool(rows.sum() > len(picked.rows))
         if len(picked.rows):
             return self.selection.name(picked.rows[0]) + size.replace(":", ", first of", 1)
         return "".join(f"{key}{size}" if isinstance(key, str) else size[2:] for key in picked.keys)

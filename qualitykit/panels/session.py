@@ -51,12 +51,13 @@ def _given(options: Options) -> dict[str, Any]:
     return {option: value for option, value in options.items() if value is not None}
 
 
-# %% ../../nbs/panels/session.ipynb #f10a8d92
+# %% ../../nbs/panels/session.ipynb #cea88347
 class TableSession:
     "A review's table. `on_change` is called after every change, `on_select` after a new selection, and `tell` with news."
 
     def __init__(self, review: Review, sources: Sources, tell: Callable[[str], None]) -> None:
-        self.on_change = self.on_select = lambda: None
+        self.on_change: Callable[[], None] = lambda: None
+        self.on_select = self.on_change
         self.history, self.sources, self.tell = History(review, lambda: self.on_change()), sources, tell
         self.selection: Selection | None = None
         self.data = DataTab(
@@ -117,7 +118,7 @@ class TableSession:
         self.data.change(exclude=row_numbers(excluded))
 
 
-# %% ../../nbs/panels/session.ipynb #78f13f52
+# %% ../../nbs/panels/session.ipynb #ef5421e7
 class Session(TableSession):
     "A review's table and panels. `on_lead` is told which panel to show next."
 
@@ -156,7 +157,7 @@ class Session(TableSession):
 
     def _panel_changed(self, panel: Panel, old: Call) -> None:
         name, options, review = old.analysis.__name__, panel.call.options, self.review
-        changed = frozenset(option for option in options if panel.call[option] != old[option])
+        changed = frozenset(option for option in options if options[option] != old.options.get(option))
         panels, question = review.panels, review.question
         if name in QUESTIONS["Start"] and changed & {"target", *FAILURE}:
             question = {**question, **{option: panel.call[option] for option in ("target", *FAILURE)}}

@@ -90,7 +90,7 @@ class Layout(widgets.Tab):
         self.selected_index, self._placing = index, False
 
 
-# %% ../../nbs/panels/workbench.ipynb #7bed813a
+# %% ../../nbs/panels/workbench.ipynb #73609818
 class Workbench(Layout):
     "A review on screen. `panels` holds those that have been opened, by analysis, and `data` is the Data tab."
 
@@ -100,29 +100,29 @@ class Workbench(Layout):
             Tools(self._to_rows, self._step),
             widgets.HTML().add_class("qk-needs"),
         )
-        self.file = path and ReviewFile(path, self.notice.tell)
-        self._first = _resumed(self.file and self.file.load(), like, asked)
+        self.file = ReviewFile(path, self.notice.tell) if path else None
+        self._first = _resumed(self.file.load() if self.file else None, like, asked)
         self._on_show: Any = None
-        sources = Sources(source, code, self.file and self.file.path.parent)
+        sources = Sources(source, code, path and path.absolute().parent)
         self.session = Session(self._first, sources, self.notice.tell)
         self.data, self.panels = self.session.data.wait(), self.session.panels
         if self.data.table is not None and self._first == Review(asked, asked) and "target" in asked:
             find(self.data.table, asked["target"])
-        super().__init__(self.tools, self.notice, self.open)
+        super().__init__(self.tools, self.notice, self.visit)
         self.session.on_lead, self.session.on_change, self.session.on_select = (
-            self.open,
+            self.visit,
             self._changed,
             self._highlight,
         )
         known = self._first.view[0] in (*PANELS, *_TABS)
-        self.open(*("Data",) if self.data.table is None else self._first.view if known else ("overview",))
+        self.visit(*("Data",) if self.data.table is None else self._first.view if known else ("overview",))
 
     def show(self, analysis: str) -> Panel | None:
         "Open the panel of the analysis with this name, such as 'pca', and return it, unless the table does not suit it."
         check_choice("analysis", analysis, tuple(PANELS))
-        return shown if isinstance(shown := self.open(analysis), Panel) else None
+        return shown if isinstance(shown := self.visit(analysis), Panel) else None
 
-    def open(self, name: str, page: str = "") -> Any:
+    def visit(self, name: str, page: str = "") -> Any:
         "Open a panel, or the tab 'Selection', 'Report' or 'Data', and return its widget."
         self._on_show = None
         try:
@@ -184,12 +184,12 @@ class Workbench(Layout):
 
     def _to_rows(self, page: str) -> None:
         self.selection_tab.screen.pages.value = page
-        self.open("Selection")
+        self.visit("Selection")
 
     def _step(self, back: bool) -> None:
         self.session.history.step(back)
         self.session.follow()
-        self.open(*self.session.review.view)
+        self.visit(*self.session.review.view)
 
     def _apply_to(self, source: Source, name: Any) -> None:
         if self.file:
@@ -199,10 +199,10 @@ class Workbench(Layout):
         applied = self.session.review.applied_to(self.session.sources.add(source, name))
         self.session.history.record(reading=applied.reading, pins=applied.pins)
         self.session.follow()
-        self.open("Report" if self.data.wait().opened else "Data")
+        self.visit("Report" if self.data.wait().opened else "Data")
 
 
-# %% ../../nbs/panels/workbench.ipynb #71141b7e
+# %% ../../nbs/panels/workbench.ipynb #b9d570db
 def _warm_up() -> None:
     lots = pd.DataFrame({"x": np.arange(8.0), "level": list("AABBCCDD"), "y": np.arange(8.0) ** 2})
     partition(lots, "y", min_split=2, min_leaf=1, prune=False)
@@ -225,9 +225,9 @@ def workbench(
     `review` is the file in which the review is kept and from which it is resumed: by default one named after the table,
     or False for none. `like` is the review of another table, to be applied to this one if it has none yet.
     """
-    shell, code = get_ipython(), source_code(table)  # type: ignore[no-untyped-call]
+    shell, code = get_ipython(), source_code(table)
     live = hasattr(shell, "kernel")
-    if live and code == "table":
+    if shell and live and code == "table":
         code = next(
             (name for name, value in shell.user_ns.items() if value is table and name[0] != "_"), code
         )

@@ -1,0 +1,266 @@
+"""A whole review without a browser: the question, linked selection, undo, pins, and the saved file."""
+
+import json
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import place_of, plant
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import qualitykit as qk
+from qualitykit.panels.live_chart import live_charts
+from qualitykit.panels.questions import PANELS
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plant().to_csv("runs.csv", index=False)
+    return "runs.csv"
+
+
+def charts(panel):
+    return list(live_charts(panel.wait()))
+
+
+def highlighted(live):
+    return live.link.highlights(live.chart)
+
+
+def exclude(bench, rows):
+    bench.select(rows)
+    bench.visit("Selection").buttons["Exclude these rows"].click()
+    bench.data.wait()
+
+
+def reopened(bench, source, *args, **options):
+    bench.file.wait()
+    return qk.workbench(source, *args, review=bench.file.path, **options)
+
+
+def handed_over(tab, form):
+    sent = []
+    tab.courier.send = lambda message, buffers=(): sent.append(message.get("text") or buffers[0])
+    tab.buttons[form].click()
+    tab.screen.runner.wait()
+    return sent[0]
+
+
+def test_it_opens_on_a_chart_and_builds_nothing_else():
+    bench = qk.workbench(plant())
+    assert list(bench.panels) == ["overview"] and len(charts(bench.panels["overview"])) == 3
+
+
+def test_the_question_reaches_the_other_panels():
+    bench = qk.workbench(plant(), "iron", above=26)
+    bench.show("logistic").change(inputs=["speed", "flow"])
+    bench.show("overview").change(above=28)
+    assert bench.show("logistic").wait().result.code == "qk.logistic(table, 'iron', inputs=['speed', 'flow'], above=28)"
+    bench.show("overview").controls["Target"].target.value = "temp"
+    assert bench.show("logistic").call["target"] == bench.show("control_chart").call["value"] == "temp"
+
+
+def test_a_box_on_a_cloud_selects_exactly_its_rows_everywhere():
+    table = plant(50_000)
+    bench = qk.workbench(table, "iron")
+    bench.show("overview").change(against="speed")
+    live = charts(bench.panels["overview"])[2]
+    live.gesture(*((live.frame.across(x), live.frame.up(y)) for x, y in ((9500.5, 30.5), (9800.5, 41.5))))
+    inside = table["speed"].between(9500.5, 9800.5) & table["iron"].between(30.5, 41.5)
+    assert bench.selected.index.equals(table.index[inside]) and f"{inside.sum():,}" in bench.tools.selected.description
+    [layer] = highlighted(charts(bench.show("pca"))[1])
+    assert sorted(layer.rows) == np.flatnonzero(inside).tolist()
+    tab = bench.visit("Selection")
+    tab.screen.runner.wait()
+    assert "in &#x27;iron&#x27;, &#x27;speed" in tab.screen.headline.value
+
+
+def test_levels_nodes_machines_and_subgroups_stand_for_their_rows():
+    table = plant().assign(batch=np.arange(400) // 5)
+    bench = qk.workbench(table, "iron", above=26)
+    bench.show("ca").change(rows="machine", columns="speed")
+    live = charts(bench.panels["ca"])[0]
+    live.gesture(place_of(live, live.chart.layers[0].tips[3]))
+    assert bench.selected.index.equals(table.index[table["machine"] == "M4"])
+    league = charts(bench.show("machines"))[0]
+    assert sum(len(layer.x) for layer in highlighted(league)) == 1
+    league.gesture(place_of(league, "M2"), shift=True)
+    assert set(bench.selected["machine"]) == {"M2", "M4"}
+
+    tree = charts(panel := bench.show("partition"))[0]
+    tree.gesture(place_of(tree, 3))
+    leaves = panel.wait().result.rows["leaf"]
+    assert bench.selected.index.equals(table.index[[f"{leaf:b}".startswith("11") for leaf in leaves.astype(int)]])
+
+    bench.show("control_chart").change(subgroup="batch")
+    spread = charts(bench.panels["control_chart"])[1]
+    spread.gesture(place := place_of(spread, 35))
+    assert bench.selected["batch"].tolist() == [7] * 5 and "lot L0035" in spread.tip_at(place)
+    spread.gesture((0.5, 3))
+    assert bench.selected.empty and not highlighted(spread)
+
+
+def test_exclusions_add_up_show_everywhere_and_are_in_the_code(runs):
+    bench, table = qk.workbench(runs, "iron"), qk.read(runs)
+    bench.data.change(where={"shift": ["early"]})
+    exclude(bench, bench.data.wait().table["iron"] > 33)
+    exclude(bench, bench.data.table["flow"] > 8)
+    kept = table[(table["shift"] == "early") & (table["iron"] <= 33) & (table["flow"] <= 8)]
+    gone = (table["shift"] == "early").sum() - len(kept)
+    panel = bench.show("pca").wait()
+    assert f"{gone} rows excluded" in panel.screen.footer.value and bench.tools.excluded.description == f"{gone} excluded ›"
+    assert f"rows excluded ({gone})" in " ".join(panel.result.findings)
+    assert_frame_equal(eval(panel.call.source), kept)
+    scores = charts(panel)[1]
+    assert f"lot {kept['lot'].iloc[9]}" in (tip := scores.tip_at(place_of(scores, 9))) and f"row {kept.index[9] + 1}" in tip
+
+
+@pytest.mark.parametrize("rows", [[0], [401], [(5, 3)], [1.5], "3", (1, 3), [(1, 400)], [(1, 2, 3)], [True], 7])
+def test_rows_that_cannot_be_excluded_are_refused(rows):
+    with pytest.raises(qk.InputError, match="xclude"):
+        qk.read(plant(), exclude=rows)
+
+
+def test_undo_and_redo_walk_through_every_kind_of_change():
+    bench = qk.workbench(plant(), "iron")
+    for count in (2, 3, 4):  # one drag of a slider
+        bench.show("pca").change(components=count)
+    bench.panels["pca"].wait().actions.pin.click()
+    exclude(bench, np.arange(400) < 7)
+    bench.data.change(roles={"flow": "ignored"})
+
+    def state():
+        return bench.show("pca").wait().result.code, len(bench.session.review.pins)
+
+    states = [state()]
+    while not bench.tools.undo.disabled:
+        bench.tools.undo.click()
+        states.append(state())
+    assert len(set(states)) == 5 and states[-1] == ("qk.pca(table, color='iron')", 0)
+    for expected in states[-2::-1]:
+        bench.tools.redo.click()
+        assert state() == expected
+
+
+def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs):
+    bench = qk.workbench(runs, "iron", above=26, review="r.json")
+    exclude(bench, np.arange(400) >= 150)
+    changes = {
+        "predict_quality": {"trees": 3, "folds": 2, "degree": 1},
+        "partition": {"force": {1: "flow"}},
+        "compare_charts": {"source": qk.distribution("gamma", 2)},
+        "surface": {"at": {"temp": 71.5}},
+    }
+    codes = {}
+    for name in PANELS:
+        bench.session.history.record(panels={**bench.session.review.panels, name: {**bench.session.options(name), **changes.get(name, {})}})
+        panel = bench.show(name).wait()
+        exec(panel.actions.script, names := {})
+        assert_series_equal(names["result"].summary, panel.result.summary)
+        assert_frame_equal(names["result"].terms, panel.result.terms)
+        assert names["result"].findings == panel.result.findings
+        codes[name] = panel.result.call.arguments
+    session = reopened(bench, runs, "iron", above=26).session
+    for name, arguments in codes.items():
+        assert bench.panels[name].call.but(**session.review.panels[name]).arguments == arguments
+
+
+def pinned_review(runs):
+    bench = qk.workbench(runs, "iron", above=26, review="r.json")
+    bench.data.change(where={"flow": (1, float("inf"))}, roles={"shift": "ignored"})
+    bench.show("logistic").wait().actions.pin.click()
+    exclude(bench, bench.data.table["iron"] > 36)
+    bench.show("logistic").change(cutoff=0.3)
+    bench.panels["logistic"].wait().actions.pin.click()
+    tab = bench.visit("Report")
+    tab.screen.runner.wait()
+    tab.notes.value, tab.cards.children[1].children[1].children[0].value = "<b>Ask</b> nights", "without the upset"
+    bench.show("logistic").turn_to("Terms")
+    return bench
+
+
+def test_a_review_comes_back_whole(runs):
+    bench = pinned_review(runs)
+    page = handed_over(bench.report_tab, "html").decode()
+    assert "&lt;b&gt;Ask" in page and "without the upset" in page and "Rows excluded" in page
+    again = reopened(bench, runs, "iron", above=26)
+    assert again.session.review == bench.session.review and again.panels["logistic"].screen.pages.value == "Terms"
+    assert again.panels["logistic"].wait().result.code == bench.panels["logistic"].wait().result.code
+    exec(handed_over(again.visit("Report"), "py"), names := {})
+    assert [item[0].findings for item in names["items"][1:]] == [pin.found[0].findings for pin in bench.session.review.pins]
+    assert len(pd.read_excel(BytesIO(handed_over(again.report_tab, "xlsx")), sheet_name=None, engine="calamine")) > 4
+    other = reopened(again, runs, "temp")
+    assert other.show("logistic").call["target"] == "temp" and len(other.session.review.pins) == 2
+
+
+def test_a_review_of_format_1_opens(runs):
+    Path("r.json").write_bytes((Path(__file__).parent / "format_1.review.json").read_bytes())
+    bench = qk.workbench(runs, "iron", above=26, review="r.json")
+    assert bench.panels["logistic"].wait().result.cutoff == 0.3 and len(bench.data.table) < 400
+    assert "without the upset" in handed_over(bench.visit("Report"), "html").decode()
+
+
+@pytest.mark.parametrize("how", ["like", "picker"])
+def test_a_review_applies_to_next_weeks_file(runs, how):
+    bench = pinned_review(runs)
+    plant(300, seed=1).to_csv("next.csv", index=False)
+    bench.file.wait()
+    before = Path("r.json").read_bytes()
+    if how == "like":
+        bench = qk.workbench("next.csv", like="r.json")
+    else:
+        bench.visit("Report").picker.path.value = "next.csv"
+        assert reopened(bench, runs, "iron", above=26).data.call.table == "next.csv"
+    code = bench.show("logistic").wait().result.code
+    assert "next.csv" in code and "cutoff=0.3" in code and "'shift': 'ignored'" in code and "exclude" not in code
+    assert "runs.csv" not in handed_over(bench.visit("Report"), "py")
+    assert any(json.loads(path.read_bytes())["reading"] == json.loads(before)["reading"] for path in Path().glob("*r.json"))
+
+
+def test_exclusions_survive_new_rows_but_not_other_rows(runs):
+    bench = pinned_review(runs)
+    pd.concat([plant(), plant(5, seed=2)]).to_csv(runs, index=False)
+    assert len(reopened(bench, runs, "iron", above=26).data.table) > len(bench.data.table)
+    plant()[::-1].to_csv(runs, index=False)
+    again = reopened(bench, runs, "iron", above=26)
+    assert again.show("pca") is None and "other lots" in again.data.screen.headline.value
+    again.tools.excluded.click()
+    again.selection_tab.buttons["Bring back excluded rows"].click()
+    assert again.show("pca").wait().result and "cannot be worked out" in handed_over(again.visit("Report"), "html").decode()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:200],
+        lambda text: text.replace('review": 1', 'review": 2'),
+        lambda text: text.replace('"logistic"', '"load"'),
+        lambda text: text.replace("0.3", "open('made', 'w')"),
+        lambda text: "[]",
+    ],
+)
+def test_a_review_that_cannot_be_understood_is_left_alone(runs, damage):
+    Path("r.json").write_text(text := damage((Path(__file__).parent / "format_1.review.json").read_text()))
+    bench = qk.workbench(runs, review="r.json")
+    bench.show("pca").change(components=2)
+    assert "cannot be opened" in bench.notice.words.value and reopened(bench, runs).session.review.panels
+    assert Path("r.json").read_text() == text and not Path("made").exists()
+
+
+def test_two_workbenches_on_one_review_lose_nothing(runs):
+    benches = [qk.workbench(runs, review="r.json") for _ in "ab"]
+    for bench, notes in zip(benches, "ab", strict=True):
+        bench.visit("Report").notes.value = notes
+        bench.file.wait()
+    assert sorted(json.loads(path.read_text())["notes"] for path in Path().glob("*r.json")) == ["a", "b"]
+
+
+def test_an_upload_outlives_the_kernel(runs):
+    bench, content = qk.workbench(runs, review="r.json"), b"p,q\n1.5,2\n2.5,1\n4.5,7\n"
+    upload = {"name": "../up.csv", "type": "", "size": 0, "content": memoryview(content), "last_modified": pd.Timestamp(0)}
+    bench.data.picker.upload.value = [upload]
+    bench.data.wait()
+    assert reopened(bench, runs).data.table["q"].tolist() == [2, 1, 7]
