@@ -37,10 +37,15 @@ def descendants(widget):
 def place_of(live, key):
     """Where a live chart has the box with this id, the point with this tip, or else the point of this row."""
     for layer in live.chart.layers:
-        keys = next((k for name in ("ids", "tips", "rows") if (k := getattr(layer, name, None)) is not None), [])
+        keys = next(
+            (k for name in ("ids", "tips", "rows") if (k := getattr(layer, name, None)) is not None), []
+        )
         if key in list(keys):
             i = list(keys).index(key)
-            x, y = ((getattr(layer, axis)[i] + getattr(layer, f"{axis}2", getattr(layer, axis))[i]) / 2 for axis in "xy")
+            x, y = (
+                (getattr(layer, axis)[i] + getattr(layer, f"{axis}2", getattr(layer, axis))[i]) / 2
+                for axis in "xy"
+            )
             return live.frame.across(x), live.frame.up(y)
     raise LookupError(key)
 

@@ -70,7 +70,9 @@ def test_it_says_when_nothing_need_change_and_when_nothing_is_known_to_help(stre
 
 def test_two_targets_at_once_from_a_row_of_the_table():
     lots = ovens()
-    advice = qk.soft_sensor(lots, ["strength", "shade"]).advise({"strength": 53, "shade": 12}, DIALS, lots.tail(1))
+    advice = qk.soft_sensor(lots, ["strength", "shade"]).advise(
+        {"strength": 53, "shade": 12}, DIALS, lots.tail(1)
+    )
     assert (advice.settings["oven"], advice.settings["speed"]) == pytest.approx((160, 40), abs=1.5)
     assert advice.verdict == "met" and "fan" not in advice.changes.index
 

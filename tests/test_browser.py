@@ -136,7 +136,8 @@ def downloaded(page, act):
 
 
 @pytest.mark.parametrize(
-    ("file", "other", "target"), [("cylinder_bands.csv", "humidity", "band_type"), ("secom.csv.gz", "s001", "label")]
+    ("file", "other", "target"),
+    [("cylinder_bands.csv", "humidity", "band_type"), ("secom.csv.gz", "s001", "label")],
 )
 def test_a_whole_review(shared, tmp_path, file, other, target):
     with lab(tmp_path, shared / "data" / file) as address, browser(address) as page:
@@ -145,7 +146,9 @@ def test_a_whole_review(shared, tmp_path, file, other, target):
             page.locator(".qk-workbench").get_by_role("button", name=name).first.click()
 
         def sees(selector, text):
-            expect(page.locator(f".qk-workbench {selector}:visible").first).to_contain_text(text, timeout=PATIENCE)
+            expect(page.locator(f".qk-workbench {selector}:visible").first).to_contain_text(
+                text, timeout=PATIENCE
+            )
 
         assert_fits(page, panel := settled(page))
         for name in (other, target):
@@ -176,16 +179,22 @@ def test_a_whole_review(shared, tmp_path, file, other, target):
         sees(".qk-actions", "Copied")
         exec(page.evaluate("navigator.clipboard.readText()"), names := {})
         assert names["result"].findings[0] == headline
-        assert downloaded(page, lambda: panel.locator(".qk-export select").select_option(index=3))[1:4] == b"PNG"
+        assert (
+            downloaded(page, lambda: panel.locator(".qk-export select").select_option(index=3))[1:4] == b"PNG"
+        )
         press("Pin")
         go_to(page, "Report")
         page.get_by_placeholder("Your note").fill("Seen on Monday")
-        assert eventually(page, lambda: any("Monday" in saved.read_text() for saved in tmp_path.glob("*.review.json")))
+        assert eventually(
+            page, lambda: any("Monday" in saved.read_text() for saved in tmp_path.glob("*.review.json"))
+        )
 
         page.locator(".qk-workbench").evaluate("bench => bench.classList.add('before')")
         page.get_by_title("Restart the kernel", exact=True).first.click()
         page.get_by_role("button", name="Confirm Kernel Restart").click()
-        expect(page.locator(".qk-workbench:not(.before) .qk-pin input")).to_have_value("Seen on Monday", timeout=PATIENCE)
+        expect(page.locator(".qk-workbench:not(.before) .qk-pin input")).to_have_value(
+            "Seen on Monday", timeout=PATIENCE
+        )
         report = downloaded(page, lambda: press("Download the report")).decode()
         assert "Seen on Monday" in report and f"Rows excluded: {count}" in report
         expect(open_tab(page, "pca").locator(".qk-headline")).to_have_text(headline)

@@ -84,7 +84,10 @@ def same_result(ours, theirs, charts=True):
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers, set_as_default=False) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
+        Client(workers, set_as_default=False) as client,
+    ):
         yield client
 
 

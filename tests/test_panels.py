@@ -1,22 +1,24 @@
 """Panels driven through their widgets, without a browser."""
 
 import gc
+import os
 from threading import Event
 
 import numpy as np
 import pandas as pd
 import pytest
 from cases import CASES, descendants, place_of, plant
-from ipywidgets import Checkbox, Dropdown, FloatText, IntSlider, IntText, SelectionSlider, Text, ToggleButtons
+from ipywidgets import Checkbox, Dropdown, FloatText, IntSlider, IntText, SelectionSlider, Text
 from ipywidgets.widgets.widget import _instances
 from pandas.testing import assert_series_equal
 
 import qualitykit as qk
 from qualitykit.core.progress import report
+from qualitykit.panels.live_chart import live_charts
 
 QUICK = [case for case in CASES if not case.slow]
 every = pytest.mark.parametrize("case", QUICK, ids=lambda case: case.name)
-ANALYSES = [case.name for case in QUICK]
+SEED = int(os.environ.get("QK_SEED", 0))  # set it to try other moves
 
 
 def marks(panel):
@@ -29,7 +31,7 @@ def marks(panel):
 
 
 def move_at_random(widget, rng):
-    if isinstance(widget, Dropdown | SelectionSlider | ToggleButtons):
+    if isinstance(widget, Dropdown | SelectionSlider):
         widget.index = int(rng.integers(len(widget.options))) if widget.options else None
     elif isinstance(widget, IntSlider):
         widget.value = rng.integers(widget.min, widget.max + 1)
@@ -169,24 +171,42 @@ AWKWARD = {
 }
 
 
+KINDS = Dropdown, SelectionSlider, IntSlider, Checkbox, Text, IntText, FloatText
+
+
 @pytest.mark.parametrize("kind", AWKWARD)
-@pytest.mark.parametrize("analysis", ANALYSES)
-def test_any_setting_gives_its_result_or_a_plain_message(kind, analysis):
-    table, rng = AWKWARD[kind], np.random.default_rng(0)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_every_control_gives_its_result_or_a_plain_message(kind, case):
+    table, rng = AWKWARD[kind], np.random.default_rng([SEED, len(case.name)])
     bench = qk.workbench(table)
-    if (panel := bench.show(analysis)) is None:
+    if (panel := bench.show(case.name)) is None:
         assert "needs" in bench.children[bench.selected_index].children[-1].value and kind != "ordinary"
         return
-    panel.change(**next(case.small for case in CASES if case.name == analysis))
-    kinds = Dropdown, SelectionSlider, ToggleButtons, IntSlider, Checkbox, Text, IntText, FloatText
-    for _ in range(30):
-        widgets = [widget for widget in descendants(panel.wait()) if isinstance(widget, kinds)]
-        move_at_random(widgets[rng.integers(len(widgets))], rng)
+    panel.change(**case.small)
+    moved, working = {panel.actions.export}, panel.call
+
+    def check():
         assert "fault in qualitykit" not in panel.wait().screen.headline.value, panel.call.code
-        if panel.result:
-            assert_series_equal(
-                eval(panel.result.code, {"qk": qk, "table": table}).summary, panel.result.summary
-            )
+        return panel.result
+
+    for page in panel.pages:
+        panel.turn_to(page)
+        while widgets := [w for w in descendants(panel.wait()) if isinstance(w, KINDS) and w not in moved]:
+            moved.add(widget := widgets[rng.integers(len(widgets))])
+            move_at_random(widget, rng)
+            if not check() and working:  # or every later move would only repeat the message
+                panel.call = working
+                panel.change()
+            working = panel.call if check() else None
+        for live in live_charts(panel) if check() else ():
+            live.tip_at(rng.random(2))
+            live.gesture(rng.random(2), rng.random(2) if rng.random() < 0.5 else None)
+    if result := check():
+        assert_series_equal(eval(result.code, {"qk": qk, "table": table}).summary, result.summary)
+        panel.actions.pin.click()
+    for name in ("Selection", "Report"):
+        (tab := bench.visit(name)).screen.runner.wait()
+        assert "fault in qualitykit" not in tab.screen.headline.value
 
 
 @pytest.mark.parametrize(

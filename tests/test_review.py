@@ -58,7 +58,10 @@ def test_the_question_reaches_the_other_panels():
     bench = qk.workbench(plant(), "iron", above=26)
     bench.show("logistic").change(inputs=["speed", "flow"])
     bench.show("overview").change(above=28)
-    assert bench.show("logistic").wait().result.code == "qk.logistic(table, 'iron', inputs=['speed', 'flow'], above=28)"
+    assert (
+        bench.show("logistic").wait().result.code
+        == "qk.logistic(table, 'iron', inputs=['speed', 'flow'], above=28)"
+    )
     bench.show("overview").controls["Target"].target.value = "temp"
     assert bench.show("logistic").call["target"] == bench.show("control_chart").call["value"] == "temp"
 
@@ -70,7 +73,10 @@ def test_a_box_on_a_cloud_selects_exactly_its_rows_everywhere():
     live = charts(bench.panels["overview"])[2]
     live.gesture(*((live.frame.across(x), live.frame.up(y)) for x, y in ((9500.5, 30.5), (9800.5, 41.5))))
     inside = table["speed"].between(9500.5, 9800.5) & table["iron"].between(30.5, 41.5)
-    assert bench.selected.index.equals(table.index[inside]) and f"{inside.sum():,}" in bench.tools.selected.description
+    assert (
+        bench.selected.index.equals(table.index[inside])
+        and f"{inside.sum():,}" in bench.tools.selected.description
+    )
     [layer] = highlighted(charts(bench.show("pca"))[1])
     assert sorted(layer.rows) == np.flatnonzero(inside).tolist()
     tab = bench.visit("Selection")
@@ -93,7 +99,9 @@ def test_levels_nodes_machines_and_subgroups_stand_for_their_rows():
     tree = charts(panel := bench.show("partition"))[0]
     tree.gesture(place_of(tree, 3))
     leaves = panel.wait().result.rows["leaf"]
-    assert bench.selected.index.equals(table.index[[f"{leaf:b}".startswith("11") for leaf in leaves.astype(int)]])
+    assert bench.selected.index.equals(
+        table.index[[f"{leaf:b}".startswith("11") for leaf in leaves.astype(int)]]
+    )
 
     bench.show("control_chart").change(subgroup="batch")
     spread = charts(bench.panels["control_chart"])[1]
@@ -111,14 +119,22 @@ def test_exclusions_add_up_show_everywhere_and_are_in_the_code(runs):
     kept = table[(table["shift"] == "early") & (table["iron"] <= 33) & (table["flow"] <= 8)]
     gone = (table["shift"] == "early").sum() - len(kept)
     panel = bench.show("pca").wait()
-    assert f"{gone} rows excluded" in panel.screen.footer.value and bench.tools.excluded.description == f"{gone} excluded ›"
+    assert (
+        f"{gone} rows excluded" in panel.screen.footer.value
+        and bench.tools.excluded.description == f"{gone} excluded ›"
+    )
     assert f"rows excluded ({gone})" in " ".join(panel.result.findings)
     assert_frame_equal(eval(panel.call.source), kept)
     scores = charts(panel)[1]
-    assert f"lot {kept['lot'].iloc[9]}" in (tip := scores.tip_at(place_of(scores, 9))) and f"row {kept.index[9] + 1}" in tip
+    assert (
+        f"lot {kept['lot'].iloc[9]}" in (tip := scores.tip_at(place_of(scores, 9)))
+        and f"row {kept.index[9] + 1}" in tip
+    )
 
 
-@pytest.mark.parametrize("rows", [[0], [401], [(5, 3)], [1.5], "3", (1, 3), [(1, 400)], [(1, 2, 3)], [True], 7])
+@pytest.mark.parametrize(
+    "rows", [[0], [401], [(5, 3)], [1.5], "3", (1, 3), [(1, 400)], [(1, 2, 3)], [True], 7]
+)
 def test_rows_that_cannot_be_excluded_are_refused(rows):
     with pytest.raises(qk.InputError, match="xclude"):
         qk.read(plant(), exclude=rows)
@@ -156,7 +172,12 @@ def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs):
     }
     codes = {}
     for name in PANELS:
-        bench.session.history.record(panels={**bench.session.review.panels, name: {**bench.session.options(name), **changes.get(name, {})}})
+        bench.session.history.record(
+            panels={
+                **bench.session.review.panels,
+                name: {**bench.session.options(name), **changes.get(name, {})},
+            }
+        )
         panel = bench.show(name).wait()
         exec(panel.actions.script, names := {})
         assert_series_equal(names["result"].summary, panel.result.summary)
@@ -177,7 +198,10 @@ def pinned_review(runs):
     bench.panels["logistic"].wait().actions.pin.click()
     tab = bench.visit("Report")
     tab.screen.runner.wait()
-    tab.notes.value, tab.cards.children[1].children[1].children[0].value = "<b>Ask</b> nights", "without the upset"
+    tab.notes.value, tab.cards.children[1].children[1].children[0].value = (
+        "<b>Ask</b> nights",
+        "without the upset",
+    )
     bench.show("logistic").turn_to("Terms")
     return bench
 
@@ -187,11 +211,19 @@ def test_a_review_comes_back_whole(runs):
     page = handed_over(bench.report_tab, "html").decode()
     assert "&lt;b&gt;Ask" in page and "without the upset" in page and "Rows excluded" in page
     again = reopened(bench, runs, "iron", above=26)
-    assert again.session.review == bench.session.review and again.panels["logistic"].screen.pages.value == "Terms"
+    assert (
+        again.session.review == bench.session.review
+        and again.panels["logistic"].screen.pages.value == "Terms"
+    )
     assert again.panels["logistic"].wait().result.code == bench.panels["logistic"].wait().result.code
     exec(handed_over(again.visit("Report"), "py"), names := {})
-    assert [item[0].findings for item in names["items"][1:]] == [pin.found[0].findings for pin in bench.session.review.pins]
-    assert len(pd.read_excel(BytesIO(handed_over(again.report_tab, "xlsx")), sheet_name=None, engine="calamine")) > 4
+    assert [item[0].findings for item in names["items"][1:]] == [
+        pin.found[0].findings for pin in bench.session.review.pins
+    ]
+    assert (
+        len(pd.read_excel(BytesIO(handed_over(again.report_tab, "xlsx")), sheet_name=None, engine="calamine"))
+        > 4
+    )
     other = reopened(again, runs, "temp")
     assert other.show("logistic").call["target"] == "temp" and len(other.session.review.pins) == 2
 
@@ -215,9 +247,14 @@ def test_a_review_applies_to_next_weeks_file(runs, how):
         bench.visit("Report").picker.path.value = "next.csv"
         assert reopened(bench, runs, "iron", above=26).data.call.table == "next.csv"
     code = bench.show("logistic").wait().result.code
-    assert "next.csv" in code and "cutoff=0.3" in code and "'shift': 'ignored'" in code and "exclude" not in code
+    assert (
+        "next.csv" in code and "cutoff=0.3" in code and "'shift': 'ignored'" in code and "exclude" not in code
+    )
     assert "runs.csv" not in handed_over(bench.visit("Report"), "py")
-    assert any(json.loads(path.read_bytes())["reading"] == json.loads(before)["reading"] for path in Path().glob("*r.json"))
+    assert any(
+        json.loads(path.read_bytes())["reading"] == json.loads(before)["reading"]
+        for path in Path().glob("*r.json")
+    )
 
 
 def test_exclusions_survive_new_rows_but_not_other_rows(runs):
@@ -229,7 +266,10 @@ def test_exclusions_survive_new_rows_but_not_other_rows(runs):
     assert again.show("pca") is None and "other lots" in again.data.screen.headline.value
     again.tools.excluded.click()
     again.selection_tab.buttons["Bring back excluded rows"].click()
-    assert again.show("pca").wait().result and "cannot be worked out" in handed_over(again.visit("Report"), "html").decode()
+    assert (
+        again.show("pca").wait().result
+        and "cannot be worked out" in handed_over(again.visit("Report"), "html").decode()
+    )
 
 
 @pytest.mark.parametrize(
@@ -260,7 +300,13 @@ def test_two_workbenches_on_one_review_lose_nothing(runs):
 
 def test_an_upload_outlives_the_kernel(runs):
     bench, content = qk.workbench(runs, review="r.json"), b"p,q\n1.5,2\n2.5,1\n4.5,7\n"
-    upload = {"name": "../up.csv", "type": "", "size": 0, "content": memoryview(content), "last_modified": pd.Timestamp(0)}
+    upload = {
+        "name": "../up.csv",
+        "type": "",
+        "size": 0,
+        "content": memoryview(content),
+        "last_modified": pd.Timestamp(0),
+    }
     bench.data.picker.upload.value = [upload]
     bench.data.wait()
     assert reopened(bench, runs).data.table["q"].tolist() == [2, 1, 7]

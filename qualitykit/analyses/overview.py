@@ -91,7 +91,7 @@ def _look(table: pd.DataFrame, name: Hashable, time: Hashable, *failure: Any) ->
     )
 
 
-# %% ../../nbs/analyses/overview.ipynb #cc436832
+# %% ../../nbs/analyses/overview.ipynb #96312000
 def _by_stretch(look: Look, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     starts = np.unique(
         np.linspace(0, len(look.rows), np.clip(len(look.rows) // 10, 1, 20), endpoint=False).astype(int)
@@ -106,7 +106,7 @@ def _by_stretch(look: Look, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def _run_chart(look: Look) -> Chart:
     across, x = _placed(_clock(look.order))
     trend = (
-        [] if look.column.levels else [Line(*_by_stretch(look, look.column.values), role="fit", name="mean")]
+        [] if look.column.levels else [Line(*_by_stretch(look, look.column.values), role="text", name="mean")]
     )
     return Chart(
         f"{shortened(look.column.name, 40)}, row by row", across, look.upright[0], [*look.points(x), *trend]

@@ -55,7 +55,7 @@ def _node_text(rules: Rules, node: int, top: int, folded: bool) -> tuple[str, st
     return _rule_text(rules, node), facts + " ▸" * folded
 
 
-# %% ../../nbs/analyses/tree_chart.ipynb #ccf95863
+# %% ../../nbs/analyses/tree_chart.ipynb #d9ce4641
 def _drawing(
     rules: Rules, shown: set[int], grown: set[int], kept: set[int], top: int = 1, selected: int = 0
 ) -> Chart:
@@ -97,7 +97,7 @@ def _drawing(
             role="context",
             name="" if real.all() else "pruned",
         ),
-        Line(outline_x, outline_y, role="fit", name="selected" * bool(selected)),
+        Line(outline_x, outline_y, role="fit", name="in focus" * bool(selected)),
         Labels(np.r_[left, left] + 6, np.r_[y + 9, y - 9], text=[*texts, *sizes], anchor="start"),
     ]
     x_limits, y_limits = (-3, right.max() + 3), (y.min() - _LINE / 2, _LINE / 2)

@@ -72,7 +72,7 @@ def _card(
     return widgets.VBox([widgets.HTML(title + words), row]).add_class("qk-pin")
 
 
-# %% ../../nbs/panels/report_tab.ipynb #45d333f2
+# %% ../../nbs/panels/report_tab.ipynb #765063ec
 class ReportTab(widgets.HBox):
     "The pins and notes of a session. `apply_to` hears of a file to which the review should be applied."
 
@@ -91,7 +91,7 @@ class ReportTab(widgets.HBox):
         )
         self.buttons = {kind: button(text, partial(self.refresh, kind)) for kind, text in _FORMS.items()}
         self.buttons["html"].button_style = "primary"
-        self.picker = SourcePicker(None, apply_to, "Apply to another file")
+        self.picker = SourcePicker(None, apply_to, "Apply to file")
         self.screen = Screen(["Pinned"], self.refresh)
         self.screen.body.children, self.screen.footer.value = (
             [widgets.Box([self.cards]).add_class("qk-page")],

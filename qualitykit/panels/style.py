@@ -83,7 +83,7 @@ _CONTROLS = f"""
 .qk-list .widget-checkbox {{ flex: none; height: 20px; line-height: 20px; }}
 """
 
-# %% ../../nbs/panels/style.ipynb #3d5d3671
+# %% ../../nbs/panels/style.ipynb #39c8943a
 _WORKBENCH = """
 .qk-options { gap: 3px; flex: none; margin-top: auto !important; overflow: visible; }
 .qk-options > .qk-control { flex-direction: row; align-items: center; }
@@ -102,15 +102,21 @@ _WORKBENCH = """
 .jp-OutputArea-child:has(.qk-panel, .qk-workbench) > .jp-OutputPrompt { display: none; }
 .jp-OutputArea:has(.qk-panel, .qk-workbench) > .jp-OutputArea-promptOverlay { display: none; }
 .jp-Cell:has(.qk-workbench):has(.jp-InputPlaceholder) > .jp-Cell-inputWrapper { display: none; }
-.qk-workbench.jupyter-widgets.widget-tab > .widget-tab-contents { padding: 0 10px; }
-.qk-toolbar { flex: none; height: 34px; gap: 4px; align-items: center; overflow: visible; --jp-widgets-inline-height: 24px; }
+.qk-workbench.jupyter-widgets.widget-tab > .widget-tab-contents { padding: 0 10px; overflow: visible; }
+.qk-workbench > .widget-tab-contents > .widget-vbox { overflow: visible; }
+.qk-toolbar { flex: none; flex-wrap: wrap; min-height: 34px; gap: 4px; align-items: center; overflow: visible; --jp-widgets-inline-height: 24px; }
 .qk-toolbar { border-bottom: 1px solid var(--jp-border-color2); margin: 0 0 5px; }
 .qk-toolbar .jupyter-widgets { margin: 0; }
 .qk-toolbar .widget-button { width: auto; flex: none; padding: 0 8px; }
 .qk-tools { margin-left: auto !important; gap: 4px; flex: none; overflow: visible; }
-.qk-question { background: none; font-weight: 600; color: var(--jp-ui-font-color1); border-radius: 0; }
-.qk-question.qk-current { box-shadow: 0 3px 0 var(--jp-brand-color1) !important; }
-.qk-question::after { font-weight: normal; color: var(--jp-ui-font-color2); }
+@media (min-width: 1340px) {
+  .qk-tools { position: absolute; top: -28px; right: -10px; z-index: 2; }
+  .qk-toolbar:not(:has(.qk-ask)) { min-height: 4px; border: none; }
+}
+.qk-toolbar .qk-ask:focus:not(:focus-visible) { outline: none; }
+.qk-ask { background: none; font-weight: 600; color: var(--jp-ui-font-color1); border-radius: 0; }
+.qk-ask.qk-current { box-shadow: 0 3px 0 var(--jp-brand-color1) !important; }
+.qk-ask::after { font-weight: normal; color: var(--jp-ui-font-color2); }
 .qk-toolbar .qk-selected { background: #F019B42E; }
 .qk-toolbar .qk-excluded { background: #E69F0055; }
 .qk-notice { align-items: center; background: #E69F0033; padding: 0 8px; flex: none; }

@@ -16,11 +16,11 @@ from .questions import PANELS
 from .session import Session
 
 
-# %% ../../nbs/panels/toolbar.ipynb #a2e3a837
+# %% ../../nbs/panels/toolbar.ipynb #21a5900d
 def question_button(analysis: str, on_click: Callable[[str], object]) -> widgets.Button:
     "The button that opens the panel of an analysis."
     made = button(PANELS[analysis][0], lambda: on_click(analysis), f"qk.{analysis}")
-    return made.add_class("qk-question").add_class(f"qk-ask-{analysis}")
+    return made.add_class("qk-ask").add_class(f"qk-ask-{analysis}")
 
 
 def method_names() -> widgets.HTML:
