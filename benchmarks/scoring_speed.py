@@ -33,7 +33,9 @@ def pca_peer(history):
     def score(rows):
         scaled = scaler.transform(rows)
         squares = pca.transform(scaled) ** 2
-        return squares @ (1 / pca.explained_variance_), np.einsum("ij,ij->i", scaled, scaled) - squares.sum(axis=1)
+        return squares @ (1 / pca.explained_variance_), np.einsum("ij,ij->i", scaled, scaled) - squares.sum(
+            axis=1
+        )
 
     return score
 
@@ -56,7 +58,12 @@ def cases(tags):
     history, new = table[:HISTORY], table[HISTORY:]
     pls = make_pipeline(StandardScaler(), PLSRegression(COMPONENTS)).fit(history, y[:HISTORY])
     yield "PCA monitor", qk.monitor(history, method="pca", components=COMPONENTS), pca_peer(history), new
-    yield "Soft sensor", qk.soft_sensor(history.assign(y=y[:HISTORY]), "y", components=COMPONENTS), pls.predict, new
+    yield (
+        "Soft sensor",
+        qk.soft_sensor(history.assign(y=y[:HISTORY]), "y", components=COMPONENTS),
+        pls.predict,
+        new,
+    )
 
 
 def main():
@@ -68,7 +75,9 @@ def main():
             for pieces, rounds, unit, scale in ((singles, 7, "µs", 1e6), ([new], 3, "ms", 1e3)):
                 times = seconds_each([peer, ours.score, ours.stream().score], pieces, rounds)
                 cells = " | ".join(f"{seconds * scale:,.0f} {unit}" for seconds in times)
-                print(f"| {name} | {tags} | {len(pieces[0]):,} | {cells} | {times[0] / times[1:].max():.1f} |")
+                print(
+                    f"| {name} | {tags} | {len(pieces[0]):,} | {cells} | {times[0] / times[1:].max():.1f} |"
+                )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 
 import qualitykit as qk
 from qualitykit.reading.sources import identify
-from qualitykit.reading.streaming import Layout, scan_file
+from qualitykit.reading.streaming import Layout, scan_pieces
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,9 @@ def test_cells_are_those_of_csv_wherever_blocks_are_cut(seed, monkeypatch):
         quoting=seed % 2 or seed % 3 // 2,
     ).writerows(rows)
     layout, encoding = Layout(",", ".", np.array([0, -1, 1])), ["utf-8", "utf-16"][seed // 15]
-    *columns, extra = scan_file(identify(text.getvalue().encode(encoding)), encoding, 1, layout).columns()
+    *columns, extra = next(
+        scan_pieces(identify(text.getvalue().encode(encoding)), encoding, 1, layout, np.inf)
+    ).columns()
     assert [
         list(row) for row in zip(*(cells.texts.to_pylist() for cells in columns), strict=True)
     ] == rows and not len(extra.rows)

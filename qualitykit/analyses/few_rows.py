@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["FEW", "FewRows", "clean_frame"]
 
-# %% ../../nbs/analyses/few_rows.ipynb #d59d8c70
+# %% ../../nbs/analyses/few_rows.ipynb #0ad11eef
 from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 from ..data.columns import level_text
 from ..data.design import Design
 
-# %% ../../nbs/analyses/few_rows.ipynb #9fc5eede
+# %% ../../nbs/analyses/few_rows.ipynb #358d9550
 FEW = 50
 _EXACT = {np.dtype(kind) for kind in (np.float64, np.int64, np.int32, np.int16, np.int8, np.bool_)}
 
@@ -39,13 +39,13 @@ class FewRows:
         "The design matrix, the rows' times if they have any, and those of the other columns that are there."
         if type(table) is not pd.DataFrame or not 0 < len(table) <= FEW:
             return None
-        place = {name: j for j, name in enumerate(table.columns.tolist())}
+        place: dict[Hashable, int] = {name: j for j, name in enumerate(table.columns.tolist())}
         others, dtypes = [name for name in self.others if name in place], table.dtypes.to_numpy()
         try:
             numbers = [place[name] for name in (*self.numbers, *others)]
             if len(place) < len(dtypes) or not _EXACT.issuperset(dtypes[numbers].tolist()):
                 return None
-            cells = table.to_numpy()
+            cells: Any = table.to_numpy()
             codes = [[v.codes[level_text(cell)] for cell in cells[:, place[v.name]]] for v in self.nominals]
         except KeyError:
             return None

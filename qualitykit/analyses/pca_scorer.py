@@ -15,7 +15,7 @@ from ..methods.limits import Limit
 from .scoring import RowScorer
 
 
-# %% ../../nbs/analyses/pca_scorer.ipynb #140076a8
+# %% ../../nbs/analyses/pca_scorer.ipynb #dffc2b1b
 @dataclass(frozen=True, eq=False)
 class PcaScorer(RowScorer):
     "The first `k` components, with the `limits` of T² and Q."
@@ -23,6 +23,10 @@ class PcaScorer(RowScorer):
     components: Components
     k: int
     limits: tuple[Limit, Limit]
+
+    def __post_init__(self) -> None:
+        if not 0 < self.k <= self.components.rank:
+            raise ValueError("there are not so many components")
 
     def judge(self, x: np.ndarray, t2: np.ndarray, q: np.ndarray) -> dict[str, np.ndarray]:
         "Each row's distances, whether they pass the limits, and its scores."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SurfaceScorer"]
 
-# %% ../../nbs/analyses/surface_scorer.ipynb #114a25c2
+# %% ../../nbs/analyses/surface_scorer.ipynb #7ac51e49
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +14,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..core.errors import InputError
 from ..methods.reduction import leverages
 from ..reading.table import Source
 from .scoring import WHOLE, RowScorer, Wanted
 
+# %% ../../nbs/analyses/surface_scorer.ipynb #b848dcf8
+_LONGEST_LAG = 10**6
 
-# %% ../../nbs/analyses/surface_scorer.ipynb #79291355
+
 @dataclass(frozen=True, eq=False)
 class SurfaceScorer(RowScorer):
     "The `estimates` from `n` rows, with their textbook `covariance` and variance `factors`, and each input's lag."
@@ -31,6 +34,10 @@ class SurfaceScorer(RowScorer):
     sigma: float
     n: int
     lags: dict[Hashable, int]
+
+    def __post_init__(self) -> None:
+        if not all(0 <= lag <= _LONGEST_LAG for lag in self.lags.values()):
+            raise InputError(f"A surface scores with lags of 0 to {_LONGEST_LAG:,} rows.")
 
     def band(self, values: list[np.ndarray], single: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         "The prediction with its 95% interval: for a `single` new row, or for the mean."
@@ -47,7 +54,7 @@ class SurfaceScorer(RowScorer):
         return dict(zip(("predicted", "lower", "upper"), self.band(values, single=True), strict=True))
 
     def start(self) -> dict[Hashable, np.ndarray] | None:
-        return {name: np.full(min(lag, self.n), np.nan) for name, lag in self.lags.items()} or None
+        return {name: np.full(lag, np.nan) for name, lag in self.lags.items()} or None
 
     def step(self, new: Source, memory: Any, wanted: Wanted = WHOLE) -> tuple[pd.DataFrame, Any]:
         return _with_lags(self, new, memory) if self.lags else super().step(new, memory)

@@ -181,7 +181,7 @@ def _parts(data: bytes, what: str, name: str) -> tuple[bytes, bytes]:
     return content, arrays
 
 
-# %% ../../nbs/core/packing.ipynb #892146ca
+# %% ../../nbs/core/packing.ipynb #aa1335d3
 _FAULTS = (
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, AssertionError, RuntimeError),
     *(MemoryError, EOFError, OSError, zipfile.BadZipFile, zlib.error),
@@ -193,7 +193,9 @@ def unpack(data: bytes, what: str, kinds: Mapping[str, str], name: str, trial: A
     parts = None
     try:
         parts = _parts(data, what, name)
-        value = _Reader(kinds, BytesIO(parts[1])).value(json.loads(parts[0]))
+        value = _Reader(kinds, arrays := BytesIO(parts[1])).value(json.loads(parts[0]))
+        if arrays.read(1):
+            raise ValueError("its arrays are not those that it lists")
         with np.errstate(all="ignore"):
             trial(value)
     except _FAULTS as error:

@@ -102,7 +102,7 @@ def running_average(values: np.ndarray, weight: float, start: np.ndarray | float
     return lfilter([weight], [1, weight - 1], values, axis=0, zi=carried)[0]
 
 
-# %% ../../nbs/methods/gauges.ipynb #82946c91
+# %% ../../nbs/methods/gauges.ipynb #a23f0672
 @dataclass(frozen=True, eq=False)
 class DynamicGauge:
     "The distance of each row, and three statistics of the errors of a `forecast` from `lags` rows."
@@ -111,6 +111,10 @@ class DynamicGauge:
     whitening: Whitening
     forecast: Whitening
     lags: int
+
+    def __post_init__(self) -> None:
+        if len(self.forecast.mean) != (self.lags + 1) * len(self.whitening.mean):
+            raise ValueError("the forecast does not fit its lags")
 
     def _follow(self, x: np.ndarray, ages: np.ndarray, trail: Trail) -> tuple[np.ndarray, ...]:
         "Each row's errors and surprise, and the three running averages."

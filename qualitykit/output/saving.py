@@ -112,7 +112,7 @@ class Model(Scoring):
         return "\n".join([f"{self.title}, from qk.{self.analysis}", *(f"- {line}" for line in lines)])
 
 
-# %% ../../nbs/output/saving.ipynb #61863228
+# %% ../../nbs/output/saving.ipynb #a864b148
 def _plant_data(model: Model) -> list[str]:
     held = f"The model holds the inputs of {counted(model.plant_rows, 'row')} of plant data"
     return [f"{held}, to tell unusual rows by. Share its file as you would that data."] * bool(
@@ -120,17 +120,12 @@ def _plant_data(model: Model) -> list[str]:
     )
 
 
-def _for_now(result: Any) -> Any:
-    name = result.call.analysis.__name__
-    return result.model if name in ("monitor", "soft_sensor") else None
-
-
 def as_model(source: Any) -> Model:
     "The model of a result or in a file. A model is returned as it is."
     if not isinstance(source, Result):
         return source if isinstance(source, Model) else load(source)
     name = source.call.analysis.__name__
-    scorer = getattr(source, "scorer", None) or _for_now(source)
+    scorer = getattr(source, "scorer", None)
     if scorer is None:
         raise InputError(
             f"qk.{name} describes a table, and has no model to save or to score with. To keep its findings, use qk.report."

@@ -5,22 +5,27 @@
 # %% auto #0
 __all__ = ["trim"]
 
-# %% ../../nbs/reading/body.ipynb #9a0a6e96
+# %% ../../nbs/reading/body.ipynb #6e8b927b
+from collections.abc import Iterable
 from functools import reduce
+from itertools import chain
+from operator import add
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
+from ..core.blocks import moments
 from ..core.wording import listed
 from ..data.ledger import Ledger
 from .cells import Cells, RawTable
 from .dates import is_stamp
-from .numbers import read_number
+from .numbers import decimal_mark, read_number
 from .options import Options
 from .words import is_status, is_total
 
 
-# %% ../../nbs/reading/body.ipynb #6ce82a9e
+# %% ../../nbs/reading/body.ipynb #91b83b7a
 def _is_typed(cells: Cells) -> bool:
     first = [text.strip() for text in cells.texts[:9].to_pylist()]
     typed = sum(bool(read_number(text)) or is_stamp(text) for text in first) + np.count_nonzero(
@@ -38,26 +43,44 @@ def _rough_numbers(cells: Cells, mark: str) -> np.ndarray:
     return numbers
 
 
-def _adds_up(raw: RawTable, row: int, above: np.ndarray, label: str, in_company: bool) -> bool:
-    extreme = label.lower().startswith(("min", "max"))
-    verdicts = []
-    for cells in filter(_is_typed, raw.columns.values()):
-        numbers = _rough_numbers(cells, raw.decimal)
-        values = numbers[above & ~np.isnan(numbers)]
-        if len(values) > 1 and not np.isnan(numbers[row]):
-            statistics = (
-                [values.min(), values.max()] if extreme else [values.sum(), values.mean(), np.median(values)]
-            )
-            statistics += [len(values), values.std(ddof=1)]
-            verdicts.append(bool(np.isclose(numbers[row], statistics, rtol=0.005).any()))
+def _mark_of(raw: RawTable, name: str) -> str:
+    return raw.decimal or decimal_mark(map(read_number, raw.columns[name].texts[-200:].to_pylist()))
+
+
+# %% ../../nbs/reading/body.ipynb #8283d894
+def _statistics(raw: RawTable, above: np.ndarray, earlier: Iterable[RawTable]) -> dict[str, list[float]]:
+    "Each typed column's least, greatest, sum, mean, median, count and standard deviation."
+    parts: dict[str, list[Any]] = {name: [] for name, cells in raw.columns.items() if _is_typed(cells)}
+    marks = {name: _mark_of(raw, name) for name in parts}
+    for piece, name in ((piece, name) for piece in chain(earlier, [raw]) for name in parts):
+        numbers = _rough_numbers(piece.columns[name], marks[name])
+        if len(values := numbers[~np.isnan(numbers) & (above if piece is raw else True)]):
+            parts[name].append((values.min(), values.max(), np.median(values), moments(values[:, None])))
+    found = {}
+    for name, figures in parts.items():
+        least, greatest, medians, sums = zip(*figures, strict=True) if figures else [()] * 4
+        if sums and (whole := reduce(add, sums)).n > 1:
+            mean, sd = whole.mean[0], np.sqrt(whole.covariance[0, 0])
+            found[name] = [min(least), max(greatest), mean * whole.n, mean, np.median(medians), whole.n, sd]
+    return found
+
+
+def _adds_up(
+    raw: RawTable, row: int, statistics: dict[str, list[float]], label: str, in_company: bool
+) -> bool:
+    extreme, verdicts = label.lower().startswith(("min", "max")), []
+    for name, figures in statistics.items():
+        if not np.isnan(value := _rough_numbers(raw.columns[name], _mark_of(raw, name))[row]):
+            expected = figures[:2] + figures[5:] if extreme else figures[2:]
+            verdicts.append(bool(np.isclose(value, expected, rtol=0.005).any()))
     return 2 * sum(verdicts) > len(verdicts) and (sum(verdicts) > 1 or not extreme or in_company)
 
 
-# %% ../../nbs/reading/body.ipynb #883985e8
+# %% ../../nbs/reading/body.ipynb #5182e524
 _CLOSING_ROWS = 8
 
 
-def _closing_rows(raw: RawTable, keep: np.ndarray) -> dict[int, str]:
+def _closing_rows(raw: RawTable, keep: np.ndarray, earlier: Iterable[RawTable]) -> dict[int, str]:
     "The totals and remarks at the end of a table, with their labels."
     candidates = {}
     for row in np.flatnonzero(keep)[:1:-1][:_CLOSING_ROWS].tolist():
@@ -76,10 +99,11 @@ def _closing_rows(raw: RawTable, keep: np.ndarray) -> dict[int, str]:
         candidates[row] = label, remark or misplaced
     above = keep.copy()
     above[list(candidates)] = False
+    statistics = {} if all(sure for _, sure in candidates.values()) else _statistics(raw, above, earlier)
     return {
         row: label
         for row, (label, sure) in candidates.items()
-        if sure or _adds_up(raw, row, above, label, len(candidates) > 1)
+        if sure or _adds_up(raw, row, statistics, label, len(candidates) > 1)
     }
 
 
@@ -102,9 +126,9 @@ def _repeated_headers(raw: RawTable) -> np.ndarray:
     return reduce(np.intersect1d, matches) if len(named) > 1 else np.array([], dtype=int)
 
 
-# %% ../../nbs/reading/body.ipynb #60a8d378
-def trim(raw: RawTable, options: Options, ledger: Ledger) -> None:
-    "Take out of `raw` the rows and columns that are not data."
+# %% ../../nbs/reading/body.ipynb #98b54e16
+def trim(raw: RawTable, options: Options, ledger: Ledger, earlier: Iterable[RawTable] = ()) -> None:
+    "Take out of `raw` the rows and columns that are not data. Its totals also cover the `earlier` pieces of its file."
     margins = [name for name in raw.unnamed if not raw.columns[name].filled().any()]
     ledger.note("empty", "empty columns without a name dropped", count=len(margins))
     for name in margins:
@@ -124,7 +148,7 @@ def trim(raw: RawTable, options: Options, ledger: Ledger) -> None:
         )
         keep &= raw.lines <= options.last_row
     else:
-        closing = _closing_rows(raw, keep)
+        closing = _closing_rows(raw, keep, earlier)
         ledger.note(
             "left out",
             "closing totals and remarks skipped",
