@@ -14,13 +14,14 @@ __all__ = [
     "race",
 ]
 
-# %% ../../nbs/methods/chart_race.ipynb #80e09236
+# %% ../../nbs/methods/chart_race.ipynb #5c8b6e49
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, special
 
+from ..core.blocks import spread
 from ..core.progress import report
 from .laws import SCORES, Law, fit_box_cox, law_of, mean_law, score_for
 from .run_lengths import Cusum, Ewma, tuned_cusum, tuned_ewma
@@ -170,7 +171,7 @@ def _simulated(
     return lanes | {"bound": bound}
 
 
-# %% ../../nbs/methods/chart_race.ipynb #911228cb
+# %% ../../nbs/methods/chart_race.ipynb #31e806a9
 def race(law: Law, size: int, arl0: float, shifts: np.ndarray, seed: int) -> dict[str, Lane]:
     "Each chart's ARL at `shifts`, which are in sigmas of the mean and include 0."
     means = mean_law(law, size)
@@ -191,10 +192,11 @@ def race(law: Law, size: int, arl0: float, shifts: np.ndarray, seed: int) -> dic
     if law.at(-3.0) <= 0 or size * law.cdf(0.0) > 0.5 / arl0:
         del exact["box-cox"]
     lanes = {name: _exact(arls()) for name, arls in exact.items()}
-    networks = {
-        name: chart
-        for name in ("5-5-3", "neural")
-        if (chart := neural_chart(law, size, arl0, name == "5-5-3", seed))
-    }
+    trained = spread(
+        lambda published: neural_chart(law, size, arl0, published, seed),
+        [True, False],
+        "Training the networks",
+    )
+    networks = {name: chart for name, chart in zip(("5-5-3", "neural"), trained, strict=True) if chart}
     simulated = _simulated(networks, law, size, arl0, shifts, seed)
     return lanes | {name: simulated.get(name, lanes["probability"]) for name in ("5-5-3", "neural", "bound")}

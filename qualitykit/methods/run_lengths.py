@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ["Cdf", "Ewma", "Cusum", "tuned_ewma", "tuned_cusum", "RunLength", "simulate_runs"]
 
-# %% ../../nbs/methods/run_lengths.ipynb #cb57839f
+# %% ../../nbs/methods/run_lengths.ipynb #e725c08a
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy import optimize, signal, special
+
+from ..core.blocks import spread
 
 Cdf = Callable[[np.ndarray], np.ndarray]
 
@@ -120,7 +122,7 @@ def tuned_cusum(slack: float, arl0: float, head_start: float = 0.0) -> Cusum:
     return Cusum(slack, _tuned(lambda height: Cusum(slack, height, head_start), arl0, 3.0), head_start)
 
 
-# %% ../../nbs/methods/run_lengths.ipynb #bef4d9e9
+# %% ../../nbs/methods/run_lengths.ipynb #c79bc3c8
 @dataclass(frozen=True)
 class RunLength:
     "An ARL, its standard error, and how many of its simulated runs were cut off. An exact one has no runs."
@@ -135,8 +137,9 @@ def simulate_runs(
     alarms: Callable[[np.ndarray], np.ndarray], runs: int, seed: int, longest: int = 2**13
 ) -> RunLength:
     "The ARL of a chart. `alarms` takes normal noise, with a row for each run, and says where the chart signals."
-    rng, lengths, cut_off = np.random.default_rng(seed), list[np.ndarray](), 0
-    for start in range(0, runs, 500):
+
+    def batch(start: int) -> tuple[np.ndarray, int]:
+        rng, lengths = np.random.default_rng([seed, start]), []
         noise = np.empty((min(500, runs - start), 0))
         while len(noise) and noise.shape[1] < longest:
             noise = np.hstack([noise, rng.standard_normal((len(noise), max(noise.shape[1], 64)))])
@@ -144,7 +147,8 @@ def simulate_runs(
             ended = signals.any(axis=1)
             lengths.append(signals[ended].argmax(axis=1) + 1)
             noise = noise[~ended]
-        lengths.append(np.full(len(noise), noise.shape[1]))
-        cut_off += len(noise)
-    every = np.concatenate(lengths)
+        return np.concatenate([*lengths, np.full(len(noise), noise.shape[1])]), len(noise)
+
+    lengths, unfinished = zip(*spread(batch, range(0, runs, 500), "Simulating runs"), strict=True)
+    every, cut_off = np.concatenate(lengths), sum(unfinished)
     return RunLength(float(every.mean()), float(every.std() / np.sqrt(runs)), runs, cut_off)
