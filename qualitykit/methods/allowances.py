@@ -17,13 +17,15 @@ from .level_scores import column_scores
 from .likelihood import Fit, steady_fit
 
 
-# %% ../../nbs/methods/allowances.ipynb #1ef1e1a6
+# %% ../../nbs/methods/allowances.ipynb #7bc4632a
 def bends(values: np.ndarray) -> np.ndarray:
     "Columns that together make any such broken line. A gap gives a row of NaN."
-    known = np.sort(values[~np.isnan(values)])
-    shares = (np.searchsorted(known, values) + np.searchsorted(known, values, "right")) / (2 * len(known))
-    tents = 1 - np.abs(4 * np.where(np.isnan(values), np.nan, shares)[:, None] - np.arange(1, 5))
-    return np.maximum(tents, 0)
+    distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    shares = (
+        np.where(np.isnan(distinct), np.nan, np.cumsum(counts) - counts / 2)
+        / counts[~np.isnan(distinct)].sum()
+    )
+    return np.maximum(1 - np.abs(4 * shares[:, None] - np.arange(1, 5)), 0)[which]
 
 
 def flags(values: np.ndarray) -> np.ndarray:
