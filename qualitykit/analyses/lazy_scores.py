@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["lazy_scores"]
 
-# %% ../../nbs/analyses/lazy_scores.ipynb #23b7a665
+# %% ../../nbs/analyses/lazy_scores.ipynb #256ce280
+import sys
 from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from ..core.errors import InputError
 from ..core.tall import job
 from ..data.lazy_rows import dask_frame
 from ..data.order import Order, order_like
-from ..reading.partitions import partition_jobs
+from ..reading.partitions import is_shuffled, partition_jobs
 from ..reading.table import Source
 from .readings import Intake
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from qualitykit.analyses.scoring import Scorer, Wanted
 
 
-# %% ../../nbs/analyses/lazy_scores.ipynb #a5fb391f
+# %% ../../nbs/analyses/lazy_scores.ipynb #90464273
 def _order_of(intake: Intake, seeks_time: bool, part: pd.DataFrame) -> Order:
     if intake.time in part:
         return order_like(
@@ -34,9 +35,8 @@ def _order_of(intake: Intake, seeks_time: bool, part: pd.DataFrame) -> Order:
     return intake.seek_order(intake.read_all(part)) if seeks_time else order_like(None, part)
 
 
-def _next_scores(
-    scorer: "Scorer", wanted: "Wanted", part: pd.DataFrame, carried: Any
-) -> tuple[pd.DataFrame, Any]:
+def _next_scores(scorer: "Scorer", wanted: "Wanted", part: Any, carried: Any) -> tuple[pd.DataFrame, Any]:
+    part = part() if callable(part) else part
     memory, latest = carried or (scorer.start(), -np.inf)
     order = _order_of(scorer.intake, scorer.seeks_time, part)
     if len(part) and (order.dated or order.column is not None):
@@ -50,20 +50,29 @@ def _next_scores(
     return scores, (memory, latest)
 
 
-# %% ../../nbs/analyses/lazy_scores.ipynb #3649c910
+# %% ../../nbs/analyses/lazy_scores.ipynb #ca4eae9e
+def _sealed(part: Any) -> Any:
+    "A function that reads the partition, or else its job."
+    import dask
+    from dask.optimization import cull
+
+    own = cull(part.dask, part.key)[0]
+    on_cluster = "distributed" in sys.modules and sys.modules["distributed"].futures_of(own)
+    return part if on_cluster or is_shuffled(own) else partial(dask.get, own, part.key)
+
+
+# %% ../../nbs/analyses/lazy_scores.ipynb #d03fe8f2
 def lazy_scores(scorer: "Scorer", new: Source, more: "Wanted", last: "Wanted") -> Any:
     "The scores of the partitions of `new`. `more` is what is wanted of each but the `last`."
     parts, empty = partition_jobs(new, None if scorer.seeks_time else scorer.intake.roles)
     like = scorer.score(empty)
     if not scorer.remembers:
         return dask_frame([job(scorer.score, part) for part in parts], like)
-    from dask import optimize
-    from dask.graph_manipulation import bind
-
     carried, scores = None, []
     for number, part in enumerate(parts, 1):
-        waiting = part if carried is None else bind(optimize(part)[0], carried)
-        both = job(partial(_next_scores, scorer, last if number == len(parts) else more), waiting, carried)
+        both = job(
+            partial(_next_scores, scorer, last if number == len(parts) else more), _sealed(part), carried
+        )
         carried = job(itemgetter(1), both)
         scores.append(job(itemgetter(0), both))
     return dask_frame(scores, like)

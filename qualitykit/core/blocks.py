@@ -9,6 +9,7 @@ __all__ = [
     "in_threads",
     "each_column",
     "sum_blocks",
+    "backend_was_chosen",
     "spread",
     "Moments",
     "moments",
@@ -82,12 +83,19 @@ def sum_blocks(piece: Callable[[slice], Any], n_rows: int, width: int) -> Any:
     return reduce(operator.add, in_threads(piece, row_blocks(n_rows, width), n_rows * width))
 
 
-# %% ../../nbs/core/blocks.ipynb #b34c4a4e
+# %% ../../nbs/core/blocks.ipynb #bd0e78a8
+def backend_was_chosen() -> bool:
+    "Whether the caller has given joblib several workers."
+    return "joblib" in sys.modules and sys.modules["joblib"].effective_n_jobs(None) > 1
+
+
 def spread(
     work: Callable[[_Item], _Piece], draws: Sequence[_Item], doing: str, cells: int = 0
 ) -> list[_Piece]:
     "`work` on each of `draws`, in order, through the joblib backend that the user chose. `cells` is as for threads."
-    if (joblib := sys.modules.get("joblib")) and joblib.effective_n_jobs(None) > 1:
+    if backend_was_chosen():
+        import joblib
+
         report(doing, 0)
         return joblib.Parallel()(joblib.delayed(work)(draw) for draw in draws)
     size = 8 if cells >= _THREADED_CELLS else 1

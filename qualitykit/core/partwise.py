@@ -177,7 +177,7 @@ def blanked(x: Tall, rows: np.ndarray) -> Tall:
     return _stepped(x, partial(_blank, np.sort(chosen_rows(x.rows, rows)))) if len(rows) else x
 
 
-# %% ../../nbs/core/partwise.ipynb #aef63d2a
+# %% ../../nbs/core/partwise.ipynb #f4ef7023
 def _gathered(x: Tall) -> Any:
     cuts = x.cuts()
     return job(partial(stitched, [cut.at for cut in cuts]), *map(x.block, cuts))
@@ -185,7 +185,7 @@ def _gathered(x: Tall) -> Any:
 
 def column_batches(n_rows: int, width: int) -> list[slice]:
     "Consecutive groups of columns that are small enough to be held whole."
-    size = max(MOST_CELLS // n_rows, 1)
+    size = max(MOST_CELLS // n_rows, 4)
     return [slice(first, first + size) for first in range(0, width, size)]
 
 

@@ -20,7 +20,8 @@ __all__ = [
     "tall_of",
 ]
 
-# %% ../../nbs/core/tall.ipynb #8ba57c35
+# %% ../../nbs/core/tall.ipynb #b3dc5811
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ from .blocks import single_threaded_algebra
 from .errors import InputError
 
 
-# %% ../../nbs/core/tall.ipynb #8095a7f4
+# %% ../../nbs/core/tall.ipynb #4902d32b
 def job(work: Callable[..., Any], *needs: Any) -> Any:
     "The call of `work` on the answers of the jobs that it `needs`."
     import dask
@@ -46,8 +47,10 @@ def run(jobs: Sequence[Any]) -> list[Any]:
     import dask
 
     # Jobs carry a number or two for each of their rows, which Dask would otherwise warn about.
-    quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
-    with quiet, single_threaded_algebra():
+    quiet = (
+        {"distributed.admin.large-graph-warning-threshold": "1 TB"} if "distributed" in sys.modules else {}
+    )
+    with dask.config.set(quiet), single_threaded_algebra():
         return list(dask.compute(*jobs))
 
 

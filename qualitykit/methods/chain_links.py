@@ -16,7 +16,7 @@ __all__ = [
     "chain_average",
 ]
 
-# %% ../../nbs/methods/chain_links.ipynb #5fd003ee
+# %% ../../nbs/methods/chain_links.ipynb #2b359c4f
 import math
 import warnings
 from collections import Counter
@@ -32,7 +32,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..core.blocks import row_blocks
+from ..core.blocks import backend_was_chosen, row_blocks
 from ..core.progress import Cancelled, report
 
 # %% ../../nbs/methods/chain_links.ipynb #e3280266
@@ -106,7 +106,7 @@ def _warnings_held() -> Iterator[None]:
             warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
-# %% ../../nbs/methods/chain_links.ipynb #38fdbede
+# %% ../../nbs/methods/chain_links.ipynb #e3f52213
 _HEAD_START = 0.01
 
 
@@ -117,7 +117,7 @@ def _answers(jobs: Iterable[Any], n_jobs: int | None) -> Iterator[Any]:
         with config_context(**settings):  # scikit-learn's settings are not inherited by a thread
             return Parallel(1)(first)
 
-    if n_jobs in (1, None):
+    if n_jobs in (1, None) or backend_was_chosen():
         yield from Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
         return
     with ThreadPoolExecutor(1) as pool:

@@ -5,25 +5,26 @@
 # %% auto #0
 __all__ = ["chance_eigenvalues", "count_above", "validation_errors"]
 
-# %% ../../nbs/methods/component_count.ipynb #eee6192f
+# %% ../../nbs/methods/component_count.ipynb #8e7021e6
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
+from ..core.blocks import spread
 from ..core.partwise import collected, summed
 from ..core.progress import steps
 from .components import Components, without_each
 
 
-# %% ../../nbs/methods/component_count.ipynb #b039112e
+# %% ../../nbs/methods/component_count.ipynb #d434ec2e
 def _eigenvalues(products: np.ndarray) -> np.ndarray:
     return np.linalg.eigvalsh(products)[::-1]
 
 
-def _shuffled(z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _shuffled(z: np.ndarray, seed: Sequence[int]) -> np.ndarray:
     "The eigenvalues after shuffling each row of `z`, which holds a column at unit length."
-    rng.permuted(z, axis=1, out=z)
+    z = np.random.default_rng(seed).permuted(z, axis=1)
     return _eigenvalues(z @ z.T if len(z) <= z.shape[1] else z.T @ z)
 
 
@@ -34,7 +35,7 @@ def _normal(n: int, p: int, rng: np.random.Generator) -> np.ndarray:
     return _eigenvalues(root @ root.T)
 
 
-# %% ../../nbs/methods/component_count.ipynb #02c32d32
+# %% ../../nbs/methods/component_count.ipynb #81c31269
 def chance_eigenvalues(x: np.ndarray, seed: int) -> np.ndarray:
     "For each rank, the eigenvalue that unrelated columns like those of `x` pass 5% of the time."
     (n, p), rng = x.shape, np.random.default_rng(seed)
@@ -44,9 +45,8 @@ def chance_eigenvalues(x: np.ndarray, seed: int) -> np.ndarray:
         x = collected(x)
         z = np.sort(np.ascontiguousarray(x.T - x.mean(axis=0)[:, None]), axis=1)
         z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-300)
-        draws = [
-            _shuffled(z, rng) for _ in steps(range(99 if x.size <= 5000 else 19), "Shuffling the columns")
-        ]
+        seeds = [(seed, draw) for draw in range(99 if x.size <= 5000 else 19)]
+        draws = spread(partial(_shuffled, z), seeds, "Shuffling the columns")
     found = np.sort(draws, axis=0)[-(len(draws) + 1) // 20]
     return np.pad(found, (0, p - len(found)))
 

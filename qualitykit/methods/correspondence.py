@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["Side", "Correspondence", "correspond", "is_thin", "simulated_p"]
 
-# %% ../../nbs/methods/correspondence.ipynb #a8f689c7
+# %% ../../nbs/methods/correspondence.ipynb #6c5987fa
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from ..core.progress import steps
+from ..core.blocks import spread
 from .components import largest_positive
 
 
@@ -86,7 +86,7 @@ def correspond(counts: np.ndarray) -> Correspondence:
     return Correspondence(counts, independent * counts.sum(), singular**2, *sides)
 
 
-# %% ../../nbs/methods/correspondence.ipynb #c1e806d0
+# %% ../../nbs/methods/correspondence.ipynb #1e8c93dd
 def is_thin(expected: np.ndarray) -> bool:
     "Whether a table breaks Cochran's rule."
     return bool(expected.min() < 1 or (expected < 5).mean() > 0.2)
@@ -97,11 +97,14 @@ def simulated_p(analysis: Correspondence, seed: int) -> tuple[float, int]:
     from scipy.stats import random_table  # half a second to import, and most tables never need it
 
     counts, expected = analysis.counts.round().astype(np.int64), analysis.expected
-    tables = random_table(counts.sum(axis=1), counts.sum(axis=0), seed=seed)
+    tables = random_table(counts.sum(axis=1), counts.sum(axis=0))
     draws = int(np.clip(2e7 / counts.size, 100, 2000)) // 100 * 100
     batch = 100 if counts.size < 10_000 else 5
-    as_extreme = 0
-    for _ in steps(range(draws // batch), "Drawing random tables"):
-        chi2 = ((tables.rvs(batch) - expected) ** 2 / expected).sum(axis=(1, 2))
-        as_extreme += int((chi2 >= analysis.chi2 * (1 - 1e-9)).sum())
-    return (as_extreme + 1) / (draws + 1), draws
+
+    def as_extreme(number: int) -> int:
+        drawn = tables.rvs(batch, random_state=np.random.default_rng([seed, number]))
+        return int(
+            (((drawn - expected) ** 2 / expected).sum(axis=(1, 2)) >= analysis.chi2 * (1 - 1e-9)).sum()
+        )
+
+    return (sum(spread(as_extreme, range(draws // batch), "Drawing random tables")) + 1) / (draws + 1), draws

@@ -9,6 +9,7 @@ __all__ = [
     "is_partitioned",
     "folder_store",
     "frame_parts",
+    "is_shuffled",
     "require_dask",
     "open_partitions",
     "partition_jobs",
@@ -16,11 +17,12 @@ __all__ = [
     "in_memory",
 ]
 
-# %% ../../nbs/reading/partitions.ipynb #63aace6c
+# %% ../../nbs/reading/partitions.ipynb #0d45e0a7
+import json
 import os
 import re
 import sys
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterable, Sequence
 from copy import deepcopy
 from functools import lru_cache, partial
 from importlib.util import find_spec
@@ -94,7 +96,7 @@ def _widened(schema: Any) -> Any:
     return pa.schema(fields, schema.metadata)
 
 
-# %% ../../nbs/reading/partitions.ipynb #973c091e
+# %% ../../nbs/reading/partitions.ipynb #cfdda027
 def _pieces(file: Any, width: int) -> list[tuple[Any, int]]:
     groups: list[list[Any]] = []
     for group in file.row_groups:
@@ -106,35 +108,45 @@ def _pieces(file: Any, width: int) -> list[tuple[Any, int]]:
     ]
 
 
-def _index_columns(schema: Any) -> list[str]:
-    return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
+# %% ../../nbs/reading/partitions.ipynb #0abf5dc5
+def _narrowed(schema: Any, names: Sequence[Hashable]) -> tuple[Any, bool]:
+    "The schema of some columns and the index, and whether an index is stored."
+    notes = schema.pandas_metadata or {"index_columns": [], "columns": []}
+    index = [name for name in notes["index_columns"] if isinstance(name, str)]
+    wanted = dict.fromkeys(map(str, [*names, *index]))
+    notes |= {"index_columns": index, "columns": [c for c in notes["columns"] if c["field_name"] in wanted]}
+    return pa.schema(map(schema.field, wanted), {"pandas": json.dumps(notes)}), bool(index)
 
 
-def _read_piece(piece: Any, schema: Any, names: Any, start: int) -> pd.DataFrame:
-    stored = _index_columns(schema)
-    columns = None if names is None else [*names, *stored]
-    table = piece.to_table(schema=schema, columns=columns, use_threads=False)
+def _read_piece(piece: Any, start: int, schema: Any, indexed: bool) -> pd.DataFrame:
+    table = piece.to_table(schema=schema, use_threads=False)
     frame = table.to_pandas(date_as_object=False, use_threads=False, split_blocks=True)
     if frame.index.name == "__null_dask_index__":
         frame.index.name = None
-    return frame if stored else frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+    return frame if indexed else frame.set_axis(pd.RangeIndex(start, start + len(frame)))
 
 
 def folder_store(folder: Any) -> tuple[Store, pd.DataFrame]:
     "The partitions of a folder of Parquet files, and a frame like them without rows."
     files, schema = _dataset(folder)
     pieces, sizes = zip(*(piece for file in files for piece in _pieces(file, len(schema))), strict=True)
-    bounds, empty = [0, *accumulate(sizes)], schema.empty_table().to_pandas(date_as_object=False)
-    return Store(lambda i, keys: job(partial(_read_piece, pieces[i], schema, keys, bounds[i])), bounds), empty
+    bounds, narrowed = [0, *accumulate(sizes)], lru_cache(4)(partial(_narrowed, schema))
+    store = Store(lambda i, names: job(partial(_read_piece, pieces[i], bounds[i], *narrowed(names))), bounds)
+    return store, schema.empty_table().to_pandas(date_as_object=False)
 
 
-# %% ../../nbs/reading/partitions.ipynb #763542dc
+# %% ../../nbs/reading/partitions.ipynb #4572cbec
 def frame_parts(frame: Any, names: Any) -> list[Any]:
     "A job for each partition of some columns of a Dask frame."
     import dask
 
     with dask.config.set({"optimization.tune.active": False, "dataframe.shuffle.method": "tasks"}):
         return frame[list(names)].to_delayed()
+
+
+def is_shuffled(graph: Iterable[Any]) -> bool:
+    "Whether a graph of jobs moves rows between partitions."
+    return any("shuffle" in str(key) for key in graph)
 
 
 def _checked(n_rows: int, part: pd.DataFrame) -> pd.DataFrame:
@@ -151,8 +163,7 @@ MOST_BYTES = 5 * 10**8
 def _frame_store(frame: Any) -> tuple[Store, pd.DataFrame]:
     parts, names = lru_cache(4)(partial(frame_parts, frame.copy())), list(frame.columns)
     sizes = run([job(len, part) for part in parts(tuple(names[:1]))])
-    shuffles = any("shuffle" in str(key) for key in parts(tuple(names[:1]))[0].dask)
-    if shuffles and 8 * sum(sizes) * len(names) > MOST_BYTES:
+    if is_shuffled(parts(tuple(names[:1]))[0].dask) and 8 * sum(sizes) * len(names) > MOST_BYTES:
         raise InputError(
             "The Dask frame would be sorted or joined again in every pass. Write it once, with table.to_parquet(folder), and give that folder."
         )
