@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-ROWS_PER_FILE = 10_000
+ROWS_PER_FILE = 7000
 FACTORS = 3
 SLOPES = {"tag_000": 0.8, "tag_001": -0.5}
 
@@ -80,8 +80,8 @@ def capped(name, folder, cap):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--cap", type=float, default=600, help="megabytes")
-    parser.add_argument("--columns", type=int, default=200)
+    parser.add_argument("--cap", type=float, default=700, help="megabytes")
+    parser.add_argument("--columns", type=int, default=300)
     parser.add_argument("--times", type=float, default=4, help="the folder's size, in caps")
     parser.add_argument("--only", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()

@@ -1,11 +1,12 @@
 """Results on partitions, on a two-worker cluster and without one, against the same results in memory."""
 
+import os
+import re
 import subprocess
 import sys
-import uuid
-from pathlib import Path
+from functools import partial
+from itertools import pairwise
 
-import dask
 import dask.dataframe as dd
 import joblib
 import numpy as np
@@ -16,6 +17,7 @@ from distributed import Client, LocalCluster
 import qualitykit as qk
 from qualitykit.core import partwise
 from qualitykit.core.blocks import spread
+from qualitykit.reading import partitions
 
 N = 6000
 CUTS = [0, 0, 1500, 1502, 1502, 4000, N]
@@ -50,17 +52,17 @@ CALLS = {
     "ca": lambda table: qk.ca(table, "press", "temp", color="shift"),
     "mca": lambda table: qk.mca(table),
     "monitor": lambda table: qk.monitor(table, period=(1, 4500)),
-    "soft_sensor": lambda table: qk.soft_sensor(table, "lab", TAGS, max_lag=6, bias_update=0.2),
+    "soft_sensor": lambda table: qk.soft_sensor(table, "lab", TAGS, max_lag=6, window=1, bias_update=0.2),
 }
 
 
 def in_parts(table, cuts=CUTS, read=pd.DataFrame.copy):
-    parts = [table.iloc[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False)]
+    parts = [table.iloc[start:stop] for start, stop in pairwise(cuts)]
     return dd.from_map(read, parts, meta=table.iloc[:0], enforce_metadata=False)
 
 
 def as_folder(table, folder, cuts=CUTS):
-    for number, (start, stop) in enumerate(zip(cuts, cuts[1:], strict=False), 8):
+    for number, (start, stop) in enumerate(pairwise(cuts), 8):
         table.iloc[start:stop].to_parquet(folder / f"part{number}.parquet", index=False)
     return folder
 
@@ -81,30 +83,127 @@ def same_result(ours, theirs, charts=True):
             np.testing.assert_allclose([layer.x, layer.y], [expected.x, expected.y], 1e-8, 1e-8, err_msg=name)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
-        Client(workers, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def client(cluster):
-    with dask.config.set(scheduler=cluster):
-        yield cluster
-
-
 @pytest.mark.parametrize("name", CALLS)
-def test_a_folder_gives_the_result_in_memory(name, tmp_path):
-    ours, theirs = CALLS[name](as_folder(TABLE, tmp_path)), CALLS[name](TABLE)
-    same_result(ours, theirs)
-    for table in theirs.tables:
-        assert ours.tables[table].frame.shape == theirs.tables[table].frame.shape
+def test_a_folder_gives_the_result_in_memory(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(partwise, "MOST_CELLS", 100)  # so that nothing is small enough to be held
+    same_result(CALLS[name](as_folder(TABLE, tmp_path)), CALLS[name](TABLE))
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_a_cluster_gives_the_result_in_memory(name, client):
-    same_result(CALLS[name](in_parts(TABLE)), CALLS[name](TABLE), charts=False)
+def dies_once(mark, part):
+    """Read a partition. The first worker to find the mark is killed."""
+    try:
+        os.remove(mark)
+    except FileNotFoundError:
+        return part.copy()
+    os._exit(1)
+
+
+def test_a_cluster_gives_the_results_in_memory_though_a_worker_is_killed(tmp_path):
+    whole, mark = TABLE.drop(columns=["flow", "load", "lot"]), tmp_path / "mark"
+    frame = in_parts(whole, [0, 0, 1900, 2300, N], partial(dies_once, mark))
+    quick = CALLS | {
+        "monitor": lambda table: qk.monitor(table, ["total", "temp"], "dynamic"),
+        "soft_sensor": lambda table: qk.soft_sensor(
+            table, "lab", ["total", "temp"], lags={"temp": 4}, window=0
+        ),
+    }
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as workers, Client(workers) as client:
+        for call in quick.values():
+            same_result(result := call(frame), call(whole), charts=False)
+        same_frame(result.score(frame).compute(), result.score(whole))
+
+        with joblib.parallel_config(backend="dask"):
+            assert os.getpid() not in spread(lambda _: os.getpid(), range(4), "Asking")
+            chance = qk.pca(whole[:300]).counts
+        assert chance.equals(qk.pca(whole[:300]).counts)
+
+        before, fit = set(client.nthreads()), qk.pca(frame)
+        mark.touch()
+        same_frame(fit.limits, qk.pca(whole).limits)
+        assert not mark.exists() and set(client.nthreads()) != before
+
+
+def test_rows_in_any_order_serve_the_analyses_that_do_not_look_back(tmp_path):
+    TABLE.drop(columns="lot").set_index("made").to_parquet(tmp_path, partition_cols=["shift"])
+    whole = pd.read_parquet(tmp_path)
+    for name in ("pca", "logistic", "ca"):
+        same_result(CALLS[name](tmp_path), CALLS[name](whole), charts=False)
+    with pytest.raises(qk.InputError, match=r"overlap in time.*sort_values"):
+        qk.monitor(tmp_path)
+    with pytest.raises(qk.InputError, match=r"goes back in the time index.*sort_values"):
+        qk.monitor(whole, TAGS).score(tmp_path).compute()
+
+
+def test_separation_by_a_level_of_one_partition_gives_firths_fit(monkeypatch):
+    whole = TABLE.assign(failed=TABLE["failed"] & (TABLE["press"] != "D"))
+    theirs = qk.logistic(whole, "failed", ["press"])
+    monkeypatch.setattr(partwise, "MOST_CELLS", 100)
+    ours = qk.logistic(in_parts(whole, [0, 4200, N]), "failed", ["press"])
+    assert ours.findings == theirs.findings and "Firth" in ours.findings[0]
+    same_frame(ours.terms, theirs.terms)
+
+
+MODELS = {
+    "pca": lambda table: qk.pca(table, TAGS),
+    "groups": lambda table: qk.logistic(table, "failed", TAGS, by="shift"),
+    "subgroups": lambda table: qk.control_chart(table, "temp", subgroup=7),
+    "monitor": lambda table: qk.monitor(table, TAGS),
+    "soft_sensor": lambda table: qk.soft_sensor(table, "lab", TAGS, lags={"temp": 4}, bias_update=0.2),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_scores_are_lazy_and_equal_those_in_memory(name, tmp_path):
+    model, reads = MODELS[name](TABLE[:1400]), []
+    lazy = model.score(in_parts(TABLE, read=lambda part: reads.append(1) or part))
+    assert isinstance(lazy, dd.DataFrame) and not reads
+    same_frame(lazy.compute(), expected := model.score(TABLE))
+    assert lazy.dtypes.equals(expected.dtypes)
+    same_frame(model.score(as_folder(TABLE, tmp_path)).compute(), expected)
+
+
+def test_a_model_fitted_on_partitions_is_saved_and_profiled(tmp_path):
+    ours, theirs = (qk.logistic(table, "failed", TAGS) for table in (in_parts(TABLE), TABLE))
+    same_frame(ours.profile().prediction, theirs.profile().prediction)
+    ours.save(tmp_path / "model")
+    same_frame(qk.load(tmp_path / "model").score(in_parts(TABLE)).compute(), theirs.score(TABLE))
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda table: qk.drivers(table, "temp"),
+        lambda table: qk.control_chart(table, "temp"),
+        lambda table: qk.logistic(table, "failed", select=True),
+        lambda table: qk.logistic(table, "failed", by="shift"),
+        lambda table: qk.logistic(table, "failed", TAGS).yardstick,
+    ],
+)
+def test_what_needs_memory_offers_samples_in_time_order(attempt):
+    table = in_parts(TABLE)
+    with pytest.raises(qk.InputError, match="needs the table in memory") as refusal:
+        attempt(table)
+    samples = [
+        eval(code, {"table": table}) for code in re.findall(r"table\.\w.*?compute\(\)", str(refusal.value))
+    ]
+    assert len(samples) == 2 and all(
+        0 < len(rows) < N and rows["made"].is_monotonic_increasing for rows in samples
+    )
+
+
+def test_other_analyses_read_a_small_folder_and_refuse_a_large_one(tmp_path, monkeypatch):
+    folder = as_folder(TABLE, tmp_path)
+    assert qk.control_chart(folder, "temp").findings == qk.control_chart(TABLE, "temp").findings
+    monkeypatch.setattr(partitions, "MOST_BYTES", 1000)
+    with pytest.raises(qk.InputError, match=r"qk.control_chart needs the table in memory.*read_parquet"):
+        qk.control_chart(folder, "temp")
+
+
+def test_dask_is_not_imported_for_a_table_in_memory():
+    code = "import sys, qualitykit as qk; t = qk.datasets.ring_spinning(); qk.pca(t).score(t); sys.exit('dask' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
