@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Study", "CapabilityResult", "capability"]
 
-# %% ../../nbs/analyses/capability.ipynb #d26dafd5
+# %% ../../nbs/analyses/capability.ipynb #b917d0f6
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +26,7 @@ from qualitykit.methods.capability_indices import (
 from ..core.calls import stage
 from ..core.charts import Axis, Boxes, Chart, Layer, Line, strokes
 from ..core.errors import InputError, check_choice, check_count, check_share
-from ..core.results import OnDemand, Result, Table
+from ..core.results import OnDemand, Result, Table, once_each
 from ..core.wording import counted, listed, number, p_value, percent, shortened
 from ..data.columns import is_constant
 from ..data.ledger import origin_findings
@@ -202,7 +202,7 @@ class CapabilityResult(Result):
         return OnDemand(indices=lambda: Table(title, self.terms.dropna(subset="estimate").round(2)))
 
 
-# %% ../../nbs/analyses/capability.ipynb #873cfe07
+# %% ../../nbs/analyses/capability.ipynb #b1bd705e
 def _summary(result: CapabilityResult) -> pd.Series:
     study = result.study
     figures = {
@@ -221,7 +221,7 @@ def _summary(result: CapabilityResult) -> pd.Series:
     }
     ppm = {
         "ppm_expected": 1e6 * share_outside(result.law, result.lower, result.upper),
-        "ppm_observed": 1e6 * result.outside.mean(),
+        "ppm_observed": 1e6 * np.count_nonzero(result.outside) / len(result.outside),
     }
     return pd.Series(figures | ppm, dtype=float)
 
@@ -238,7 +238,7 @@ def _index_table(result: CapabilityResult) -> pd.DataFrame:
     )
 
 
-# %% ../../nbs/analyses/capability.ipynb #305a9599
+# %% ../../nbs/analyses/capability.ipynb #29d965f8
 def _told(result: CapabilityResult, name: str) -> str:
     return "{:.2f} ({:.2f} to {:.2f})".format(*result.terms.loc[name])
 
@@ -254,7 +254,7 @@ def _headline(result: CapabilityResult) -> str:
     return (
         f"'{result.study.gathered.layout.value}' {verdict} an index of 1.33: {words} is {_told(result, name)}. "
         f"Expect {_per_million(result.summary['ppm_expected'])} out of specification; "
-        f"{result.outside.sum():,} of {counted(len(result.outside), 'reading')} were."
+        f"{np.count_nonzero(result.outside):,} of {counted(len(result.outside), 'reading')} were."
     )
 
 
@@ -288,16 +288,20 @@ def _findings(result: CapabilityResult) -> list[str]:
     return findings + [past] * bool(unstable)
 
 
-# %% ../../nbs/analyses/capability.ipynb #ace4c04a
-def _histogram(result: CapabilityResult) -> Chart:
-    study, values = result.study, result.study.groups.values
-    width, grain = np.ptp(values) / np.clip(2 * len(values) ** (1 / 3), 5, 60), study.fitted.grain
+# %% ../../nbs/analyses/capability.ipynb #40b66fab
+@once_each
+def _bars(study: Study) -> tuple[np.ndarray, np.ndarray, float]:
+    "The edges, counts and width of a histogram's bars, which do not depend on the specification."
+    values, grain = study.groups.values, study.fitted.grain
+    width = np.ptp(values) / np.clip(2 * len(values) ** (1 / 3), 5, 60)
     width = grain * np.ceil(width / grain) if grain else width
     counts = np.bincount(((values - values.min() + grain / 2) / width).astype(np.intp)).astype(float)
-    edges, limits = (
-        values.min() - grain / 2 + width * np.arange(len(counts) + 1),
-        np.array([result.lower, result.upper]),
-    )
+    return values.min() - grain / 2 + width * np.arange(len(counts) + 1), counts, width
+
+
+def _histogram(result: CapabilityResult) -> Chart:
+    study, values = result.study, result.study.groups.values
+    (edges, counts, width), limits = _bars(study), np.array([result.lower, result.upper])
     grid = np.linspace(min(edges[0], study.overall.at(-3.5)), max(edges[-1], study.overall.at(3.5)), 200)
     curves = [
         len(values) * (law.cdf(grid + width / 2) - law.cdf(grid - width / 2))

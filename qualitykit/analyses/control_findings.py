@@ -14,11 +14,11 @@ __all__ = [
     "limit_findings",
 ]
 
-# %% ../../nbs/analyses/control_findings.ipynb #8ffd082f
+# %% ../../nbs/analyses/control_findings.ipynb #03ddf49c
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from ..core.wording import counted, listed, number, p_value, percent
 from ..methods.baselines import Faults
@@ -127,7 +127,7 @@ def fault_findings(faults: Faults, means: np.ndarray, named: Namer, checked: boo
     return [f"{' '.join(findings)} The limits come from {basis}, so they have not widened to make room."]
 
 
-# %% ../../nbs/analyses/control_findings.ipynb #eaee3000
+# %% ../../nbs/analyses/control_findings.ipynb #d4a5daef
 def _traits(model: MeasurementChart) -> list[str]:
     "The ways in which the process is not the textbook's."
     baseline, traits = model.baseline, []
@@ -147,10 +147,7 @@ def _traits(model: MeasurementChart) -> list[str]:
             f"the means vary {number(ratio, 2)} times as much as the spread within subgroups explains"
         )
     if truth.law.shape is not None and (not baseline.diagnosis or baseline.diagnosis.normal_p < 0.01):
-        skew, long = truth.law.skewness, truth.law.kurtosis > 3
-        if found := baseline.diagnosis:  # far tails are a guess, and would rule the law's own skewness
-            values = found.stable.means if truth.mean_size else found.stable.values
-            skew = stats.skew(values - values.mean())
+        skew, long = (baseline.diagnosis or truth.law).skewness, truth.law.kurtosis > 3
         shape = (
             f"are skewed (skewness {skew:.1f}"
             if abs(skew) > 0.3

@@ -16,12 +16,13 @@ __all__ = [
     "doubting_means",
 ]
 
-# %% ../../nbs/methods/baselines.ipynb #bb0c0706
+# %% ../../nbs/methods/baselines.ipynb #56d88885
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from qualitykit.methods.stability import (
     Changes,
@@ -215,7 +216,7 @@ def _outliers(groups: Subgroups) -> np.ndarray:
     return apart
 
 
-# %% ../../nbs/methods/baselines.ipynb #60c56893
+# %% ../../nbs/methods/baselines.ipynb #fb0cc401
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     """A baseline's faults, its subgroups at the usual `level`, and the `stable` ones among those.
@@ -228,6 +229,12 @@ class Diagnosis:
     stable: Subgroups
     process: Process
     normal_p: float
+
+    @cached_property
+    def skewness(self) -> float:
+        "That of the readings themselves. The law's would be ruled by its far tails, which are a guess."
+        values = self.stable.means if self.process.mean_size else self.stable.values
+        return float(stats.skew(values - values.mean()))
 
 
 def _stable_process(
