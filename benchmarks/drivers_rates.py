@@ -4,6 +4,7 @@ python benchmarks/drivers_rates.py [level] [power] [whole] [pruning] [window] [s
 
 All data are simulated. `level` and `power` run the search's first round on arrays, which is what decides whether
 anything is confirmed, and spares reading 600 columns thousands of times. `whole` goes through `qk.drivers`.
+drivers_oracle.py gives the power that no valid test can pass.
 """
 
 import sys
@@ -12,7 +13,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 from plant_noise import remembering, unrelated
-from scipy import special
+from scipy import signal, special
 
 import qualitykit as qk
 from qualitykit.methods.driver_round import Draws, Round
@@ -21,28 +22,30 @@ from qualitykit.methods.shapes import tamed
 
 ROWS, SIGNALS, PERMUTATIONS = 126, 600, 199
 MEMORIES = [f"autocorrelation {memory}" for memory in (0, 0.9, 0.97, 1)]
+AWKWARD = ["seasonal", "stepped", "unevenly sampled", "skewed", "long-tailed"]
+FRESH = ", target under fresh noise"
 OTHERS = [
+    "smooth",
+    "sawtooth",
+    "stepped at shared shutdowns",
     "autocorrelation 0.3",
     "random walk under noise",
-    "smooth",
     "two machines in turn",
     "trending",
     "ageing curve",
-]
-OTHERS += [
-    "seasonal",
     "weekday pattern",
-    "sawtooth",
-    "stepped",
-    "stepped at shared shutdowns",
     "noisy spell",
-    "skewed",
+    "seasonal, unevenly sampled",
+    "gappy",
+    "nominal",
 ]
-OTHERS += ["unevenly sampled", "seasonal, unevenly sampled", "gappy", "nominal"]
 
 
 def history(rng, kind, n=ROWS, p=SIGNALS):
     """Times, signals, and one more series of the same kind."""
+    if kind == "long-tailed":  # Student's shocks, with 3 degrees of freedom
+        series = signal.lfilter([1], [1, -rng.choice([0, 0.9, 1])], rng.standard_t(3, (n, p + 1)), axis=0)
+        return np.arange(n, dtype=float), series[:, :p], series[:, p]
     times, series = unrelated(rng, "autocorrelation 0.9" if kind in ("gappy", "nominal") else kind, n, p + 1)
     signals = series[:, :p].copy()
     if kind == "gappy":  # outages of several rows, and single readings
@@ -72,7 +75,9 @@ def first_round(rng, kind, times, signals, targets):
 
 
 def level(rng, kind):
-    times, signals, y = history(rng, kind)
+    times, signals, y = history(rng, kind.removesuffix(FRESH))
+    if kind.endswith(FRESH):
+        y = y / y.std() + rng.normal(size=ROWS)
     return [
         p.min() <= 0.05
         for p in first_round(rng, kind, times, signals, [y, failing(y, 0.5), failing(y, 0.15)])
@@ -82,7 +87,10 @@ def level(rng, kind):
 def power(rng, kind):
     times, signals, noise = history(rng, kind)
     alike, fresh = signals[:, 0] + noise, signals[:, 0] / signals[:, 0].std() + rng.normal(size=ROWS)
-    targets = [alike, failing(alike, 0.5), fresh, failing(fresh, 0.5)]
+    # Half of the process's variance is more or less than half in any 126 rows. A random walk has only its average.
+    spread = np.sqrt(signals.var(axis=0).mean()) if kind in ("autocorrelation 1", "stepped") else 1
+    on_average = signals[:, 0] / spread + rng.normal(size=ROWS)
+    targets = [alike, fresh, on_average, failing(alike, 0.5), failing(fresh, 0.5)]
     return [p[0] <= 0.05 for p in first_round(rng, kind, times, signals, targets)]
 
 
@@ -148,10 +156,15 @@ WHOLE = [
     "lag 3, 6 lags",
 ]
 TABLES = {
-    level: (["Numeric", "Half fail", "15% fail"], dict.fromkeys(MEMORIES, 400) | dict.fromkeys(OTHERS, 150)),
+    level: (
+        ["Numeric", "Half fail", "15% fail"],
+        dict.fromkeys([*MEMORIES, MEMORIES[3] + FRESH, *AWKWARD], 400)
+        | dict.fromkeys(OTHERS[:3], 150)
+        | dict.fromkeys(OTHERS[3:], 100),
+    ),
     power: (
-        ["Numeric", "Half fail", "Numeric, fresh noise", "Half fail, fresh noise"],
-        dict.fromkeys([*MEMORIES, "stepped"], 150),
+        ["Numeric", "Fresh noise", "Fresh noise, half on average", "Half fail", "Half fail, fresh noise"],
+        dict.fromkeys([*MEMORIES, "stepped"], 150) | dict.fromkeys(MEMORIES[2:], 300),
     ),
     whole: (["Found", "Anything false"], dict.fromkeys(WHOLE, 150)),
     pruning: (

@@ -69,6 +69,26 @@ def test_a_slow_driver_under_fresh_noise_is_found():
     assert confirmed(search(table, table[3] + series(5, 400, memory=0)[0])) == [3]
 
 
+def test_a_slow_driver_is_found_though_the_clock_could_explain_its_drift():
+    results = []
+    for seed in range(16):
+        table = series(seed, memory=1)
+        results.append(search(table, table[3] + series(100 + seed, memory=0)[0]))
+    clocked = [result for result in results if result.verdicts.round_of(3).terms]
+    assert len(clocked) >= 6 and sum(3 in confirmed(result) for result in clocked) >= len(clocked) - 1
+
+
+@pytest.mark.parametrize("pattern", [np.arange(126) % 7 > 4, np.arange(126) > 80], ids=["weekend", "step"])
+def test_a_clean_copy_of_the_clock_is_drift_in_a_later_round_too(pattern):
+    copies = 0
+    for seed in range(6):
+        table = series(seed, p=6, memory=0).assign(calendar=1.0 * pattern)
+        found = confirmed(search(table, 6 * table[1] + 4 * table["calendar"] + table.pop(0)))
+        assert found[0] == 1
+        copies += "calendar" in found
+    assert copies <= 1
+
+
 def test_nominals_gaps_and_skew():
     table, rng = np.exp(series(6, 300, 10, memory=0.5)), np.random.default_rng(0)
     table["machine"] = rng.choice(list("ABCDEFGH"), 300)

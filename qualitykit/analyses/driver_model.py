@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Searched", "search_table", "Verdicts"]
 
-# %% ../../nbs/analyses/driver_model.ipynb #81b02a42
+# %% ../../nbs/analyses/driver_model.ipynb #8034b20a
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,12 +21,12 @@ from ..data.sample import Sample, prepare
 from ..data.targets import Target, define_target
 from ..data.variables import Variable
 from ..methods.driver_round import MOST_ALPHA, Draws, Round
-from ..methods.driver_search import Found, PlainView, Search, like_the_target
+from ..methods.driver_search import Found, PlainView, Search
 from ..methods.wander import Lens, waves
 from .signal_search import earlier_values, most_rows, search_signals
 
 
-# %% ../../nbs/analyses/driver_model.ipynb #6c9591e7
+# %% ../../nbs/analyses/driver_model.ipynb #54bd4257
 @dataclass(frozen=True, eq=False)
 class Searched:
     "A target, its signals, and the search among them."
@@ -44,8 +44,8 @@ class Searched:
     @cached_property
     def chance_r2(self) -> tuple[np.ndarray, np.ndarray]:
         shuffled = self.plain.r2_by_chance(self.plain.shuffled)
-        drifts = self.search.round_after(()).drifts
-        return self.plain.r2_by_chance(like_the_target(self.search)) if drifts else shuffled, shuffled
+        first = self.search.round_after(())
+        return self.plain.r2_by_chance(first.recipe) if first.drifts else shuffled, shuffled
 
     def at_level(self, alpha: float) -> "Verdicts":
         if alpha not in self._verdicts:

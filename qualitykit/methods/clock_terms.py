@@ -43,7 +43,7 @@ def _trends(clock: np.ndarray) -> Iterator[ClockTerm]:
         yield ClockTerm("trend", (), powers[:degree], price)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #ffe3ed14
+# %% ../../nbs/methods/clock_terms.ipynb #3cc840de
 def clocks(times: np.ndarray) -> list[np.ndarray]:
     "The rows counted from 0 to 1, and also their `times` on that scale if the sampling is uneven."
     rows, length = np.linspace(0, 1, len(times)), np.ptp(times)
@@ -59,6 +59,11 @@ def periodogram(series: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.n
     useful = (repeats >= 1.5) & (repeats <= len(clock))
     power = [np.abs(fft.rfft(np.bincount(places, row - row.mean()), size)[useful]) ** 2 for row in series]
     return repeats[useful], np.array(power) + 1e-30
+
+
+def _on_whole_rows(repeats: float, n: int) -> float:
+    whole = (n - 1) / round((n - 1) / repeats)
+    return whole if abs(whole - repeats) < 0.15 else repeats
 
 
 def cycles(repeats: float, clock: np.ndarray, search_price: float) -> Iterator[ClockTerm]:
@@ -101,7 +106,7 @@ def _steps(series: np.ndarray) -> Iterator[ClockTerm]:
         yield ClockTerm("steps", tuple(rows), step_columns(n, rows), len(rows) * (2 * np.log(n) + 2) + 2)
 
 
-# %% ../../nbs/methods/clock_terms.ipynb #5f6cf731
+# %% ../../nbs/methods/clock_terms.ipynb #c4ddf942
 @dataclass(frozen=True, eq=False)
 class Clock:
     "The rows' rising `times`, the `usual` terms that are always worth trying, and whether to search for steps."
@@ -121,7 +126,8 @@ class Clock:
             yield from _trends(clock)
             repeats, power = periodogram(np.array([plain, whitened]), clock)
             for peak in np.unique(power.argmax(axis=1)):
-                yield from cycles(repeats[peak], clock, price)
+                found = _on_whole_rows(repeats[peak], len(clock)) if clock is scales[0] else repeats[peak]
+                yield from cycles(found, clock, price)
         if self.steps:
             yield from _steps(plain)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MOST_ALPHA", "Best", "best_of_each", "Draws", "Round"]
 
-# %% ../../nbs/methods/driver_round.ipynb #8acf27dc
+# %% ../../nbs/methods/driver_round.ipynb #6e6fe358
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,10 +21,11 @@ from qualitykit.methods.surrogates import (
     shuffled_spells,
 )
 
+from .accounts import accounts
 from .clock_terms import Clock, clock_terms
 from .evidence import Chance, Evidence
 from .shapes import Family
-from .spell_depth import depth, hidden_memory
+from .spell_depth import depth, flickers, hidden_memory
 from .wander import Catalogue, Lens, Wander, fit_wander, waves
 
 
@@ -64,27 +65,27 @@ class Draws:
         return max(self.count // 4, min(self.count, 100))
 
 
-# %% ../../nbs/methods/driver_round.ipynb #607477e5
+# %% ../../nbs/methods/driver_round.ipynb #29c771a0
 def _spell_memory(y: np.ndarray) -> float:
     "The memory of the number behind a centred two-valued target if it is long, or else 0."
-    if len(np.unique(y)) != 2 or (keep := hidden_memory(y)) < 0.7:
+    if len(np.unique(y)) != 2 or (keep := hidden_memory(y)) < 0.7 or flickers(y):
         return 0
     return keep if y[1:] @ y[:-1] / (y @ y) > 3 / np.sqrt(len(y)) else 0
 
 
-# %% ../../nbs/methods/driver_round.ipynb #e4cc30ee
+# %% ../../nbs/methods/driver_round.ipynb #34aab57d
 def _guard_recipes(test: "Round") -> list[Recipe]:
     if not test.timed:
         return [flipped_shocks(test.left, test.wander, stretch=2)]
     stretch = max(min(2 * len(test.y) ** (1 / 3), len(test.y) / 10), 2)
     flipped = flipped_shocks(test.left, test.wander, stretch)
-    guards = [flipped, rolled_shocks(test.left, test.wander), flipped_waves(test.left)]
+    guards = list(map(test.whole, [flipped, rolled_shocks(test.left, test.wander), flipped_waves(test.left)]))
     if test.wander.remembers and not len(test.drivers) and len(np.unique(test.y)) == 2:
         guards.append(shuffled_spells(test.y, partial(depth, keep=test.keep) if test.keep else np.asarray))
     return guards
 
 
-# %% ../../nbs/methods/driver_round.ipynb #2af07cc8
+# %% ../../nbs/methods/driver_round.ipynb #044b7e6d
 class Round:
     "The test of every signal against `y`, given the waves of the `drivers` so far. No `clock` means independent rows."
 
@@ -103,10 +104,20 @@ class Round:
         self.terms = clock_terms(self.target, drivers, clock) if clock else []
         known = np.vstack([drivers, *(term.columns for term in self.terms)])
         self.wander = fit_wander(self.target, known) if clock else Wander(Catalogue(len(y)))
-        self.evidence, self.timed = Evidence(families, self.wander, known, self.keep), clock is not None
+        offered = accounts(self.target, self.wander, drivers, self.terms, self.keep)
+        self.evidence = Evidence(families, offered, self.wander.catalogue, self.target)
+        self.timed = clock is not None
         self.left = Lens(self.wander.weights, known).unexplained(self.target)
-        self.spent = self.evidence.lenses[0].freedom < 4 or self.left.std() < 1e-4 * y.std()
-        self.strengths = self.evidence.strengths(self.target[None])
+        self.spent = self.evidence.lens.freedom < 4 or self.left.std() < 1e-4 * y.std()
+
+    def whole(self, recipe: Recipe) -> Recipe:
+        "Surrogates of what is left, with the part of the clock and the drivers put back."
+        explained = (self.target - waves(self.left)).astype(np.float32)
+        return lambda rng, count: recipe(rng, count) + explained
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return self.whole(shuffled_shocks(self.left, self.wander))
 
     @property
     def drifts(self) -> bool:
@@ -114,12 +125,11 @@ class Round:
 
     def best(self, chance: Chance) -> Best:
         sources = [matcher.sources for matcher in self.evidence.matchers]
-        return best_of_each(chance.scores(self.strengths, self.evidence), sources, self.n_signals)
+        return best_of_each(chance.scores(self.evidence), sources, self.n_signals)
 
     @cached_property
     def chance(self) -> Chance:
-        recipe = shuffled_shocks(self.left, self.wander)
-        return self.evidence.by_chance(recipe, self.draws.count, [self.draws.seed, 0])
+        return self.evidence.by_chance(self.recipe, self.draws.count, [self.draws.seed, 0])
 
     @cached_property
     def guards(self) -> list[Chance]:

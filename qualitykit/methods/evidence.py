@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Matcher", "probe", "Evidence", "in_batches", "Chance"]
 
-# %% ../../nbs/methods/evidence.ipynb #4e50ceb2
+# %% ../../nbs/methods/evidence.ipynb #d88c34d5
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +14,10 @@ import numpy as np
 
 from ..core.blocks import in_threads
 from ..core.progress import steps
+from .accounts import Account, debts
 from .shapes import Family
 from .surrogates import Recipe
-from .wander import Lens, Wander
+from .wander import Catalogue, Lens
 
 
 # %% ../../nbs/methods/evidence.ipynb #0b71e810
@@ -61,41 +62,40 @@ def probe(lens: Lens, targets: np.ndarray) -> np.ndarray:
     return (left / (np.linalg.norm(left, axis=1, keepdims=True) + 1e-20) * lens.root).astype(np.float32)
 
 
-# %% ../../nbs/methods/evidence.ipynb #1429417f
+# %% ../../nbs/methods/evidence.ipynb #61b36e69
+_HOPELESS = -100
+
+
 class Evidence:
-    "The matchers for a target that wanders like `wander` once the `known` waves are allowed for."
+    "A matcher for each family under each of the `offered` accounts, and the strengths `found` against the `target`."
 
     def __init__(
-        self, families: Sequence[Family], wander: Wander, known: np.ndarray, keep: float = 0
+        self, families: Sequence[Family], offered: Sequence[Account], catalogue: Catalogue, target: np.ndarray
     ) -> None:
-        self.catalogue = wander.catalogue
-        self.lenses = [Lens(self.catalogue.keeping(keep) if keep else wander.weights, known)]
-        if wander.gain > 4 and not keep:
-            self.lenses.append(Lens(wander.catalogue.base, known))
-        self.matchers = [Matcher(family, lens) for lens in self.lenses for family in families]
-        self.weights = np.outer([1, 0.6][: len(self.lenses)], [family.weight for family in families]).ravel()
-        self.names = [(lens, family.name) for lens in range(len(self.lenses)) for family in families]
+        self.catalogue, self.lens = catalogue, offered[0].lens
+        self.matchers, self.found = list[Matcher](), list[np.ndarray]()
+        self.accounts: list[Account] = []
+        for account, debt in debts(offered, catalogue, target[None]).items():
+            for matcher in (Matcher(family, account.lens) for family in families):
+                found = matcher.strength(probe(account.lens, target[None])) - debt
+                if found.max() > _HOPELESS:
+                    self.accounts.append(account)
+                    self.matchers.append(matcher)
+                    self.found.append(found)
+        self.names = [
+            (a.share, a.waived, m.family.name) for a, m in zip(self.accounts, self.matchers, strict=True)
+        ]
         self.cells = sum(matcher.family.waves.size for matcher in self.matchers)
 
-    def _debt(self, targets: np.ndarray) -> np.ndarray:
-        own, equal = self.lenses
-        fresh = (equal.residual(targets) ** 2).sum(axis=1, dtype=float) * self.catalogue.base.mean()
-        remembered = self.catalogue.least_deviance(own.residual(targets) / own.root.astype(targets.dtype))
-        return np.maximum(targets.shape[1] * np.log(fresh + 1e-300) - remembered, 0)
-
-    def strengths(self, targets: np.ndarray, best_only: bool = False) -> list[np.ndarray]:
-        "For each matcher, the strength of its shapes against each of `targets`."
-        probes = {lens: probe(lens, targets) for lens in self.lenses}
-        debts = {lens: self._debt(targets) for lens in self.lenses[1:]}
-        return [m.strength(probes[m.lens], best_only) - debts.get(m.lens, 0) for m in self.matchers]
+    def _best(self, targets: np.ndarray) -> np.ndarray:
+        owed = debts(list(dict.fromkeys(self.accounts)), self.catalogue, targets)
+        probes = {account: probe(account.lens, targets) for account in owed}
+        pairs = zip(self.accounts, self.matchers, strict=True)
+        return np.array([m.strength(probes[a], best_only=True).max(axis=0) - owed[a] for a, m in pairs])
 
     def by_chance(self, recipe: Recipe, count: int, seed: Sequence[int]) -> "Chance":
         "The best strength of each matcher against each of `count` surrogates."
-
-        def best(targets: np.ndarray) -> np.ndarray:
-            return np.array([found.max(axis=0) for found in self.strengths(targets, best_only=True)])
-
-        return Chance(np.hstack(in_batches(best, recipe, count, seed, self)), self)
+        return Chance(np.hstack(in_batches(self._best, recipe, count, seed, self)), self)
 
 
 # %% ../../nbs/methods/evidence.ipynb #63020cf1
@@ -118,7 +118,7 @@ def in_batches(
     return [found for group in done for found in group]
 
 
-# %% ../../nbs/methods/evidence.ipynb #1036f171
+# %% ../../nbs/methods/evidence.ipynb #29d4eb0d
 @dataclass(frozen=True, eq=False)
 class Chance:
     "`best` has a row per matcher and a column per surrogate."
@@ -128,19 +128,30 @@ class Chance:
 
     @cached_property
     def _scale(self) -> tuple[np.ndarray, np.ndarray]:
-        bars = np.quantile(self.best, 0.9, axis=1)
-        bars = np.maximum(bars, np.resize(bars[: len(bars) // len(self.evidence.lenses)], len(bars)))
+        bars, names = np.quantile(self.best, 0.9, axis=1), self.evidence.names
+        bars = np.maximum(
+            bars, [max(bars[names.index((1, 0, family))], waived) for _, waived, family in names]
+        )
         tails = 10 * np.maximum(self.best - bars[:, None], 0).mean(axis=1)
         return bars, np.maximum(tails, 2)
 
-    def scores(self, strengths: Sequence[np.ndarray], of: Evidence | None = None) -> list[np.ndarray]:
-        "The strengths `of` some matchers on the common scale. A family that chance did not try is scaled as the first."
-        of, known = of or self.evidence, self.evidence.names
-        at = [known.index(name if name in known else (name[0], known[0][1])) for name in of.names]
-        parts = zip(strengths, *(part[at] for part in self._scale), np.log(of.weights), strict=True)
-        return [(found - bar) / tail + claim for found, bar, tail, claim in parts]
+    def _scaled(self, strengths: np.ndarray, row: int, matcher: Matcher) -> np.ndarray:
+        bars, tails = self._scale
+        return (strengths - bars[row]) / tails[row] + np.log(matcher.family.weight)
+
+    def scores(self, of: Evidence) -> list[np.ndarray]:
+        "The strengths found by this evidence, or by that `of` a later round, on the common scale."
+        # A rival's scale holds only for the clock of its own round.
+        rows = {name: i for i, name in enumerate(self.evidence.names) if of is self.evidence or not name[1]}
+        # A new family is scaled as the first, and a new account does not count.
+        at = [rows.get(name, rows.get((*name[:2], of.names[0][2]))) for name in of.names]
+        return [
+            np.full_like(found, -np.inf) if row is None else self._scaled(found, row, matcher)
+            for found, row, matcher in zip(of.found, at, of.matchers, strict=True)
+        ]
 
     def beaten(self, scores: np.ndarray) -> np.ndarray:
         "For each score, how many surrogates found one as good."
-        records = np.sort(np.max(self.scores(list(self.best)), axis=0))
+        scaled = [self._scaled(self.best[row], row, m) for row, m in enumerate(self.evidence.matchers)]
+        records = np.sort(np.max(scaled, axis=0))
         return len(records) - np.searchsorted(records, scores - 1e-3)
