@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ["Matcher", "probe", "Evidence", "in_batches", "Chance"]
 
-# %% ../../nbs/methods/evidence.ipynb #d88c34d5
+# %% ../../nbs/methods/evidence.ipynb #23bd8303
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..core.blocks import in_threads
-from ..core.progress import steps
+from ..core.blocks import spread
 from .accounts import Account, debts
 from .shapes import Family
 from .surrogates import Recipe
@@ -98,7 +97,7 @@ class Evidence:
         return Chance(np.hstack(in_batches(self._best, recipe, count, seed, self)), self)
 
 
-# %% ../../nbs/methods/evidence.ipynb #63020cf1
+# %% ../../nbs/methods/evidence.ipynb #d5620ebf
 def in_batches(
     work: Callable[[np.ndarray], np.ndarray],
     recipe: Recipe,
@@ -112,10 +111,7 @@ def in_batches(
     def batch(start: int) -> np.ndarray:
         return work(recipe(np.random.default_rng([*seed, start]), min(size, count - start)))
 
-    starts = range(0, count, size)
-    groups = [starts[first : first + 8] for first in range(0, len(starts), 8)]
-    done = (in_threads(batch, group, evidence.cells) for group in steps(groups, "Searching made-up targets"))
-    return [found for group in done for found in group]
+    return spread(batch, range(0, count, size), "Searching made-up targets", evidence.cells)
 
 
 # %% ../../nbs/methods/evidence.ipynb #29d4eb0d
