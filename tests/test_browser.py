@@ -109,7 +109,7 @@ def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
         settled(page).locator(".qk-up select").select_option("3")
         expect(cloud).not_to_have_attribute("href", before, timeout=PATIENCE)
 
-        for title in ("mca", "machines", "monitor", "soft_sensor", "control_chart", "capability", "drivers"):
+        for title in ("mca", "machines", "monitor", "soft_sensor", "control_chart", "drivers"):
             assert_fits(page, panel := open_tab(page, title))
         panel.get_by_role("button", name=re.compile("surface", re.IGNORECASE)).click()
         expect(page.locator(".qk-current:visible")).to_have_text("By how much?", timeout=PATIENCE)

@@ -200,7 +200,7 @@ def test_every_control_gives_its_result_or_a_plain_message(kind, case):
             working = panel.call if check() else None
         for live in live_charts(panel) if check() else ():
             live.tip_at(rng.random(2))
-            live.gesture(rng.random(2), rng.random(2) if rng.random() < 0.5 else None)
+            live.gesture(rng.random(2).tolist(), rng.random(2).tolist() if rng.random() < 0.5 else None)
     if result := check():
         assert_series_equal(eval(result.code, {"qk": qk, "table": table}).summary, result.summary)
         panel.actions.pin.click()

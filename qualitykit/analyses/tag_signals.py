@@ -15,7 +15,7 @@ __all__ = [
     "in_time_order",
 ]
 
-# %% ../../nbs/analyses/tag_signals.ipynb #dcf56406
+# %% ../../nbs/analyses/tag_signals.ipynb #fe276971
 import re
 from collections.abc import Hashable, Iterator
 from typing import Any
@@ -27,7 +27,7 @@ from ..core.errors import InputError
 from ..core.wording import listed
 from ..data.columns import as_floats, find, holds_numbers, level_codes, level_text
 from ..data.ledger import Ledger, ledger_of, marks_of
-from ..data.times import as_stamps
+from ..data.times import as_stamps, could_be_time
 from ..reading.cells import value_cells
 from ..reading.clocks import zoned
 from ..reading.dates import read_clock
@@ -36,13 +36,13 @@ from ..reading.numbers import decimal_mark, read_number
 from ..reading.options import Options
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #f8be3e47
+# %% ../../nbs/analyses/tag_signals.ipynb #efd3b981
 def time_columns(table: pd.DataFrame) -> dict[Hashable, pd.Series]:
     "Every column that holds times."
     return {
         name: pd.Series(stamps, name=name)
-        for name, series in table.items()
-        if (stamps := as_stamps(series)) is not None
+        for name, first in zip(table, table[:1].to_numpy(object).ravel(), strict=False)
+        if could_be_time(first) and (stamps := as_stamps(table[name])) is not None
     }
 
 
@@ -177,7 +177,7 @@ def unpaired(table: pd.DataFrame) -> pd.DataFrame:
     return ledger_of(table).attach(long)
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #a7e6eb23
+# %% ../../nbs/analyses/tag_signals.ipynb #61a4361f
 def wide_readings(table: pd.DataFrame, stamps: pd.Series, ledger: Ledger) -> Iterator[Readings]:
     "The same, for a table with a column per tag."
     tags = table.drop(columns=list(time_columns(table)))
@@ -187,23 +187,31 @@ def wide_readings(table: pd.DataFrame, stamps: pd.Series, ledger: Ledger) -> Ite
     silent, alive = absent.all(axis=1), absent[:, ~absent.all(axis=0)]
     sparse = alive.size > 0 and alive.mean() >= 1 / 3
     statuses = {column: rows for column, mark, rows in marks_of(table) if mark == "status"}
+    every_row = np.arange(len(table))
     for name, series in tags.items():
         values, levels = _as_values(series)
-        blank = np.isnan(values) & ~silent & ~table.index.isin(statuses.get(str(name), []))
-        rows = np.flatnonzero(~(blank if sparse or blank.mean() > 0.5 else blank & shared_time))
-        ledger.note("assumed", "blanks mean no change", name, len(values) - len(rows), "a change-only export")
-        yield name, rows, values[rows], levels
+        blank = np.isnan(values) & ~silent
+        if str(name) in statuses:
+            blank &= ~table.index.isin(statuses[str(name)])
+        kept = ~(blank if sparse or np.count_nonzero(blank) > len(blank) / 2 else blank & shared_time)
+        rows, values = (every_row, values) if kept.all() else (every_row[kept], values[kept])
+        ledger.note("assumed", "blanks mean no change", name, len(kept) - len(rows), "a change-only export")
+        yield name, rows, values, levels
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #19421537
+# %% ../../nbs/analyses/tag_signals.ipynb #2f5aa2dc
 def in_time_order(
     name: Hashable, times: np.ndarray, values: np.ndarray, ledger: Ledger
 ) -> tuple[np.ndarray, np.ndarray]:
     "One tag's readings by rising time, with one value for each time."
     if not len(times):
         return np.zeros(1, dtype=np.int64), np.array([np.nan])
+    if (infinite := np.isinf(values)).any():
+        values = np.where(infinite, np.nan, values)
+    if (times[1:] > times[:-1]).all():
+        return times, values
     order = np.argsort(times, kind="stable")
-    times, values = times[order], np.where(np.isinf(values), np.nan, values)[order]
+    times, values = times[order], values[order]
     overruled = np.r_[times[1:] == times[:-1], False]
     differs = ~np.isclose(values, np.r_[values[1:], np.nan], rtol=0, atol=0, equal_nan=True)
     ledger.note(

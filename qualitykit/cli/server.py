@@ -20,7 +20,7 @@ from jupyterlab.labapp import LabApp
 from ..core.errors import InputError, check_count
 from . import starter
 
-# %% ../../nbs/cli/server.ipynb #41427e1d
+# %% ../../nbs/cli/server.ipynb #a8f61c6d
 _EXTENSION = {
     "name": "qualitykit-autorun",
     "version": "1.0.0",
@@ -60,6 +60,10 @@ _AUTORUN = """
     autoStart: true,
     activate(app) {
       const page = JSON.parse(document.getElementById("jupyter-config-data").textContent);
+      addEventListener("qualitykit-guide", ({ detail }) => {
+        const folder = app.shell.currentWidget?.context?.path.replace(/[^/]*$/, "") ?? "";
+        if (/^guide-[A-Za-z0-9_-]+[.]ipynb$/.test(detail)) app.commands.execute("docmanager:open", { path: folder + detail });
+      });
       if (page.qualitykitAutorun) runWorkbench(app, page.qualitykitAutorun);
     },
   };

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 
-# %% ../../nbs/core/display.ipynb #b84c9444
+# %% ../../nbs/core/display.ipynb #6edad53b
 def chart_svg(chart: Any) -> str:
     "A static picture of a chart."
     return import_module("qualitykit.output.static").svg(chart)
@@ -28,6 +28,7 @@ def result_html(result: Any) -> str:
 
 def live_panel(call: Any) -> Any:
     "The live panel of a call."
+    import_module("qualitykit.data.partitioned").require_memory(call.table, "A panel")
     return import_module(f"qualitykit.panels.{call.analysis.__name__}").panel(call)
 
 

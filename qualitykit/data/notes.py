@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["RowNotes", "Gaps", "set_aside_table"]
 
-# %% ../../nbs/data/notes.ipynb #6163ca98
+# %% ../../nbs/data/notes.ipynb #ff559689
 from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import take
 
 from ..core.partwise import on_columns, per_row
 from ..core.wording import counted
 
 
-# %% ../../nbs/data/notes.ipynb #0fcc3aad
+# %% ../../nbs/data/notes.ipynb #ed4c837a
 class RowNotes:
     "Which rows are still used, and a note for those that are left out or marked."
 
@@ -57,17 +58,21 @@ class RowNotes:
 
     def frame(self, index: pd.Index, rows: np.ndarray, values: Mapping[str, Any]) -> pd.DataFrame:
         "One row per entry of `index`. `values` belong to the positions `rows`; unused rows get gaps."
-        source = np.full(len(index), -1)
-        source[rows] = np.arange(len(rows))
-        source[~self.used] = -1
-        spread = {name: _nullable(column).take(source, allow_fill=True) for name, column in values.items()}
+        if len(rows) == len(index) and not self.left_out and (rows[1:] > rows[:-1]).all():
+            spread = {name: _nullable(column).copy() for name, column in values.items()}
+        else:
+            source = np.full(len(index), -1)
+            source[rows] = np.arange(len(rows))
+            source[~self.used] = -1
+            spread = {
+                name: take(_nullable(column), source, allow_fill=True) for name, column in values.items()
+            }
         notes = pd.array(self._texts, dtype="str").take(self._codes)
         return pd.DataFrame({**spread, "used": self.used.copy(), "note": notes}, index=index, copy=False)
 
 
 def _nullable(column: Any) -> Any:
-    floats = isinstance(column, np.ndarray) and column.dtype.kind == "f"
-    return pd.arrays.NumpyExtensionArray(column) if floats else pd.array(column)
+    return column if isinstance(column, np.ndarray) and column.dtype.kind == "f" else pd.array(column)
 
 
 # %% ../../nbs/data/notes.ipynb #860ddd60

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-# %% ../../nbs/data/times.ipynb #d5f73182
+# %% ../../nbs/data/times.ipynb #17e6a458
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 
@@ -26,7 +26,10 @@ def could_be_time(value: object) -> bool:
 
 
 def _first(series: pd.Series) -> object:
-    return next((value for value in series.array if pd.isna(value) is not True), None)
+    for stop in (1, len(series)):
+        if (known := np.asarray(~pd.isna(series.array[:stop]))).any():
+            return series.array[int(known.argmax())]
+    return None
 
 
 def _is_zoned(value: Any) -> bool:

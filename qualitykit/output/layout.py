@@ -74,7 +74,16 @@ def _widened(limits: tuple[float, float], span: float) -> tuple[float, float]:
     return middle - span / 2, middle + span / 2
 
 
-# %% ../../nbs/output/layout.ipynb #2adee81b
+# %% ../../nbs/output/layout.ipynb #d71fb3ef
+def _apart(ticks: dict[float, str], pixels_per_unit: float) -> dict[float, str]:
+    "`ticks` less those whose label would touch the one before."
+    kept, end = {}, -np.inf
+    for at, text in sorted(ticks.items()):
+        if at * pixels_per_unit - text_width(text) / 2 >= end:
+            kept[at], end = text, at * pixels_per_unit + text_width(text) / 2 + 4
+    return kept
+
+
 def lay_out(chart: Chart, width: int, height: int) -> Frame:
     "The frame of `chart` in a picture of this size. A chart that asks for `room` keeps its scale."
     x, y = _limits(chart, "x"), _limits(chart, "y")
@@ -97,7 +106,8 @@ def lay_out(chart: Chart, width: int, height: int) -> Frame:
         per_pixel = max((x[1] - x[0]) / width, (y[1] - y[0]) / height)
         x, y = _widened(x, per_pixel * width), _widened(y, per_pixel * height)
         names = ticks_for(chart.y, *y, height // 50)
-    return Frame(x, y, width, height, margins, ticks_for(chart.x, *x, max(width // 52, 4)), names)
+    across = _apart(ticks_for(chart.x, *x, max(width // 52, 4)), width / (x[1] - x[0]))
+    return Frame(x, y, width, height, margins, across, names)
 
 
 # %% ../../nbs/output/layout.ipynb #3598d5c0

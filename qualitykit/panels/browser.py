@@ -78,18 +78,11 @@ class Pointer(anywidget.AnyWidget):
             self._on_gesture(message["start"], message["end"], message["shift"])
 
 
-# %% ../../nbs/panels/browser.ipynb #1d064382
+# %% ../../nbs/panels/browser.ipynb #97fe89aa
 _COURIER = """
 export default { initialize({ model }) {
-  model.on("msg:custom", async ({ text, name, notebook }, buffers) => {
-    if (notebook) {  // JupyterLab runs the command named by a clicked element
-      const folder = decodeURIComponent(location.pathname.match(/\\/tree\\/(.*\\/)?/)?.[1] ?? "");
-      const link = document.body.appendChild(document.createElement("span"));
-      link.dataset.commandlinkerCommand = "docmanager:open";
-      link.dataset.commandlinkerArgs = JSON.stringify({ path: folder + notebook });
-      link.click();
-      return link.remove();
-    }
+  model.on("msg:custom", async ({ text, name, guide }, buffers) => {
+    if (guide) return dispatchEvent(new CustomEvent("qualitykit-guide", { detail: guide }));
     if (name) {
       const href = URL.createObjectURL(new Blob(buffers));
       Object.assign(document.createElement("a"), { href, download: name }).click();
@@ -113,9 +106,9 @@ class Courier(anywidget.AnyWidget):
     def download(self, name: str, content: bytes) -> None:
         self.send({"name": name}, [content])
 
-    def open_notebook(self, path: str) -> None:
-        "Open a notebook whose `path` starts from the folder of this one."
-        self.send({"notebook": path})
+    def open_guide(self, name: str) -> None:
+        "Ask the extension that `qualitykit lab` loads to open the guide with this file name."
+        self.send({"guide": name})
 
     def copy(self, text: str) -> None:
         self.send({"text": text})

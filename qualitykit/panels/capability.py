@@ -59,13 +59,11 @@ def panel(call: Call) -> Panel:
     return Panel(call, controls, _PAGES)
 
 
-# %% ../../nbs/panels/capability.ipynb #6d44794e
+# %% ../../nbs/panels/capability.ipynb #0c3b36f4
 def start(opening: Opening) -> dict[str, Any]:
     "The options of the workbench's first call."
     column = opening.number()
     lower, upper = (
         opening.failure.get(side) if column is opening.outcome else None for side in ("below", "above")
     )
-    if lower is None and upper is None:
-        lower, upper = np.nanmin(column.values), np.nanmax(column.values)
     return {"value": column.name, "lower": lower, "upper": upper}

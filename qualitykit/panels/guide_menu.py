@@ -16,7 +16,7 @@ from ..output.guides import copy_guide, guide_titles
 from .browser import Courier
 
 
-# %% ../../nbs/panels/guide_menu.ipynb #021e7c4f
+# %% ../../nbs/panels/guide_menu.ipynb #94be14f8
 class GuideMenu(widgets.Box):
     "`tell` hears where the copy is, or why there is none."
 
@@ -34,8 +34,8 @@ class GuideMenu(widgets.Box):
         name, self.menu.index = self.menu.value, 0
         try:
             if name:
-                copy = copy_guide(name, Path()).resolve().relative_to(Path.cwd().resolve()).as_posix()
-                self.courier.open_notebook(copy)
-                self._tell(f"The guide is in {copy}.")
+                copy = copy_guide(name, Path()).name
+                self.courier.open_guide(copy)
+                self._tell(f"The guide is {copy}, beside this notebook.")
         except InputError as error:
             self._tell(str(error))

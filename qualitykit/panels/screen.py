@@ -28,7 +28,7 @@ def _explain(error: Exception) -> str:
     return f"{element('div', words, 'qk-error')}<details><summary>Details for a bug report</summary>{details}</details>"
 
 
-# %% ../../nbs/panels/screen.ipynb #62c386d6
+# %% ../../nbs/panels/screen.ipynb #9e6c757f
 class Screen(widgets.VBox):
     "The right-hand side of a panel. `rerun` is called when the page changes, or Run is pressed."
 
@@ -55,7 +55,8 @@ class Screen(widgets.VBox):
             try:
                 if isinstance(outcome, Exception):
                     raise outcome
-                self._enter("current", element("span", show(outcome)))
+                headline = show(outcome)
+                self._enter("current", element("span", headline, "qk-long" * (len(headline) > 225)))
             except Exception as error:
                 self._enter("failed", _explain(error))
 

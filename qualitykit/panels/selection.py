@@ -20,7 +20,7 @@ from ..data.columns import Column, level_text, named_like_an_identifier, survey
 from ..output.picking import Picked
 
 
-# %% ../../nbs/panels/selection.ipynb #b5b54ae0
+# %% ../../nbs/panels/selection.ipynb #badb4b27
 class Selection:
     "The `chosen` rows of `table`. `numbers` are its rows' numbers before filtering, and `columns` its survey."
 
@@ -61,7 +61,7 @@ class Selection:
         if index.name is not None or index.dtype.kind not in "iu":
             cells.insert(0, (index.name or "", index[row]))
         parts = [
-            f"{name} {shortened(level_text(cell), 40)}".strip()
+            f"{name} {shortened(level_text(cell).removesuffix(' 00:00:00'), 40)}".strip()
             for name, cell in cells
             if pd.isna(cell) is not True
         ]

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from ..output.page import STYLE
 
-# %% ../../nbs/panels/style.ipynb #86d4e3e7
+# %% ../../nbs/panels/style.ipynb #427cb6a8
 PAGE_WIDTH, PAGE_HEIGHT = 940, 420
 
 _PANEL = f"""
@@ -19,6 +19,8 @@ _PANEL = f"""
 .qk-panel .widget-html, .qk-panel .widget-html-content {{ line-height: 1.35; min-width: 0; }}
 .qk-main {{ flex: 1 1 0; min-width: 0; gap: 6px; overflow: visible; }}
 .qk-headline {{ min-height: 42px; font-size: 15px; flex: none; }}
+.qk-headline .qk-long {{ display: block; font-size: 12px; line-height: 14px; }}
+:is(.qk-panel, .qk-toolbar) .widget-dropdown > select {{ appearance: auto; background-image: none; padding-right: 0; }}
 .qk-error {{ border-left: 4px solid #D55E00; padding: 2px 10px; }}
 .qk-pages {{ flex: none; }}
 .qk-pages .widget-toggle-button {{ width: auto; height: 24px; line-height: 24px; padding: 0 10px; margin: 0 3px 0 0; }}
@@ -55,7 +57,7 @@ _CHARTS = """
 .qk-window { flex: 1 1 0; min-height: 0; overflow: auto; display: grid; grid-template: 1fr / 1fr; }
 .qk-window > * { grid-area: 1 / 1; }
 .qk-window .bqplot { overflow: hidden; }
-.qk-chart .bqplot > svg .axis text.axislabel { font-size: 13px; }
+.qk-chart .bqplot > svg .axis text.axislabel { font-size: 13px; fill: var(--jp-ui-font-color1); }
 .qk-pointer { position: relative; z-index: 1; overflow: hidden; cursor: crosshair; user-select: none; }
 .qk-band, .qk-tip { position: absolute; pointer-events: none; }
 .qk-band { background: #F019B422; outline: 1px solid #F019B4; }
@@ -83,7 +85,7 @@ _CONTROLS = f"""
 .qk-list .widget-checkbox {{ flex: none; height: 20px; line-height: 20px; }}
 """
 
-# %% ../../nbs/panels/style.ipynb #39c8943a
+# %% ../../nbs/panels/style.ipynb #f3711fc7
 _WORKBENCH = """
 .qk-options { gap: 3px; flex: none; margin-top: auto !important; overflow: visible; }
 .qk-options > .qk-control { flex-direction: row; align-items: center; }
@@ -104,8 +106,8 @@ _WORKBENCH = """
 .jp-Cell:has(.qk-workbench):has(.jp-InputPlaceholder) > .jp-Cell-inputWrapper { display: none; }
 .qk-workbench.jupyter-widgets.widget-tab > .widget-tab-contents { padding: 0 10px; overflow: visible; }
 .qk-workbench > .widget-tab-contents > .widget-vbox { overflow: visible; }
-.qk-toolbar { flex: none; flex-wrap: wrap; min-height: 34px; gap: 4px; align-items: center; overflow: visible; --jp-widgets-inline-height: 24px; }
-.qk-toolbar { border-bottom: 1px solid var(--jp-border-color2); margin: 0 0 5px; }
+.qk-toolbar { flex: none; flex-wrap: wrap; min-height: 34px; gap: 4px; align-items: center; overflow: visible; }
+.qk-toolbar { --jp-widgets-inline-height: 24px; border-bottom: 1px solid var(--jp-border-color2); margin: 0 0 5px; }
 .qk-toolbar .jupyter-widgets { margin: 0; }
 .qk-toolbar .widget-button { width: auto; flex: none; padding: 0 8px; }
 .qk-tools { margin-left: auto !important; gap: 4px; flex: none; overflow: visible; }
@@ -120,6 +122,7 @@ _WORKBENCH = """
 .qk-toolbar .qk-selected { background: #F019B42E; }
 .qk-toolbar .qk-excluded { background: #E69F0055; }
 .qk-notice { align-items: center; background: #E69F0033; padding: 0 8px; flex: none; }
+.qk-notice > .widget-button { width: auto; padding: 0 14px; }
 .qk-notice > .widget-html { flex: 1 1 0; }
 .qk-notice .widget-html-content { line-height: 1.35; }
 .qk-needs { height: 534px; font-size: 15px; }

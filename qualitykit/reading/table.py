@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Source", "read_with", "read", "read_for"]
 
-# %% ../../nbs/reading/table.ipynb #6a3356bb
+# %% ../../nbs/reading/table.ipynb #3962be48
 import csv
 import lzma
 import os
@@ -33,6 +33,7 @@ from .filters import kept_rows
 from .frames import tidy_frame
 from .meaning import column_values
 from .options import Options
+from .partitions import in_memory, is_partitioned
 from .ragged import check_short_rows
 from .sources import check_size, identify
 from .workbooks import read_workbook
@@ -69,10 +70,12 @@ def _plain_errors(name: str) -> Iterator[None]:
         ) from error
 
 
-# %% ../../nbs/reading/table.ipynb #a42538ad
+# %% ../../nbs/reading/table.ipynb #648c5517
 def _load(source: Source, options: Options, ledger: Ledger) -> RawTable | pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source
+    if is_partitioned(source):
+        return in_memory(source, "Reading it whole")
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.Series):
         return pa.table(source).to_pandas(date_as_object=False)
     with _plain_errors("The open file"):
