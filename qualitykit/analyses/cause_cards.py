@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["driver_card", "machine_card", "telling_leagues", "window_card"]
 
-# %% ../../nbs/analyses/cause_cards.ipynb #e70553f1
+# %% ../../nbs/analyses/cause_cards.ipynb #06600f95
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.charts import Axis, Boxes, Chart, Labels, strokes
 from ..core.errors import InputError
-from ..core.wording import counted, listed, p_value, percent, shortened
+from ..core.wording import counted, listed, p_value, shortened
 from ..data.columns import name_list, survey
 from ..methods.drift import memory
 from .cards import Card, Standing
@@ -190,18 +190,14 @@ def _leaf_chart(tree: PartitionResult) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #e9683b44
+# %% ../../nbs/analyses/cause_cards.ipynb #33ab60f3
 def window_card(inquiry: Inquiry, leaders: Sequence[Hashable]) -> Card:
     "The tree of the confirmed drivers."
     lump = first_lump(survey(inquiry.sample, leaders, inquiry.shared["nominal"]).values())
     tree, fails = inquiry.search(partition, inputs=leaders, lump=lump), bool(inquiry.target.event)
     held = tree.summary["splits"] > 0
     ends = [words for words in tree.findings if words.startswith(("Highest:", "Lowest:"))]
-    trust = "The drivers were chosen on all rows, which flatters the held-out figures a little."
-    if held:
-        trust = (
-            f"It explains {percent(tree.summary['r2'])} of the variation. {trust} Try it on a few runs first."
-        )
+    trust = "The drivers were chosen on all rows, which flatters the held-out figures a little. Try it on a few runs first."
     return Card(
         question="Where should we run?",
         standing="Estimate" if held else "Nothing found",

@@ -70,7 +70,7 @@ class Answers:
         return next((card.result for card in self.cards if isinstance(card.result, DriversResult)), None)
 
 
-# %% ../../nbs/analyses/explore.ipynb #ee713ff8
+# %% ../../nbs/analyses/explore.ipynb #7ee3c2ab
 _MOST_LEAGUES = 3
 
 
@@ -100,6 +100,7 @@ def _ask_all(inquiry: Inquiry, signals: list[Column], machines: list[Hashable], 
     answers.cards += answers.ask(
         "What drives it?", partial(driver_card, alpha=for_drivers, page_alpha=alpha), alone
     )
+    short = "It needs at least 10 rows." * (len(inquiry.y) < 10)
     leaders = answers.search.verdicts.leaders if answers.search else []
     answers.cards += _ask_machines(
         answers, machines, partial(machine_card, alpha=for_league, page_alpha=alpha, leaders=leaders)
@@ -109,7 +110,7 @@ def _ask_all(inquiry: Inquiry, signals: list[Column], machines: list[Hashable], 
         partial(window_card, leaders=leaders),
         "It needs a confirmed driver." * (not leaders),
     )
-    answers.cards += answers.ask("Has it changed?", partial(control_card, alpha=for_control))
+    answers.cards += answers.ask("Has it changed?", partial(control_card, alpha=for_control), short)
     answers.cards += answers.ask(
         "Can it meet the limit?",
         capability_card,
@@ -146,7 +147,7 @@ def _answers(
     return _ask_all(inquiry, signals, [column.name for column in machines], alpha)
 
 
-# %% ../../nbs/analyses/explore.ipynb #02a1aa3f
+# %% ../../nbs/analyses/explore.ipynb #39467eda
 def _headline(inquiry: Inquiry, cards: Sequence[Card]) -> str:
     y, rows = inquiry.y, counted(len(inquiry.y), "row")
     if inquiry.target.event:
@@ -168,7 +169,7 @@ def _small_print(result: "ExploreResult") -> list[str]:
     return [
         *[guessed] * (result.call["target"] is None),
         f"If nothing is going on, the chance that this page confirms anything is at most {percent(result.call['alpha'])}, "
-        f"for all its tests together. The rows are in the order of {inquiry.order.source}.",
+        f"for all its tests together. Time order comes from {inquiry.order.source}.",
         *(f"Not answered: {question} {need}" for question, need in result.answers.needs.items()),
         *[f"Took the numbers in {listed(numbered)} as names of machines."] * bool(numbered),
         *(search.verdicts.data.sample.findings if search else account),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["change_over_time", "control_card", "capability_card"]
 
-# %% ../../nbs/analyses/process_cards.ipynb #27ca9fbe
+# %% ../../nbs/analyses/process_cards.ipynb #25531a5f
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +15,7 @@ from scipy import special, stats
 
 from ..core.wording import p_value, percent
 from ..data.columns import describe
+from ..data.subgrouping import label_text
 from ..data.targets import usual_event
 from .capability import capability
 from .cards import Card, Standing
@@ -48,24 +49,16 @@ def _control_trust(verdict: str, p: float, alpha: float) -> tuple[Standing, str]
     return "Nothing found", f"{wander}In control means predictable, which is not the same as good enough."
 
 
-# %% ../../nbs/analyses/process_cards.ipynb #51945654
+# %% ../../nbs/analyses/process_cards.ipynb #fdc84109
 def _when(inquiry: Inquiry, y: np.ndarray, cut: int, spell: Callable[[float], str]) -> str:
-    order = inquiry.order
+    order, table = inquiry.order, inquiry.table
     row = order.positions[~np.isnan(inquiry.target.values[order.positions])][cut]
-    moment = f"row {row + 1:,}"
-    if order.dated:
-        stamps = (
-            inquiry.table[order.column] if order.column in inquiry.table else inquiry.table.index.to_series()
-        )
-        moment = (
-            f"{stamps.iloc[row]} ({moment})".replace(" 00:00:00 ", " ")
-            if pd.notna(stamps.iloc[row])
-            else moment
-        )
+    stamp = table[order.column].iloc[row] if order.column in table else table.index[row]
+    moment = label_text(stamp) if order.dated and pd.notna(stamp) else f"row {row + 1:,}"
     return f"The level differs most before and after {moment}: {spell(y[:cut].mean())}, and then {spell(y[cut:].mean())}."
 
 
-# %% ../../nbs/analyses/process_cards.ipynb #7dcd3ad7
+# %% ../../nbs/analyses/process_cards.ipynb #67039dbb
 def _charting(inquiry: Inquiry) -> tuple[np.ndarray, dict[str, Any]]:
     "What is charted, earliest first, and the options of its chart."
     y, column, failure = inquiry.y, inquiry.table[inquiry.name], inquiry.failure
@@ -83,16 +76,19 @@ def control_card(inquiry: Inquiry, alpha: float) -> Card:
     chart, (p, cut, share) = inquiry.run(control_chart, value=inquiry.name, **options), change_over_time(y)
     standing, trust = _control_trust(chart.findings[0].removeprefix(f"'{inquiry.name}' "), p, alpha)
     spell = percent if "event" in options else lambda level: precisely(level, 6 * y.std())
-    details = [_when(inquiry, y, cut, spell)] * (standing == "Confirmed")
+    details = [_when(inquiry, y, cut, spell)] * (
+        standing == "Confirmed" and bool(options["subgroup"] or inquiry.order.dated)
+    )
     undated = inquiry.order.column is None and not inquiry.order.dated
     return Card(
         question="Has it changed?",
         standing=standing,
         answer=chart.findings[0],
         details=details
-        + [f"Each subgroup is {options['subgroup']} consecutive rows."] * bool(options["subgroup"]),
-        trust=trust + " The table has no times, so this takes its rows to be in time order." * undated,
-        gist="it changed over time",
+        + [f"Each subgroup is {options['subgroup'] or 1:,} consecutive rows."] * bool(options["subgroup"]),
+        trust=trust
+        + " The table has no times. If its rows were sorted, this shows only the sorting." * undated,
+        gist="it changes down the rows" if undated else "it changed over time",
         chart=chart.charts["location"],
         result=chart,
         call=chart.call,
