@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ["driver_card", "machine_card", "telling_leagues", "window_card"]
 
-# %% ../../nbs/analyses/cause_cards.ipynb #06600f95
+# %% ../../nbs/analyses/cause_cards.ipynb #40a0afd3
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from textwrap import wrap
 
 import numpy as np
 
@@ -160,32 +161,29 @@ def telling_leagues(cards: Sequence[Card]) -> list[Card]:
     return kept
 
 
-# %% ../../nbs/analyses/cause_cards.ipynb #6ab91bbf
+# %% ../../nbs/analyses/cause_cards.ipynb #60234807
 def _leaf_chart(tree: PartitionResult) -> Chart:
-    leaves, target = tree.leaves, tree.model.data.target
+    target, overall = tree.model.data.target, tree.model.data.y.mean()
+    leaves = tree.leaves if len(tree.leaves) <= 4 else tree.leaves.iloc[[0, 1, -2, -1]]
     means, at = leaves["mean"].to_numpy(), -np.arange(len(leaves), dtype=float)
-    overall, (low, high) = (
-        np.average(means, weights=leaves["n"]),
-        means[[-1, 0]] + np.ptp(means) * np.array([-0.05, 0.05]),
+    low, high = means[[-1, 0]] + np.ptp(means) * np.array([-0.05, 0.05])
+    rules = (f"{counted(n, 'row')}: {rule}" for rule, n in zip(leaves["rule"], leaves["n"], strict=True))
+    wrapped = (wrap(rule, 64, max_lines=2, placeholder=" …")[::-1] for rule in rules)
+    up, lines = zip(
+        *((0.17 + 0.25 * i - row, line) for row, rule in enumerate(wrapped) for i, line in enumerate(rule)),
+        strict=True,
     )
-    rules = [
-        f"{shortened(rule, 58)} ({counted(n, 'row')})"
-        for rule, n in zip(leaves["rule"], leaves["n"], strict=True)
-    ]
     layers = [
-        Boxes(np.minimum(means, overall), at - 0.3, x2=np.maximum(means, overall), y2=at),
-        strokes(0 * at + overall, at - 0.4, 0 * at + overall, at + 0.05, "fit", "all rows"),
-        Labels(0 * at + low, at + 0.28, text=rules, anchor="start"),
+        Boxes(np.minimum(means, overall), at - 0.27, x2=np.maximum(means, overall), y2=at),
+        strokes(0 * at + overall, at - 0.32, 0 * at + overall, at + 0.03, "fit", "all rows"),
+        Labels(np.full(len(up), low), np.array(up), text=lines, anchor="start"),
     ]
-    across = Axis(
-        "Failure rate" if target.event else f"Mean {shortened(target.name, 40)}",
-        (low, high),
-        percent=bool(target.event),
-    )
+    label = "Failure rate" if target.event else f"Mean {shortened(target.name, 40)}"
+    title = f"The highest and lowest of {len(tree.leaves)} groups"
     return Chart(
-        "The groups that the rules make",
-        across,
-        Axis(limits=(0.5 - max(len(at), 4), 0.6), hidden=True),
+        title,
+        Axis(label, (low, high), percent=bool(target.event)),
+        Axis(limits=(-3.45, 0.6), hidden=True),
         layers,
     )
 
