@@ -28,7 +28,7 @@ with TemporaryDirectory() as scratch:
             lab(folder, command=programs / "qualitykit") as address,
             browser(address) as page,
         ):
-            for title in ("PCA", "CA", "Logistic", "Partition"):
-                open_tab(page, title)
+            for analysis in ("explore", "pca", "logistic", "partition"):
+                open_tab(page, analysis)
         subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "qualitykit"], check=True)
         print(f"Four panels ran from {Path(str(source)).name}")

@@ -8,6 +8,9 @@ format:
       light: cosmo
       dark: darkly
     toc: true
+    code-overflow: wrap
+    grid:
+      body-width: 1000px
 
 website:
   navbar:

@@ -25,7 +25,7 @@ from qualitykit.data.fingerprint import fingerprint
 from qualitykit.output.exports import workbook
 from qualitykit.output.guides import copy_guide, guide_titles
 from qualitykit.output.report import report_html, report_workbook
-from qualitykit.output.static import png, save_chart
+from qualitykit.output.static import png
 
 
 class Parsed(HTMLParser):
@@ -78,6 +78,13 @@ def test_every_analysis_fits_in_one_report():
     assert len(cells(report_workbook(results))) == 3 + sum(len(result.tables) for result in results)
 
 
+def test_a_table_in_partitions_is_reported_like_one_in_memory():
+    table = plant(60).reset_index(drop=True)[["machine", "shift", "speed"]]
+    pytest.importorskip("distributed")
+    parts = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=2)
+    assert fingerprint(table) in report_html(qk.ca(parts, "machine", "shift"))
+
+
 def test_the_code_in_a_report_reproduces_it(small):
     code = Parsed(re.search("<pre.*</pre>", report_html(["first", (small, "a note")]), re.S)[0]).text
     exec(code, scope := {"table": plant(60)})
@@ -107,11 +114,14 @@ def test_markup_and_formulas_stay_text():
 
 def test_what_was_left_out_or_simulated_comes_before_any_finding(mill):
     whole, part = (
-        qk.ca(table, "color", "spinning") for table in (mill, qk.read(mill, where={"machine": [1, 2, 20]}))
+        qk.ca(table, "color", "spinning")
+        for table in (mill, qk.read(mill, where={"machine": [1, 2, 20]}, exclude=[(3, 9)]))
     )
     top = Parsed(report_html([whole, part]).partition('id="findings"')[0]).text
     assert "simulated" in top and "Left out before the analysis (result 2)" in top
-    assert f"{(~mill['machine'].isin([1, 2, 20])).sum():,}" in top
+    assert (
+        "7 (rows 3 to 9)" in top and f"{(~mill['machine'].drop(range(2, 9)).isin([1, 2, 20])).sum():,}" in top
+    )
 
 
 AWKWARD = {
@@ -197,11 +207,12 @@ def test_every_table_gets_sheets_whatever_its_title_or_length(monkeypatch):
 
 def test_a_chart_is_saved_as_its_name_says(tmp_path):
     chart = share_bars("Доля", "$", ["a\x01<b>", "温度"], np.array([0.2, 0.5]))
-    save_chart(chart, tmp_path / "a.svg"), save_chart(chart, tmp_path / "a.PNG", 300, 200)
+    chart.save(tmp_path / "a.svg")
+    chart.save(tmp_path / "a.PNG", 300, 200)
     assert "温度" in "".join(xml.parse(tmp_path / "a.svg").getroot().itertext())
     assert Image.open(tmp_path / "a.PNG").width == 600
     with pytest.raises(qk.InputError, match="neither"):
-        save_chart(chart, tmp_path / "a.csv")
+        chart.save(tmp_path / "a.csv")
 
 
 def test_a_png_borrows_letters_from_other_fonts():

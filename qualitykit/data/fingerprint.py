@@ -5,19 +5,26 @@
 # %% auto #0
 __all__ = ["fingerprint"]
 
-# %% ../../nbs/data/fingerprint.ipynb #40b47c5a
+# %% ../../nbs/data/fingerprint.ipynb #be5ec08a
 import hashlib
 
 import pandas as pd
 from pandas.util import hash_pandas_object
 
+from ..core.progress import steps
 
-# %% ../../nbs/data/fingerprint.ipynb #61f7b17d
+
+# %% ../../nbs/data/fingerprint.ipynb #851addee
+def _hashes(cells: pd.Series | pd.Index) -> bytes:
+    try:
+        return hash_pandas_object(cells, index=False).to_numpy("<u8").tobytes()
+    except TypeError:  # cells such as lists cannot be hashed
+        return _hashes(cells.astype("str"))
+
+
 def fingerprint(table: pd.DataFrame) -> str:
     "Sixteen hexadecimal digits that stand for the names, row labels and cells of `table`, in their order."
-    try:
-        rows = hash_pandas_object(table)
-    except TypeError:  # cells such as lists cannot be hashed
-        rows = hash_pandas_object(table.astype("str"))
-    names = repr([str(name) for name in table.columns]).encode()
-    return hashlib.sha256(names + rows.to_numpy("<u8").tobytes()).hexdigest()[:16]
+    digest = hashlib.sha256(repr([str(name) for name in table]).encode() + _hashes(table.index))
+    for name in steps(list(table), "Taking the data's fingerprint"):
+        digest.update(_hashes(table[name]))
+    return digest.hexdigest()[:16]

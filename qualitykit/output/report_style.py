@@ -43,7 +43,7 @@ pre.qk-code {{ white-space: pre-wrap; padding: 10px 12px; margin: 0; background:
 @media screen and (max-width: 700px) {{ .qk-figures {{ grid-template-columns: 1fr; }} }}
 """
 
-# %% ../../nbs/output/report_style.ipynb #12c2409d
+# %% ../../nbs/output/report_style.ipynb #db66dd51
 _PAPER = """
 @page { margin: 15mm; @bottom-right { content: counter(page) " / " counter(pages); font: 11px sans-serif; } }
 @media print {
@@ -51,7 +51,7 @@ _PAPER = """
   body { font-size: 13px; max-width: none; padding: 0; }
   nav { display: none; }
   h2, h3, .qk-title, .qk-lead { break-after: avoid; }
-  figure, tr, li, .qk-card, .qk-warning { break-inside: avoid; }
+  figure, tr, li, .qk-sheet, .qk-card, .qk-warning { break-inside: avoid; }
   .qk-card, .qk-card .qk-question { font-size: 13px; }
   .qk-sheet { overflow: visible; }
   .qk-sheet table.qk-table { font-size: 10px; }
