@@ -176,6 +176,12 @@ def test_the_command_takes_names_and_levels_as_typed(tmp_path, capsys):
         assert headline in Parsed((tmp_path / "out.html").read_text(encoding="utf-8")).text
 
 
+def test_the_command_says_what_it_needs_in_its_own_terms(tmp_path, capsys):
+    plant(30).to_csv(path := tmp_path / "runs.csv")
+    assert main(["report", str(path), "--target", "machine", "-o", str(tmp_path / "out.html")]) == 2
+    assert "--event 'M1'" in capsys.readouterr().err and os.listdir(tmp_path) == ["runs.csv"]
+
+
 def test_a_workbook_keeps_what_excel_has_no_type_for():
     given = [
         np.nan,

@@ -5,11 +5,15 @@
 # %% auto #0
 __all__ = ["arguments", "as_in_table", "run"]
 
-# %% ../../nbs/cli/report.ipynb #0f76a6ee
+# %% ../../nbs/cli/report.ipynb #301903ec
+import re
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from ..core.errors import InputError
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -45,7 +49,7 @@ def as_in_table(typed: str | None, present: Iterable[Any]) -> Any:
     return texts.get(typed or "", alike[0] if len(alike) == 1 else typed)
 
 
-# %% ../../nbs/cli/report.ipynb #8961b2ad
+# %% ../../nbs/cli/report.ipynb #6f13676d
 def run(given: Namespace) -> None:
     "Explore the file, write the report, and print its headline."
     from qualitykit.analyses.entry import source_code
@@ -67,6 +71,12 @@ def run(given: Namespace) -> None:
         "time": as_in_table(given.time, table),
         "nominal": [as_in_table(name, table) for name in given.nominal] or None,
     }
-    result = Call(explore, table, {}, source_code(given.file)).but(**options).run()
+    try:
+        result = Call(explore, table, {}, source_code(given.file)).but(**options).run()
+    except InputError as error:
+        raise InputError(
+            re.sub(r"\b(event|above|below|time)=('?)", lambda m: f"--{m[1]}" + " '" * len(m[2]), str(error))
+        ) from None
     path = report(result, given.output, given.title or f"{target.name} in {Path(given.file).name}")
-    print(f"{result.findings[0]}\nWrote {path}")
+    encoding = sys.stdout.encoding or "utf-8"
+    print(f"{result.findings[0]}\nWrote {path}".encode(encoding, "replace").decode(encoding))

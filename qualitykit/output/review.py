@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["Item", "Items", "Dataset", "Review"]
 
-# %% ../../nbs/output/review.ipynb #04ed6367
-from collections.abc import Iterable
+# %% ../../nbs/output/review.ipynb #bf53422f
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -81,12 +81,12 @@ class Dataset:
         ]
 
 
-# %% ../../nbs/output/review.ipynb #fcf3c2a2
+# %% ../../nbs/output/review.ipynb #9b90493c
 class Review:
     "The `entries` of a report: each a result or None, with a note. `results` are numbered from 1."
 
     def __init__(self, items: Items) -> None:
-        several = isinstance(items, Iterable) and not isinstance(items, str | pd.DataFrame)
+        several = isinstance(items, Iterable) and not isinstance(items, str | pd.DataFrame | Mapping)
         listed: Any = items if several and not (isinstance(items, tuple) and _is_pair(items)) else [items]
         self.entries = [_entry(item) for item in listed]
         self.results = dict(enumerate((result for result, _ in self.entries if result is not None), 1))
