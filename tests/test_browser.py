@@ -111,6 +111,10 @@ def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
 
         for title in ("mca", "machines", "monitor", "soft_sensor", "control_chart", "drivers"):
             assert_fits(page, panel := open_tab(page, title))
+        assert (
+            '"panels": {\n  "pca"' in (saved := next(tmp_path.glob("*.review.json")).read_text())
+            and "'at'" not in saved
+        )
         panel.get_by_role("button", name=re.compile("surface", re.IGNORECASE)).click()
         expect(page.locator(".qk-current:visible")).to_have_text("By how much?", timeout=PATIENCE)
         (panel := settled(page)).get_by_role("button", name="Profiler").click()

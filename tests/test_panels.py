@@ -14,6 +14,7 @@ from pandas.testing import assert_series_equal
 
 import qualitykit as qk
 from qualitykit.core.progress import report
+from qualitykit.methods.shift_network import Network
 from qualitykit.panels.live_chart import live_charts
 
 QUICK = [case for case in CASES if not case.slow]
@@ -171,12 +172,24 @@ AWKWARD = {
 }
 
 
+@pytest.fixture
+def untrained_networks(monkeypatch):
+    """Training takes seconds for each setting. A network of fixed weights is calibrated in the same way."""
+
+    def network(law, size, published, rng):
+        return Network(
+            np.full((size + (not published), 1), 0.1), np.zeros(1), np.array([[-1.0, 1.0]]), published
+        )
+
+    monkeypatch.setattr("qualitykit.methods.shift_network._train", network)
+
+
 KINDS = Dropdown, SelectionSlider, IntSlider, Checkbox, Text, IntText, FloatText
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_every_control_gives_its_result_or_a_plain_message(kind, case):
+def test_every_control_gives_its_result_or_a_plain_message(kind, case, untrained_networks):
     table, rng = AWKWARD[kind], np.random.default_rng([SEED, len(case.name)])
     bench = qk.workbench(table)
     if (panel := bench.show(case.name)) is None:

@@ -90,7 +90,7 @@ def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:
             control.follow(call)
 
 
-# %% ../../nbs/panels/controls.ipynb #edb9aa3d
+# %% ../../nbs/panels/controls.ipynb #bdd126d9
 class Dial(widgets.HBox):
     "A slider and a box for one number. Whole `step`s make whole numbers; `unit` is what 1 in the box stands for."
 
@@ -104,7 +104,8 @@ class Dial(widgets.HBox):
 
     def span(self, low: float, high: float, step: float) -> None:
         self.step, self.box.step = step, _tidy(step / self._unit) if isinstance(step, float) else step
-        with self.slider.hold_trait_notifications():
+        # In one message, or the browser clamps the old value to the new range and reports that as the user's move.
+        with self.slider.hold_sync(), self.slider.hold_trait_notifications():
             self.slider.min, self.slider.max = round(low / step), round(high / step)
 
     def show(self, value: float) -> None:
@@ -120,7 +121,7 @@ def _tidy(value: float) -> float:
     return value if isinstance(value, int) else float(f"{value:.15g}")
 
 
-# %% ../../nbs/panels/controls.ipynb #2a599285
+# %% ../../nbs/panels/controls.ipynb #e6d8f7e8
 class Slider(Control):
     "A number. `auto` is the option's automatic setting, and `found` reads its value and the slider's top from a result."
 
@@ -149,7 +150,7 @@ class Slider(Control):
     def adapt(self, result: Any) -> None:
         if self._found:
             value, top = self._found(result)
-            self.dial.slider.max = round(top / self.dial.step)
+            self.dial.span(self.dial.slider.min * self.dial.step, top, self.dial.step)
             self.dial.show(
                 round(value, 4) if isinstance(result.call[self.option], str) else result.call[self.option]
             )
