@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["divided", "Answers", "Explored", "ExploreResult", "explore"]
 
-# %% ../../nbs/analyses/explore.ipynb #a7961a7b
+# %% ../../nbs/analyses/explore.ipynb #38499606
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.calls import stage
+from ..core.calls import Call, stage
 from ..core.charts import Chart
 from ..core.errors import InputError, check_choice, check_count, check_number
 from ..core.progress import report
@@ -147,7 +147,7 @@ def _answers(
     return _ask_all(inquiry, signals, [column.name for column in machines], alpha)
 
 
-# %% ../../nbs/analyses/explore.ipynb #39467eda
+# %% ../../nbs/analyses/explore.ipynb #88766227
 def _headline(inquiry: Inquiry, cards: Sequence[Card]) -> str:
     y, rows = inquiry.y, counted(len(inquiry.y), "row")
     if inquiry.target.event:
@@ -168,7 +168,7 @@ def _small_print(result: "ExploreResult") -> list[str]:
     account = [*left_out_findings(result.notes, {}), *origin_findings(inquiry.table, [inquiry.name])]
     return [
         *[guessed] * (result.call["target"] is None),
-        f"If nothing is going on, the chance that this page confirms anything is at most {percent(result.call['alpha'])}, "
+        f"If nothing drives the target, the chance that this page confirms something false is at most {percent(result.call['alpha'])}, "
         f"for all its tests together. Time order comes from {inquiry.order.source}.",
         *(f"Not answered: {question} {need}" for question, need in result.answers.needs.items()),
         *[f"Took the numbers in {listed(numbered)} as names of machines."] * bool(numbered),
@@ -255,11 +255,15 @@ class Explored:
         return set_aside_table(notes, ("column", sample.left_out if sample else {}), ("question", needs))
 
 
-# %% ../../nbs/analyses/explore.ipynb #9c0a5f28
+# %% ../../nbs/analyses/explore.ipynb #3dfaf3d1
 class ExploreResult(Explored, Result):
     "The answer of `qk.explore`."
 
-    title = "Overview"
+    title = "What stands out"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Charts that have been drawn cannot be pickled, and the same call gives the same page.
+        return Call.run, (replace(self.call, kept={}),)
 
     @cached_property
     def cards(self) -> list[Card]:

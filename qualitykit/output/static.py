@@ -97,7 +97,7 @@ def _add_legend(figure: Figure, entries: list[tuple[str, str, str]], per_line: i
     )
 
 
-# %% ../../nbs/output/static.ipynb #aaf815be
+# %% ../../nbs/output/static.ipynb #a797c8d3
 def _figure(chart: Chart, width: int, height: int) -> Figure:
     frame, entries = lay_out(chart, width, height), legend(chart, INK)
     width = max(width, chart.room[0])
@@ -115,6 +115,7 @@ def _figure(chart: Chart, width: int, height: int) -> Figure:
     axes = figure.add_axes(area, frameon=not any(chart.room))
     for layer in placed_layers(chart, frame):
         _draw(axes, layer, frame)
+    axes.spines["left"].set_visible(not chart.y.hidden)
     axes.set_xticks(list(frame.x_ticks), list(frame.x_ticks.values()))
     axes.set_yticks(list(frame.y_ticks), list(frame.y_ticks.values()))
     axes.set(xlim=frame.x, ylim=frame.y, xlabel=chart.x.label, ylabel=chart.y.label)
