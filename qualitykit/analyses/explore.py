@@ -147,7 +147,7 @@ def _answers(
     return _ask_all(inquiry, signals, [column.name for column in machines], alpha)
 
 
-# %% ../../nbs/analyses/explore.ipynb #88766227
+# %% ../../nbs/analyses/explore.ipynb #e947b8e4
 def _headline(inquiry: Inquiry, cards: Sequence[Card]) -> str:
     y, rows = inquiry.y, counted(len(inquiry.y), "row")
     if inquiry.target.event:
@@ -168,7 +168,8 @@ def _small_print(result: "ExploreResult") -> list[str]:
     account = [*left_out_findings(result.notes, {}), *origin_findings(inquiry.table, [inquiry.name])]
     return [
         *[guessed] * (result.call["target"] is None),
-        f"If nothing drives the target, the chance that this page confirms something false is at most {percent(result.call['alpha'])}, "
+        f"If nothing drives the target, the chance that this page confirms something false "
+        f"is at most {percent(result.call['alpha'])}, "
         f"for all its tests together. Time order comes from {inquiry.order.source}.",
         *(f"Not answered: {question} {need}" for question, need in result.answers.needs.items()),
         *[f"Took the numbers in {listed(numbered)} as names of machines."] * bool(numbered),
