@@ -45,8 +45,12 @@ def test_every_kind_scores_identically_in_a_fresh_process(tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_format_1_keeps_opening(kind):
     scores = qk.load(SAVED / f"{kind}.qk").score(pd.read_parquet(SAVED / "new_rows.parquet"))
+    slack = 1e-4 if kind == "chart_neural" else 1e-8  # a network works in float32
     assert_frame_equal(
-        pd.read_csv(io.StringIO(scores.to_csv())), pd.read_csv(SAVED / f"{kind}.csv.gz"), rtol=1e-5
+        pd.read_csv(io.StringIO(scores.to_csv())),
+        pd.read_csv(SAVED / f"{kind}.csv.gz"),
+        rtol=1e-6,
+        atol=slack,
     )
 
 

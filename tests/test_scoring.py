@@ -41,7 +41,9 @@ def in_pieces(model, new, cuts, **options):
 def test_pieces_equal_the_whole(kind):
     model, new = saved(kind), later_rows()
     cuts = [1, 3, 21, 22, 22, *np.sort(np.random.default_rng(len(kind)).integers(23, 90, 3))]
-    assert_frame_equal(in_pieces(model, new, cuts), model.score(new), rtol=1e-6)
+    assert_frame_equal(
+        in_pieces(model, new, cuts), model.score(new), rtol=1e-4 if kind == "chart_neural" else 1e-9
+    )
 
 
 @pytest.mark.parametrize("kind", ["monitor_pca", "monitor_dynamic", "soft_sensor", "soft_sensor_lags"])

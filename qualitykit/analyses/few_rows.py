@@ -17,7 +17,7 @@ from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[im
 from ..data.columns import level_text
 from ..data.design import Design
 
-# %% ../../nbs/analyses/few_rows.ipynb #358d9550
+# %% ../../nbs/analyses/few_rows.ipynb #ee48ce1b
 FEW = 50
 _EXACT = {np.dtype(kind) for kind in (np.float64, np.int64, np.int32, np.int16, np.int8, np.bool_)}
 
@@ -27,6 +27,7 @@ class FewRows:
 
     def __init__(self, design: Design, time: Hashable, others: list[Hashable]) -> None:
         self.time, self.others = time, others
+        self._last: tuple[Any, Any] = None, None
         self.numbers = [v.name for v in design.variables if not v.levels]
         self.nominals = [v for v in design.variables if v.levels]
         place = {name: j for j, name in enumerate([*self.numbers, *(v.name for v in self.nominals)])}
@@ -35,24 +36,38 @@ class FewRows:
         self.center, self.scale = np.array([(v.center, v.scale) for v in owners]).T
         self.level = np.array([term.factors[0].level for term in design.terms], dtype=float)
 
+    def _places(self, names: list[Hashable]) -> tuple[Any, ...]:
+        "Where the numbers, the nominals and the time are among `names`, and which of the other columns are there."
+        if names != (known := self._last)[0]:  # rows that come one by one have the same columns each time
+            place = {name: j for j, name in enumerate(names)} if len(set(names)) == len(names) else {}
+            others = [name for name in self.others if name in place]
+            numbers = np.array([place[name] for name in (*self.numbers, *others)], dtype=np.intp)
+            known = self._last = (
+                names,
+                (numbers, [place[v.name] for v in self.nominals], place.get(self.time), others),
+            )
+        return known[1]
+
     def take(self, table: Any) -> tuple[np.ndarray, list[float], dict[Hashable, np.ndarray]] | None:
         "The design matrix, the rows' times if they have any, and those of the other columns that are there."
         if type(table) is not pd.DataFrame or not 0 < len(table) <= FEW:
             return None
-        place: dict[Hashable, int] = {name: j for j, name in enumerate(table.columns.tolist())}
-        others, dtypes = [name for name in self.others if name in place], table.dtypes.to_numpy()
         try:
-            numbers = [place[name] for name in (*self.numbers, *others)]
-            if len(place) < len(dtypes) or not _EXACT.issuperset(dtypes[numbers].tolist()):
+            numbers, nominals, time, others = self._places(list[Hashable](table.columns.tolist()))
+            if not _EXACT.issuperset(table.dtypes.values[numbers].tolist()):
                 return None
-            cells: Any = table.to_numpy()
-            codes = [[v.codes[level_text(cell)] for cell in cells[:, place[v.name]]] for v in self.nominals]
+            cells: Any = table.values
+            codes = [
+                [v.codes[level_text(c)] for c in cells[:, j]]
+                for v, j in zip(self.nominals, nominals, strict=True)
+            ]
         except KeyError:
             return None
-        values, count = cells[:, numbers].astype(float), len(self.numbers)
-        x, times = self._matrix(values[:, :count], codes), _times(table, cells, place.get(self.time))
-        whole = times is not None and np.isfinite(x).all()
-        return (x, times or [], dict(zip(others, values.T[count:], strict=True))) if whole else None
+        values, count = cells.take(numbers, axis=1).astype(float, copy=False), len(self.numbers)
+        x, times = self._matrix(values[:, :count], codes), _times(table, cells, time)
+        if times is None or not np.isfinite(x).all():
+            return None
+        return x, times, {name: values[:, j] for j, name in enumerate(others, count)}
 
     def _matrix(self, numbers: np.ndarray, codes: list[list[int]]) -> np.ndarray:
         if not codes:
@@ -73,20 +88,23 @@ def _times(table: pd.DataFrame, cells: np.ndarray, column: int | None) -> list[f
     return times if times == sorted(times) else None
 
 
-# %% ../../nbs/analyses/few_rows.ipynb #4a036e03
+# %% ../../nbs/analyses/few_rows.ipynb #f5b5b520
 @lru_cache(32)
 def _header(names: tuple[Hashable, ...]) -> pd.Index:
     return pd.Index([*names, "used", "note"], tupleize_cols=False)
 
 
 _NO_NOTES = pd.array([""] * FEW, dtype="str")
+_notes = lru_cache(64)(lambda texts: pd.array(texts, dtype="str"))
 
 
-def clean_frame(index: pd.Index, columns: Mapping[Hashable, Any]) -> pd.DataFrame:
-    "The table of rows that were all used and have no note. `columns` hold arrays in their final types, some floats."
+def clean_frame(
+    index: pd.Index, columns: Mapping[Hashable, Any], notes: list[str] | None = None
+) -> pd.DataFrame:
+    "The table of rows that were all used. `columns` hold arrays in their final types, some floats."
     n = len(index)
-    notes = _NO_NOTES[:n] if n <= FEW else _NO_NOTES.take(np.zeros(n, np.intp))
-    arrays = [*columns.values(), np.ones(n, dtype=bool), notes]
+    blank = _NO_NOTES[:n] if n <= FEW else _NO_NOTES.take(np.zeros(n, np.intp))
+    arrays = [*columns.values(), np.ones(n, dtype=bool), blank if notes is None else _notes(tuple(notes))[:]]
     floats = [j for j, a in enumerate(arrays) if a.dtype.kind == "f"]
     others = (
         (j, a[None] if isinstance(a, np.ndarray) else a) for j, a in enumerate(arrays) if j not in floats

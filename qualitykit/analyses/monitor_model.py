@@ -272,7 +272,7 @@ def learn_gauge(history: History, method: str, components: int | str, seed: int 
     return Learnt(history, dynamic or baseline.static())
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #37b7b731
+# %% ../../nbs/analyses/monitor_model.ipynb #0575bc88
 def textbook_limits(gauge: PcaGauge, n: int, alpha: float) -> list[Limit]:
     "The normal-theory limits of T² and Q for new rows, each at `alpha`."
     return [t2_new(n, gauge.k, alpha), q_fitted(gauge.components.eigenvalues[gauge.k :], alpha)]
@@ -304,7 +304,7 @@ class MonitorModel(Scorer):
         return judge(measured, self.values, not isinstance(self.meter.gauge, PcaGauge), memory)
 
     def columns(self, measured: Measured, alarms: Alarms) -> dict[str, Any]:
-        event = pd.arrays.IntegerArray(alarms.event, alarms.event == 0)
+        event = pd.arrays.IntegerArray(alarms.event.copy(), alarms.event == 0)
         statistics = dict(zip(self.meter.gauge.names, measured.statistics.T, strict=True))
         return {"alarm": alarms.alarm, "event": event, "severity": alarms.severity, **statistics}
 

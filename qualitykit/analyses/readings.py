@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_SIGNALS", "Readings", "readings_of", "own_readings", "Intake", "intake_of", "check_width"]
 
-# %% ../../nbs/analyses/readings.ipynb #1aab2c3f
+# %% ../../nbs/analyses/readings.ipynb #f60287a6
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,11 +25,11 @@ from ..data.sample import Sample
 from ..data.times import as_times
 from ..reading.options import Options
 from ..reading.table import Source, read_for, read_with
-from .few_rows import FewRows, clean_frame
+from .few_rows import FEW, FewRows, clean_frame
 from .tall_readings import tall_signals, tall_values
 
 
-# %% ../../nbs/analyses/readings.ipynb #1a3049ea
+# %% ../../nbs/analyses/readings.ipynb #41eed2a0
 @dataclass(frozen=True, eq=False)
 class Readings:
     "A table's design matrix `x` in time order, with NaN for gaps."
@@ -60,9 +60,11 @@ class Readings:
     ) -> pd.DataFrame:
         "Columns of `values` in time order, as a table indexed like the input. `flags` are False in unused rows."
         notes, positions = notes or self.notes, self.order.positions
-        if not notes.marked and (positions[1:] > positions[:-1]).all():
+        marked, in_order = notes.marked, len(positions) == 1 or (positions[1:] > positions[:-1]).all()
+        if in_order and (not marked or (len(positions) <= FEW and not notes.left_out)):
+            columns = {name: _final(column) for name, column in values.items()} | flags
             return clean_frame(
-                self.table.index, {name: _final(column) for name, column in values.items()} | flags
+                self.table.index, columns, [notes._texts[code] for code in notes._codes] if marked else None
             )
         frame = notes.frame(self.table.index, positions, values)
         for name, flag in flags.items():
@@ -80,7 +82,7 @@ def _final(column: Any) -> Any:
     "`column`, in a type that can hold gaps."
     if isinstance(column, np.ndarray) and column.dtype == bool:
         return pd.arrays.BooleanArray(column.copy(), np.zeros(len(column), dtype=bool))
-    return column if column.dtype.kind == "f" else column.copy()
+    return column
 
 
 # %% ../../nbs/analyses/readings.ipynb #f5a10a30

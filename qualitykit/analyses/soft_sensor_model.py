@@ -129,7 +129,7 @@ def lab_of(lab_delay: Any, reported: Hashable, readings: Readings) -> Lab:
     return lab
 
 
-# %% ../../nbs/analyses/soft_sensor_model.ipynb #8c283362
+# %% ../../nbs/analyses/soft_sensor_model.ipynb #bfdc983b
 _STATES = {
     GAP: "a gap in '{}' leaves too much unknown",
     ODD: "'{}' is at odds with the other inputs",
@@ -146,10 +146,12 @@ def noted(readings: Readings, estimates: Estimates, names: list[Hashable]) -> Ro
     doubtful = np.flatnonzero(~estimates.trusted)
     by_state = estimates.withheld | (estimates.state >= ODD) | ~estimates.young
     notes.mark(positions[estimates.young], "not trusted: its lags reach back before the first reading")
-    kinds = pd.DataFrame(
-        {name: getattr(estimates, name)[doubtful] for name in ("withheld", "state", "blamed")}, doubtful
-    )
-    for (withheld, state, blamed), rows in kinds[by_state[doubtful]].groupby(list(kinds)).groups.items():
+    rows_of: dict[tuple[Any, ...], list[int]] = {}
+    doubtful = doubtful[by_state[doubtful]]
+    parts = (part[doubtful].tolist() for part in (estimates.withheld, estimates.state, estimates.blamed))
+    for row, kind in zip(doubtful.tolist(), zip(*parts, strict=True), strict=True):
+        rows_of.setdefault(kind, []).append(row)
+    for (withheld, state, blamed), rows in sorted(rows_of.items()):
         reason = _STATES[state].format(names[blamed])
         reason += ", and was replaced from the other inputs" * bool(state == FLAT and not withheld)
         if withheld:
