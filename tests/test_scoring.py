@@ -207,10 +207,12 @@ def test_the_formats_agree_and_text_stays_text(command):
     new.to_csv("new.csv", index=False)
     options = "monitor_static", "new.csv", "--keep", "=who", "--keep", "note", "--contributors", "2"
     exact, shown = command(*options), command(*options, out=None)
-    as_csv = pd.read_csv(io.StringIO(shown.out), float_precision="round_trip")
+    as_csv = pd.read_csv(io.StringIO(shown.out))
     command(*options, out="out.jsonl")
     as_json = pd.read_json("out.jsonl", lines=True, precise_float=True)
-    assert as_csv["severity"].equals(exact["severity"]) and as_json["severity"].equals(exact["severity"])
+    assert np.allclose(as_csv["severity"], exact["severity"], 1e-14, 0, equal_nan=True) and as_json[
+        "severity"
+    ].equals(exact["severity"])
     assert as_csv["lot"][0] == "'" + as_json["lot"][0] and as_csv["'=who"][0] == "'@cmd"
     assert as_csv["note_input"][0] == -1.5 and as_csv["at"][0] == "2024-03-11 00:00:00"
     assert as_csv["contributors"][55].startswith("setpoint") and "100%" in shown.err

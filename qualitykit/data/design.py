@@ -78,7 +78,7 @@ def make_terms(
     return tuple(term_of(variables, combination) for combination in distinct.values())
 
 
-# %% ../../nbs/data/design.ipynb #21884c95
+# %% ../../nbs/data/design.ipynb #504d0608
 @dataclass(frozen=True, eq=False)
 class Design:
     "Learnt variables and the terms made of them. `gaps` is 'fill', 'keep' or 'drop'."
@@ -148,12 +148,12 @@ class Design:
         matrix = np.empty((len(values[0]), intercept + len(self.terms)), order="F")
         matrix[:, :intercept] = 1
 
-        def factor_values(factor: Factor) -> np.ndarray:
-            return self.variables[factor.position].coded(values[factor.position], factor.level)
+        def factor_values(factor: Factor, out: np.ndarray | None = None) -> np.ndarray:
+            return self.variables[factor.position].coded(values[factor.position], factor.level, out)
 
         def write(position: int) -> None:
             first, *others = self.terms[position].factors
-            matrix[:, intercept + position] = factor_values(first)
+            factor_values(first, matrix[:, intercept + position])
             for factor in others:
                 matrix[:, intercept + position] *= factor_values(factor)
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .columns import Column, as_floats, is_constant, level_codes, level_key, level_text
 
-# %% ../../nbs/data/variables.ipynb #d73ce21f
+# %% ../../nbs/data/variables.ipynb #b03cca50
 UNSEEN = -1.0
 TRANSFORMS = {"log": np.log, "reciprocal": np.reciprocal}
 _TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -56,14 +56,14 @@ class Variable:
         gaps = np.isnan(values)
         return np.where(gaps, self.fill, values) if gaps.any() else values
 
-    def coded(self, values: np.ndarray, level: int | None) -> np.ndarray:
-        "Encoded `values` as z-scores, or as whether each is at `level`."
+    def coded(self, values: np.ndarray, level: int | None, out: np.ndarray | None = None) -> np.ndarray:
+        "Encoded `values` as z-scores, or as whether each is at `level`. They are written to `out`, if it is given."
         values = self.filled(values)
         if level is not None:
-            return values == level
+            return np.equal(values, level, out=out)
         if self.transform:  # a row with no such value is withheld, so any will do for it
             values = TRANSFORMS[self.transform](np.where(values > 0, values, self.fill))
-        return (values - self.center) / self.scale
+        return np.divide(np.subtract(values, self.center, out=out), self.scale, out=out)
 
     def encode(self, series: pd.Series) -> np.ndarray:
         "A column of new rows as floats, with NaN for gaps."

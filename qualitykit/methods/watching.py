@@ -39,7 +39,7 @@ class Measured:
     moved: np.ndarray
 
 
-# %% ../../nbs/methods/watching.ipynb #fd30df1f
+# %% ../../nbs/methods/watching.ipynb #e985fc6f
 @dataclass(frozen=True, eq=False)
 class Meter:
     "A gauge, each signal's limit on repeats, the values of the `constants`, and the longest step that is no break."
@@ -65,7 +65,10 @@ class Meter:
         # A gauge with lags hands its trail from block to block, so it cannot take them side by side.
         in_threads(measure_block, row_blocks(*x.shape) if len(x) else [], 0 if self.gauge.lags else x.size)
         moved = np.abs(constants - self.constants) > self._rounding
-        measured = Measured(statistics, ages, ~np.isnan(x).all(axis=1), repeats >= self.flat, moved)
+        scored = ~np.isnan(x[:, 0])
+        if not scored.all():
+            scored[~scored] = ~np.isnan(x[~scored]).all(axis=1)
+        measured = Measured(statistics, ages, scored, repeats >= self.flat, moved)
         return measured, Memory(trail, pace, memory.events, memory.alarming)
 
     @cached_property
