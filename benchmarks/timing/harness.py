@@ -68,10 +68,11 @@ def our_figures(work, subject):
     pa.default_memory_pool().release_unused()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    things, before = [subject], peak_bytes()
-    first = once(lambda subject: things.append(work(subject)), subject)
-    peak, sizes = peak_bytes() - before, [t.memory_usage().sum() for t in things if hasattr(t, "columns")]
-    return repeated(work, subject, first).seconds, peak, int(sizes[0]) if sizes else 0
+    answers, before = [], peak_bytes()
+    first = once(lambda subject: answers.append(work(subject)), subject)
+    peak, table = peak_bytes() - before, answers.pop() if isinstance(subject, Path) else subject
+    size = int(table.memory_usage().sum()) if isinstance(table, pd.DataFrame) else 0
+    return repeated(work, subject, first).seconds, peak, size
 
 
 def measure(name, smallest=False):

@@ -77,7 +77,7 @@ def learnt(what, ours):
 on = [(1, 50), (200_000, 50)], lambda n, p: sensors(3000, p, target=False).sample(n, replace=True)
 for what in ("PCA monitor", "soft sensor"):
     peers = {"scikit-learn": lambda new, what=what: learnt(what, False)(new)}
-    job("score", what, *on, lambda new, what=what: learnt(what, True)(new), peers)
+    job("score", what, *on, lambda new, what=what: learnt(what, True)(new), peers, "more")
 
 
 def dated(n, p):
