@@ -11,13 +11,13 @@ from timing.panels import SET_UP
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from lab_driver import browser, lab, open_tab
 
-# The tab, its control, and the recipe's slider.
+# The analysis, its control, and the recipe's slider.
 CONTROLS = {
-    "`pca`: `components`": ("PCA", ".qk-components .noUi-handle", (1, 5)),
-    "`pca`: `axes`": ("PCA", ".qk-up select", (2, 4)),
-    "`ca`: `axes`": ("CA", ".qk-up select", (2, 4)),
-    "`logistic`: `cutoff`": ("Logistic", ".qk-cutoff .noUi-handle", (1, 99)),
-    "`partition`: `max_depth`": ("Partition", ".qk-max_depth .noUi-handle", (1, 5)),
+    "`pca`: `components`": ("pca", ".qk-components .noUi-handle", (1, 5)),
+    "`pca`: `axes`": ("pca", ".qk-up select", (2, 4)),
+    "`ca`: `axes`": ("ca", ".qk-up select", (2, 4)),
+    "`logistic`: `cutoff`": ("logistic", ".qk-cutoff .noUi-handle", (1, 99)),
+    "`partition`: `max_depth`": ("partition", ".qk-max_depth .noUi-handle", (1, 5)),
 }
 RECIPE = """from ipywidgets import interactive; from timing import panels
 interactive(lambda value: panels.redraw({0!r}, panels.ready(10_051, {0!r} == "ca"), value), value={1})"""
@@ -55,7 +55,7 @@ if __name__ == "__main__":
         for change, (tab, _, span) in CONTROLS.items():
             page.locator(".jp-Cell:visible .jp-Cell-inputWrapper").first.click()
             editor = page.locator(".jp-Cell:visible .cm-content").first
-            editor.fill(SET_UP + RECIPE.format(tab.lower(), span))
+            editor.fill(SET_UP + RECIPE.format(tab, span))
             editor.press("Control+Enter")
             page.locator(".widget-interact img").wait_for(timeout=120_000)
             page.wait_for_timeout(3000)

@@ -76,4 +76,4 @@ ours = qualitykit("report a.csv --target y --above 25 -o a.html")
 job("commands", "`report`", MILLS[:1], lambda n: mill(n).to_csv(f"{folder().name}/a.csv", index=False), ours)
 script = "import pandas as pd; y = pd.read_pickle('pls').predict(pd.read_csv('new.csv').drop(columns='y'))"
 sizes, peers = [(3000, 20), (100_000, 20)], {"script": python(f"{script}; print(pd.Series(y).to_csv())")}
-job("commands", "`score`", sizes, to_score, qualitykit("score model.qk new.csv"), peers, "more")
+job("commands", "`score`", sizes, to_score, qualitykit("score -q model.qk new.csv"), peers, "more")
