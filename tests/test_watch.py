@@ -197,20 +197,25 @@ KILLER = """
 import os, random, signal, time, qualitykit as qk
 model, text = qk.load("model.qk"), open("all.csv", "rb").read()
 qk.watch(model, "all.csv", "warm.sqlite", once=True)
-started = time.monotonic()
-qk.watch(model, "all.csv", "timed.sqlite", once=True)
-took = time.monotonic() - started
 from qualitykit.floor.growing_file import GrowingFile
 read = GrowingFile.read
-GrowingFile.read = lambda self, most: read(self, 3)  # small batches, so that a kill finds it at work
+GrowingFile.read = lambda self, most: read(self, 2)  # small batches, so that a kill finds it at work
 random.seed(0)
 cuts = [0, *sorted(random.sample(range(len(text)), 19)), len(text)]
 for kill in range(20):
     with open("line.csv", "ab") as file:
         file.write(text[cuts[kill] : cuts[kill + 1]])
+    started, (heard, say) = time.monotonic(), os.pipe()
     if not (child := os.fork()):
-        qk.watch(model, "line.csv").wait()
-    time.sleep(random.uniform(0, 3 * took))
+        try:
+            watch = qk.watch(model, "line.csv")
+        finally:
+            os.write(say, b".")
+        watch.wait()
+    if kill % 4 != 3:  # the others fall while it starts
+        os.read(heard, 1)
+        took = time.monotonic() - started
+    time.sleep(random.uniform(0, took))
     os.kill(child, signal.SIGKILL)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL
 """

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Watch", "watch"]
 
-# %% ../../nbs/floor/watching.ipynb #51b3424b
+# %% ../../nbs/floor/watching.ipynb #aafe8e9d
 import os
 import threading
 from collections.abc import Hashable, Mapping
@@ -18,7 +18,7 @@ from weakref import WeakValueDictionary
 import pandas as pd
 
 from ..analyses.align import Duration, duration
-from ..core.errors import check_share
+from ..core.errors import InputError, check_share
 from ..core.wording import counted
 from ..output.saving import Model, as_model, to_bytes
 from ..reading.options import Options
