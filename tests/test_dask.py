@@ -115,16 +115,18 @@ def test_a_cluster_gives_the_results_in_memory_though_a_worker_is_killed(tmp_pat
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as workers, Client(workers) as client:
         for call in quick.values():
             same_result(result := call(frame), call(whole), charts=False)
-        same_frame(result.score(frame).compute(), result.score(whole))
+        for new in (frame, frame.persist()):
+            same_frame(result.score(new).compute(), result.score(whole))
 
         with joblib.parallel_config(backend="dask"):
             assert os.getpid() not in spread(lambda _: os.getpid(), range(4), "Asking")
             chance = qk.pca(whole[:300]).counts
         assert chance.equals(qk.pca(whole[:300]).counts)
 
-        before, fit = set(client.nthreads()), qk.pca(frame)
+        del new  # or the cluster would not need to read the partitions again
+        before, fit = set(client.nthreads()), qk.pca(frame[["made", "total", "temp"]])
         mark.touch()
-        same_frame(fit.limits, qk.pca(whole).limits)
+        same_frame(fit.limits, qk.pca(whole[["made", "total", "temp"]]).limits)
         assert not mark.exists() and set(client.nthreads()) != before
 
 

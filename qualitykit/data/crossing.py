@@ -174,7 +174,7 @@ def _weights(table: pd.DataFrame, counts: Hashable, notes: RowNotes) -> np.ndarr
     return weights
 
 
-# %% ../../nbs/data/crossing.ipynb #c9adc870
+# %% ../../nbs/data/crossing.ipynb #7290aa6d
 MAX_LEVELS = 2000
 
 
@@ -205,7 +205,7 @@ def _side(
     side = _Side(name, column.label, *binning(column, bins.get(name)), declared, gaps)
     if missing == "fill" and 0 < len(gaps) < len(table):
         side = replace(
-            side, fill=np.bincount(np.delete(side.codes(column.values), gaps).astype(np.intp)).argmax()
+            side, fill=int(np.bincount(np.delete(side.codes(column.values), gaps).astype(np.intp)).argmax())
         )
     return column.values, side
 

@@ -197,7 +197,7 @@ def with_gaps(table: Any, gaps: Mapping[Hashable, np.ndarray]) -> Any:
     return table
 
 
-# %% ../../nbs/data/partitioned.ipynb #7feef8ed
+# %% ../../nbs/data/partitioned.ipynb #8093cc04
 def derive(work: ColumnWork, table: Any, names: Sequence[Hashable]) -> list[tuple[Array, Any]]:
     "`work(table, name)` for each of `names`. Equal cells must get equal values."
     if not isinstance(table, Partitioned):
@@ -209,12 +209,12 @@ def derive(work: ColumnWork, table: Any, names: Sequence[Hashable]) -> list[tupl
         answers = run([job(partial(reader, work), *parts)])[0]
         for name, (rule, answer, entries) in zip(names[batch], answers, strict=True):
             table.entries[name] = entries
-            values = blanked(replace(whole, lanes=(Lane(name, (rule,)),)), reader.gaps.get(name, ()))
+            values = blanked(replace(whole, lanes=(Lane(name, (rule,)),)), reader.gaps.get(name, np.empty(0)))
             found.append((rule and replace(values, rows=reader.rows), answer))
     return found
 
 
-# %% ../../nbs/data/partitioned.ipynb #147bfa79
+# %% ../../nbs/data/partitioned.ipynb #266b3ecd
 NO_VALUES = np.empty(0)
 
 
@@ -229,7 +229,7 @@ def examine(
         return [(column, objection(column)) for column in survey(table, names, nominal).values()]
     declared, names = name_list(nominal), list(dict.fromkeys(names))
     for name in (*declared, *names):
-        require_column(table, name)
+        require_column(table.head, name)
 
     def work(frame: pd.DataFrame, name: Hashable) -> tuple[Any, Any]:
         column = survey(frame, [name], [name] * (name in declared))[name]

@@ -104,7 +104,7 @@ def _treat_gaps(gaps: Gaps, n_inputs: int, notes: RowNotes, missing: str, keeps_
     return missing if missing != "auto" else "keep" if keeps_gaps else "fill"
 
 
-# %% ../../nbs/data/sample.ipynb #aaa03b24
+# %% ../../nbs/data/sample.ipynb #c4da993e
 @dataclass(frozen=True, eq=False)
 class Sample:
     "The rows and inputs that a model uses, and the account of what it does not."
@@ -149,7 +149,7 @@ class Sample:
             else slice(0, self.n_train, step)
         )
         values = [column[rows] for column in self.values]
-        return rows, list(collected(joined(values)).T) if is_tall(values) else values  # type: ignore[arg-type]
+        return rows, list(collected(joined(values)).T) if is_tall(values) else values
 
     def without_unseen(self) -> "Sample":
         "The sample less the held-out rows that have a level which training never saw."

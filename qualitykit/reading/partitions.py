@@ -56,7 +56,7 @@ def is_partitioned(source: Any) -> bool:
     return is_dask_frame(source)
 
 
-# %% ../../nbs/reading/partitions.ipynb #0d6fbd55
+# %% ../../nbs/reading/partitions.ipynb #d7b2e858
 def _numbered(fragment: Any) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", fragment.path))]
 
@@ -67,7 +67,7 @@ def _dataset(folder: Any) -> tuple[list[Any], Any]:
 
     try:
         named = ds.HivePartitioning.discover(infer_dictionary=True)
-        found = ds.dataset(Path(folder).expanduser(), format="parquet", partitioning=named)
+        found = ds.dataset(Path(folder).expanduser().absolute(), format="parquet", partitioning=named)
         files = [file for file in sorted(found.get_fragments(), key=_numbered) if file.metadata.num_rows]
         if not files:
             raise InputError(
