@@ -184,6 +184,9 @@ def test_a_model_fitted_on_partitions_is_saved_and_profiled(tmp_path):
         lambda table: qk.logistic(table, "failed", select=True),
         lambda table: qk.logistic(table, "failed", by="shift"),
         lambda table: qk.logistic(table, "failed", TAGS).yardstick,
+        lambda table: qk.ca(table, "press", "shift").panel(),
+        qk.read,
+        qk.workbench,
     ],
 )
 def test_what_needs_memory_offers_samples_in_time_order(attempt):
@@ -206,6 +209,12 @@ def test_other_analyses_read_a_small_folder_and_refuse_a_large_one(tmp_path, mon
         qk.control_chart(folder, "temp")
 
 
-def test_dask_is_not_imported_for_a_table_in_memory():
-    code = "import sys, qualitykit as qk; t = qk.datasets.ring_spinning(); qk.pca(t).score(t); sys.exit('dask' in sys.modules)"
+def test_a_fresh_process_imports_dask_only_for_partitions(tmp_path):
+    code = f"""
+import sys, pandas as pd, qualitykit as qk
+table = pd.read_parquet(folder := {str(as_folder(TABLE[TAGS], tmp_path, [0, 50]))!r})
+qk.pca(table).score(table)
+assert "dask" not in sys.modules
+qk.pca(folder).rows.compute()
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
