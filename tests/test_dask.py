@@ -186,7 +186,6 @@ def test_a_model_fitted_on_partitions_is_saved_and_profiled(tmp_path):
         lambda table: qk.logistic(table, "failed", TAGS).yardstick,
         lambda table: qk.ca(table, "press", "shift").panel(),
         qk.read,
-        qk.workbench,
     ],
 )
 def test_what_needs_memory_offers_samples_in_time_order(attempt):

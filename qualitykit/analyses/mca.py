@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_VARIABLES", "JointMap", "JointFigures", "McaResult", "mca"]
 
-# %% ../../nbs/analyses/mca.ipynb #97cfd1ab
+# %% ../../nbs/analyses/mca.ipynb #b58453d5
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from ..core.errors import InputError, check_axes, check_count
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed, p_value, percent
 from ..data.columns import Column, name_list
-from ..data.crossing import MAX_LEVELS, Crossing, cross
+from ..data.crossing import MAX_LEVELS, Crossing, cross, pair_tables
 from ..data.notes import RowNotes, set_aside_table
 from ..data.partitioned import examine
 from ..data.sample import left_out_findings, why_unusable
@@ -51,7 +51,7 @@ def _nominals(
     }
 
 
-# %% ../../nbs/analyses/mca.ipynb #c4edcb49
+# %% ../../nbs/analyses/mca.ipynb #08afc275
 @dataclass(frozen=True, eq=False)
 class JointMap:
     "The counts of several variables, their analysis, and the columns that were `left_out`."
@@ -73,7 +73,7 @@ class JointMap:
         pairs = list(combinations(range(len(self.crossing.names)), 2))
         return {
             pair: Association(self.crossing.pair(*pair), correspond(counts), self.seed)
-            for pair, counts in zip(pairs, self.crossing.tables(pairs), strict=True)
+            for pair, counts in zip(pairs, pair_tables(self.crossing, pairs), strict=True)
         }
 
     @cached_property

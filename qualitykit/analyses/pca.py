@@ -284,7 +284,7 @@ class PcaResult(Result, Scoring):
         return self.model.scorer(self.model.new_limits)
 
 
-# %% ../../nbs/analyses/pca.ipynb #563937a1
+# %% ../../nbs/analyses/pca.ipynb #3795fdd2
 def _rows(model: PcaModel) -> pd.DataFrame:
     x, sample, scorer = model.fit.x, model.fit.sample, model.scorer(model.fitted_limits)
     if not isinstance(x, Tall):
@@ -294,6 +294,7 @@ def _rows(model: PcaModel) -> pd.DataFrame:
     )
 
 
+# %% ../../nbs/analyses/pca.ipynb #e93859cb
 def _findings(model: PcaModel, asked: int | str) -> list[str]:
     fit = model.fit
     headline = (

@@ -14,7 +14,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../nbs/analyses/risk_model.ipynb #b61ed7b9
+# %% ../../nbs/analyses/risk_model.ipynb #65dbd8ed
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +31,7 @@ from ..core.partwise import collected
 from ..core.wording import counted, listed
 from ..data.columns import name_list
 from ..data.design import MAX_TERMS, Design, Term
-from ..data.sample import Sample, prepare
+from ..data.sample import Sample, prepare, stand_ins
 from ..data.targets import Target, define_target
 from ..methods.drift import MOST_ROWS, inflation, p_allowing_for, unexplained_memory
 from ..methods.firth import firth, ratio_p_values
@@ -55,7 +55,7 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #82ba6dc3
+# %% ../../nbs/analyses/risk_model.ipynb #2b75371a
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -131,7 +131,7 @@ class RiskModel:
 
     @cached_property
     def profiler(self) -> Profiler:
-        rows, history = self.sample.stand_ins()
+        rows, history = stand_ins(self.sample)
         outcomes, design = {f"Risk of {self.target.event}": self.y[rows]}, self.sample.design
         return Profiler(
             design.variables, history, self._bands, shares=True, outcomes=outcomes, terms=design.terms

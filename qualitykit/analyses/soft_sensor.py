@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SensorFields", "SoftSensorResult", "soft_sensor"]
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #bb580fa9
+# %% ../../nbs/analyses/soft_sensor.ipynb #39c46221
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ from ..core.results import OnDemand, Result, Table
 from ..core.wording import listed, percent, with_unit
 from ..data.lazy_rows import cut_like
 from ..data.ledger import units
-from ..data.sample import Sample
+from ..data.sample import Sample, stand_ins
 from ..methods.lag_models import GroupFit
 from . import soft_sensor_charts as draw
 from . import soft_sensor_tables as tabulate
@@ -161,7 +161,7 @@ class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
         return _profiler(self)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #b02f4209
+# %% ../../nbs/analyses/soft_sensor.ipynb #14b24166
 def _group_of(result: SensorFields) -> tuple[GroupFit, int]:
     chosen = result.trial.chosen
     pairs = zip(chosen.fitted.model.fits, chosen.counts, strict=True)
@@ -189,7 +189,7 @@ def _profiler(result: SoftSensorResult) -> Profiler:
         return {name: (middle, middle - width, middle + width) for name, middle, width in triples}
 
     band = f"{percent(result.trial.coverage)} prediction interval"
-    rows, values = sample.stand_ins(unbroken=True)
+    rows, values = stand_ins(sample, unbroken=True)
     return Profiler(
         sample.design.variables,
         values,

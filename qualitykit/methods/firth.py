@@ -19,7 +19,7 @@ from ..core.progress import report, steps
 from .likelihood import Fit, row_pieces, slope_at
 
 
-# %% ../../nbs/methods/firth.ipynb #1b9db643
+# %% ../../nbs/methods/firth.ipynb #36daa032
 def _weighted(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return lazily(lambda x, weights: x * weights[:, None], x, weights, width=x.shape[1])
 
@@ -33,6 +33,7 @@ def _leverage(root: np.ndarray, weighted: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", whitened, whitened)
 
 
+# %% ../../nbs/methods/firth.ipynb #2d58c281
 def _penalised(x: np.ndarray, y: np.ndarray, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
     "Minus the penalised log-likelihood, and its gradient."
     deviance, probability, spread = row_pieces(x @ coefficients, y)
