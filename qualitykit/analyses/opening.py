@@ -9,6 +9,7 @@ __all__ = [
     "starting_limit",
     "first_lump",
     "Opening",
+    "rows_per_point",
     "could_be_machines",
     "likely_machines",
     "open_table",
@@ -56,7 +57,7 @@ def starting_limit(column: Column, side: str) -> float:
     return limit if values.min() < limit < values.max() else round_between(values.min(), values.max())
 
 
-# %% ../../nbs/analyses/opening.ipynb #d9657269
+# %% ../../nbs/analyses/opening.ipynb #897621cd
 _READABLE_LEVELS = 40
 
 
@@ -91,11 +92,21 @@ class Opening:
         return {"target": self.outcome.name, "lump": first_lump(self.usable), **failure}
 
     def number(self) -> Column:
-        "The outcome if it is a number, or else the last column that is one."
+        "The outcome if it is a measurement, or else the last column that takes many values, or any number."
         numbers = [column for column in [*self.others, self.outcome] if column.role == "number"]
         if not numbers:
             raise InputError("This analysis needs a column of numbers that vary, and the table has none.")
-        return numbers[-1]
+        if numbers[-1] is self.outcome and not has_two_values(self.outcome):
+            return self.outcome
+        return next(
+            (column for column in reversed(numbers) if len(np.unique(column.values[:1000])) > 20), numbers[-1]
+        )
+
+
+# %% ../../nbs/analyses/opening.ipynb #29a57b70
+def rows_per_point(failed: np.ndarray) -> int:
+    "The size of the subgroups of a first p chart."
+    return max(len(failed) // 50, min(round(5 / min(failed.mean(), 1 - failed.mean())), len(failed) // 10), 2)
 
 
 # %% ../../nbs/analyses/opening.ipynb #5c87f09b

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["change_over_time", "control_card", "capability_card"]
 
-# %% ../../nbs/analyses/process_cards.ipynb #25531a5f
+# %% ../../nbs/analyses/process_cards.ipynb #51ec029d
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +22,7 @@ from .cards import Card, Standing
 from .control_chart import control_chart
 from .control_findings import precisely
 from .inquiry import Inquiry
+from .opening import rows_per_point
 
 
 # %% ../../nbs/analyses/process_cards.ipynb #330cfcaa
@@ -58,14 +59,13 @@ def _when(inquiry: Inquiry, y: np.ndarray, cut: int, spell: Callable[[float], st
     return f"The level differs most before and after {moment}: {spell(y[:cut].mean())}, and then {spell(y[cut:].mean())}."
 
 
-# %% ../../nbs/analyses/process_cards.ipynb #67039dbb
+# %% ../../nbs/analyses/process_cards.ipynb #4f574d38
 def _charting(inquiry: Inquiry) -> tuple[np.ndarray, dict[str, Any]]:
     "What is charted, earliest first, and the options of its chart."
     y, column, failure = inquiry.y, inquiry.table[inquiry.name], inquiry.failure
     if inquiry.target.event and not inquiry.limited:
-        size = max(len(y) // 50, min(round(5 / min(y.mean(), 1 - y.mean())), len(y) // 10), 2)
         event = usual_event(describe(column, nominal=True)) if failure["event"] is None else failure["event"]
-        return y, {"subgroup": size, "event": event}
+        return y, {"subgroup": rows_per_point(y), "event": event}
     readings = describe(column).values[inquiry.order.positions]
     return readings[~np.isnan(readings)], {"subgroup": len(y) // 1000 if len(y) > 20_000 else None}
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["report_html", "report_workbook", "report"]
 
-# %% ../../nbs/output/report.ipynb #8ac861df
+# %% ../../nbs/output/report.ipynb #b55dad63
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,40 +17,40 @@ from ..core.files import replacing
 from ..core.results import Table
 from .destination import check_destination, marked
 from .exports import workbook
-from .report_page import review_html
-from .review import Items, Review
+from .report_contents import Contents, Items
+from .report_page import contents_html
 
 
-# %% ../../nbs/output/report.ipynb #c4e891cb
-def _sheets(review: Review, title: str) -> Iterator[Table]:
-    lines, numbers = [("title", title)], iter(review.results)
-    lines += [("data", "These data are simulated.")] * any(data.simulated for data in review.datasets)
-    lines += [("left out", words) for data in review.datasets for words in data.left_out]
-    for result, note in review.entries:
+# %% ../../nbs/output/report.ipynb #889220ee
+def _sheets(contents: Contents, title: str) -> Iterator[Table]:
+    lines, numbers = [("title", title)], iter(contents.results)
+    lines += [("data", "These data are simulated.")] * any(data.simulated for data in contents.datasets)
+    lines += [("left out", words) for data in contents.datasets for words in data.left_out]
+    for result, note in contents.entries:
         if result is not None:
             heading = f"{next(numbers)}. {result.title}"
             lines += [(heading, finding) for finding in result.findings]
         lines += [("note", note)] * bool(note.strip())
     yield Table("Findings", pd.DataFrame(lines, columns=["about", "text"]))
-    for number, result in review.results.items():
+    for number, result in contents.results.items():
         yield from (replace(table, title=f"{number} {table.title}") for table in result.tables.values())
-    for data in review.datasets:
+    for data in contents.datasets:
         yield Table(f"Ledger of {data.fingerprint}", data.ledger)
-    yield Table("Code", pd.DataFrame({"Python": review.script.splitlines()}))
+    yield Table("Code", pd.DataFrame({"Python": contents.script.splitlines()}))
 
 
-# %% ../../nbs/output/report.ipynb #9435841e
+# %% ../../nbs/output/report.ipynb #d0de70ad
 _TITLE = "Quality review"
 
 
 def report_html(items: Items, title: str = _TITLE) -> str:
     "The report as the text of a page."
-    return review_html(Review(items), title)
+    return contents_html(Contents(items), title)
 
 
 def report_workbook(items: Items, title: str = _TITLE) -> bytes:
     "The report as the bytes of an Excel file."
-    return marked(workbook(_sheets(Review(items), title)))
+    return marked(workbook(_sheets(Contents(items), title)))
 
 
 def report(items: Items, path: str | os.PathLike[str], title: str = _TITLE) -> Path:
@@ -58,9 +58,9 @@ def report(items: Items, path: str | os.PathLike[str], title: str = _TITLE) -> P
 
     `items` is a result, or a list of results, notes and `(result, note)` pairs.
     """
-    review = Review(items)
-    check_destination(path, [data.source for data in review.datasets])
-    items = [note if result is None else (result, note) for result, note in review.entries]
+    contents = Contents(items)
+    check_destination(path, [data.source for data in contents.datasets])
+    items = [note if result is None else (result, note) for result, note in contents.entries]
     excel = Path(path).suffix.lower() == ".xlsx"
     content = report_workbook(items, title) if excel else report_html(items, title).encode(errors="replace")
     with replacing(path) as file:

@@ -18,7 +18,7 @@ from .controls import Choice, Control, Dial, Slider, Switch
 from .pages import Slot
 from .panel import Panel
 
-# %% ../../nbs/panels/drivers.ipynb #7403a215
+# %% ../../nbs/panels/drivers.ipynb #0c7d60ce
 _PAGES = {
     "Ranking": [Slot("ranking", 0.52, click="shown"), Slot("effect", 0.46)],
     "Over time": [Slot("target", 1, 0.5), Slot("signal", 1, 0.5)],
@@ -51,4 +51,4 @@ def panel(call: Call) -> Panel:
 
 def start(opening: Opening) -> dict[str, Any]:
     "The options of the workbench's first call."
-    return opening.model(pass_fail=False)
+    return opening.model(pass_fail=False) | {"lump": 0}

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["Order", "panel", "start"]
 
-# %% ../../nbs/panels/machines.ipynb #e186fb65
+# %% ../../nbs/panels/machines.ipynb #e57896b7
+from contextlib import suppress
 from typing import Any
 
 import ipywidgets as widgets
@@ -30,7 +31,7 @@ from .profiler import PROFILER_PAGES, Setting
 from .selection import Grouping
 
 
-# %% ../../nbs/panels/machines.ipynb #8de6c34c
+# %% ../../nbs/panels/machines.ipynb #164fc676
 class Order(Control):
     "The order that the machines are ranked for."
 
@@ -53,7 +54,8 @@ class Order(Control):
             set_choices(
                 self.input, {name: f"{name} = {setting_text(profile.settings[name])}" for name in names}, name
             )
-            self.setting.show(result.profiler.inputs[name], profile.settings[name])
+            with suppress(ValueError):  # text where a number belongs, which the pages that use it report
+                self.setting.show(result.profiler.inputs[name], profile.settings[name])
 
 
 # %% ../../nbs/panels/machines.ipynb #95677d98
