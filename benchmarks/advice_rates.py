@@ -123,7 +123,9 @@ def one_trial(plant, seed):
         "Change held": stated["change_lower"] <= change <= stated["change_upper"] if changed else np.nan,
         "Level held": np.mean((stated["lower"] <= results) & (results <= stated["upper"])),
         "“Met”": advice.verdict == "met",
-        "Truly met": rates[1] <= (0.05 if plant.measured else MOST_RISK) if advice.verdict == "met" else np.nan,
+        "Truly met": rates[1] <= (0.05 if plant.measured else MOST_RISK)
+        if advice.verdict == "met"
+        else np.nan,
     }
 
 

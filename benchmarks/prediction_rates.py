@@ -63,7 +63,9 @@ def varied_table(seed):
     parts = [SHAPES[rng.integers(len(SHAPES))](v, rng.uniform(-0.7, 0.7)) for v in zscore(x).T]
     parts = parts[: rng.integers(2, 6)]
     parts += [parts[i] * zscore(x[:, i + 1]) for i in range(rng.choice([0, 0, 1, 2]))]
-    signal = zscore(zscore(parts, axis=1).T @ (rng.uniform(0.4, 1, len(parts)) * rng.choice([-1, 1], len(parts))))
+    signal = zscore(
+        zscore(parts, axis=1).T @ (rng.uniform(0.4, 1, len(parts)) * rng.choice([-1, 1], len(parts)))
+    )
     noise = zscore(rng.standard_t(rng.choice([5, 1000]), n))
     return x, signal + noise * np.sqrt(1 / rng.uniform(0.75, 0.97) - 1)
 
@@ -77,7 +79,12 @@ cat(sqrt(mean((p - y)^2)), "") }"""
 
 def earth_rmse(tables):
     """Five-fold RMSE by table, degree and variant: earth's defaults, another `minspan`, and another `penalty`."""
-    stacked = np.vstack([np.pad(np.c_[np.full(len(y), i), x], [(0, 0), (0, 12 - x.shape[1])]) for i, (x, y) in enumerate(tables)])
+    stacked = np.vstack(
+        [
+            np.pad(np.c_[np.full(len(y), i), x], [(0, 0), (0, 12 - x.shape[1])])
+            for i, (x, y) in enumerate(tables)
+        ]
+    )
     each = "for (i in unique(d[, 2])) { y <- d[d[, 2] == i, 1]; x <- d[d[, 2] == i, -(1:2)]; x <- x[, colSums(x != 0) > 0]"
     return in_r(stacked, np.concatenate([y for _, y in tables]), f"{each}; {EARTH} }}").reshape(-1, 2, 3)
 

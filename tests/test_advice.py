@@ -151,3 +151,11 @@ def test_the_page_keeps_its_state_in_the_call(strength):
     live.change(inputs=["speed", "fan"])
     assert "tick the inputs" in live.wait().pages["Advice"].words.value
     live.discard()
+
+
+def test_a_row_is_not_advised_by_the_model_of_another_group():
+    lots = ovens().assign(line=np.resize([1, 2], 500))
+    model = qk.logistic(lots, "strength", DIALS, below=50, by="line", group="1")
+    assert model.advise(0.1, "oven", NOW | {"line": 1}).settings["oven"] > 150
+    with pytest.raises(qk.InputError, match="group='2'"):
+        model.advise(0.1, "oven", NOW | {"line": 2})

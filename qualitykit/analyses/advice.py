@@ -104,7 +104,7 @@ def _predictions(advice: Advice) -> pd.DataFrame:
     )
 
 
-# %% ../../nbs/analyses/advice.ipynb #bf7fa625
+# %% ../../nbs/analyses/advice.ipynb #57123667
 def _setting(value: Any) -> str:
     return exact(float(f"{value:.10g}")) if isinstance(value, float) else level_text(value)
 
@@ -120,13 +120,17 @@ def _present(value: Any, advised: Any) -> str:
     )
 
 
+def _outside(advice: Advice, row: np.ndarray) -> str:
+    return str(advice.profile.profiler.scout.reasons(row[None])[0])
+
+
 def _why_not(advice: Advice) -> str:
-    if not advice.judge.moved:
-        return "no input that can be set has an effect that the history can tell from none"
-    if not advice.judge.region.covers(advice.row[None])[0]:
+    if _outside(advice, advice.row):
         return (
             "the present settings are outside the history, and no allowed change is known to help from there"
         )
+    if not advice.judge.moved:
+        return "no input that can be set has an effect that the history can tell from none"
     return "no change within the bounds and the history is known to help"
 
 
@@ -180,11 +184,15 @@ def _input_findings(advice: Advice) -> list[str]:
     return [words.format(listed(inputs)) for words, inputs in sayings.items() if inputs]
 
 
-# %% ../../nbs/analyses/advice.ipynb #bc491c49
+# %% ../../nbs/analyses/advice.ipynb #290bca84
 def _cautions(advice: Advice) -> list[str]:
     profile, cautions = advice.profile, []
-    if outside := profile.profiler.scout.reasons(profile.encoded[None])[0]:
-        cautions.append(f"The present settings are outside the history: {outside}.")
+    if outside := _outside(advice, advice.row):
+        cautions.append(
+            f"This is less sure than it looks, because the row is outside the history: {outside}."
+        )
+    elif outside := _outside(advice, profile.encoded):
+        cautions.append(f"The change also returns to the history. At present, {outside}.")
     if typical := [name for name in profile.settings if name not in profile.at]:
         cautions.append(f"No present setting was given for {listed(typical, 3)}, so typical ones stand in.")
     check = max(advice.judge.witnesses.values(), key=lambda check: check.opinion.drift)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ties", "Region", "Extras", "Witness", "witness"]
 
-# %% ../../nbs/analyses/advice_evidence.ipynb #beebaf5f
+# %% ../../nbs/analyses/advice_evidence.ipynb #e194a6e0
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from ..data.design import Design, Factor, make_terms, term_of
 from ..methods.familiarity import Territory, spread_rows, territory
 from ..methods.second_opinion import Opinion, second_opinion
 from .advice_request import is_risk
-from .profiler import Profiler
+from .profiler import STRANGE, Profiler
 
 
 # %% ../../nbs/analyses/advice_evidence.ipynb #a862e71f
@@ -51,7 +51,7 @@ def ties(profiler: Profiler, i: int) -> np.ndarray:
     return np.array([_tie(_spans(profiler)[i], other) for other in _spans(profiler)])
 
 
-# %% ../../nbs/analyses/advice_evidence.ipynb #49488a2f
+# %% ../../nbs/analyses/advice_evidence.ipynb #b71faf69
 def _neighbours(profiler: Profiler, moved: Sequence[int]) -> list[int]:
     closest = np.max([ties(profiler, i) for i in moved], axis=0)
     others = [i for i in np.argsort(-closest, kind="stable").tolist() if closest[i] > 0.3 and i not in moved]
@@ -60,9 +60,10 @@ def _neighbours(profiler: Profiler, moved: Sequence[int]) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    "What the history covers, for changes to the inputs at the positions `moved`."
+    "What the history covers, for changes from `start` to the inputs at the positions `moved`."
 
     profiler: Profiler
+    start: np.ndarray
     moved: Sequence[int]
 
     def _z(self, rows: np.ndarray) -> np.ndarray:
@@ -74,9 +75,19 @@ class Region:
     def _territory(self) -> Territory:
         return territory(self._z(self.profiler.past))
 
+    def _reasons(self, rows: np.ndarray) -> np.ndarray:
+        low, high = np.transpose([entry.span for entry in self.profiler.inputs.values()])
+        excused = np.abs(self.start - self.start.clip(low, high)) <= (high - low) / 4
+        excused[list(self.moved)] = False
+        return self.profiler.scout.reasons(np.where(excused, self.start.clip(low, high), rows))
+
+    @cached_property
+    def _accepted(self) -> list[str]:
+        return ["", *[STRANGE] * (self._reasons(self.start[None])[0] == STRANGE)]
+
     def covers(self, rows: np.ndarray) -> np.ndarray:
         inside = self._territory.strangeness(self._z(rows)) <= 1
-        inside[inside] = self.profiler.scout.reasons(rows[inside]) == ""
+        inside[inside] = np.isin(self._reasons(rows[inside]), self._accepted)
         return inside
 
 

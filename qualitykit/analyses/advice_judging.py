@@ -125,7 +125,7 @@ def effective(
     return np.isin(groups, owners[sure])
 
 
-# %% ../../nbs/analyses/advice_judging.ipynb #153ec4c5
+# %% ../../nbs/analyses/advice_judging.ipynb #466d59b9
 @dataclass(frozen=True, eq=False)
 class Judge:
     "Gives the search its shortfalls, for changes from `start` to the inputs at `moved`."
@@ -144,7 +144,7 @@ class Judge:
 
     @cached_property
     def region(self) -> Region:
-        return Region(self.profiler, self.moved)
+        return Region(self.profiler, self.start, self.moved)
 
     def outlooks(self, rows: np.ndarray) -> list[np.ndarray]:
         bands = self.profiler.bands(rows)
@@ -185,8 +185,14 @@ class Judge:
         for part in self._parts:
             doubted, without = self.in_doubt(rows[heard], part)
             heard[np.flatnonzero(heard)[doubted]] = ~self._supported(without[doubted])
-        heard |= (rows == self.start).all(axis=1)
-        shortfalls = np.full((len(rows), 2), np.inf)
-        if heard.any():
-            shortfalls[heard] = np.linalg.norm(self.lacks(rows[heard]), axis=0)[1:].T * [1, self.margin]
+        present = (rows == self.start).all(axis=1)
+        heard, shortfalls = np.flatnonzero(heard | present), np.full((len(rows), 2), np.inf)
+        if len(heard):
+            outlooks = self.outlooks(np.vstack([self.start, rows[heard]]))
+            lacks = np.array(list(map(Response.lacks, self.responses, outlooks)))[:, 1:, 1:]
+            gains = [
+                (o[0, 1:] - o[0, 0]) / r.witness.spread for r, o in zip(self.responses, outlooks, strict=True)
+            ]
+            agreed = (self._needs[:, None] * gains > 0.001).any(axis=0) | present[heard]
+            shortfalls[heard[agreed]] = np.linalg.norm(lacks, axis=0).T[agreed] * [1, self.margin]
         return shortfalls

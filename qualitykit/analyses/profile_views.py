@@ -148,7 +148,7 @@ def suggested_trials(profile: Profile, output: Any = None, most: int = 8) -> pd.
     )
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #7367eb2c
+# %% ../../nbs/analyses/profile_views.ipynb #4ed31eb0
 @dataclass(frozen=True, eq=False, repr=False)
 class WhatIf(Profile):
     "A profile with its charts and trials."
@@ -200,6 +200,11 @@ class Profiled:
         given = {name: value for name, value in given.items() if value is not None}
         asked, profile = self.stored_advice | given, self.profile(given.get("at"))
         goals = goals_of(profiler, named_goals(profiler, asked.get("goal"), self.call.options.get("target")))
+        by, group = self.call.options.get("by"), getattr(self, "group", None)
+        if by in profile.at and (own := level_text(profile.at[by])) != group:
+            raise InputError(
+                f"This is the model for {by} = {group}. For these settings, fit with group={own!r}."
+            )
         if "at" in given:
             given["at"] = {name: value for name, value in given["at"].items() if name in profile.settings}
         code = f"{self.call.code}.advise({', '.join(f'{name}={literal(value)}' for name, value in given.items())})"

@@ -21,10 +21,12 @@ from .controls import Control, quietly, set_choices, typed_number
 from .pages import Page
 from .picker import Pager
 
+# %% ../../nbs/panels/advice.ipynb #3a5559f0
+_LEVEL = {"align_items": "center"}
 
-# %% ../../nbs/panels/advice.ipynb #b7c52fa2
+
 def _sized(width: int) -> dict[str, str]:
-    return {"flex": f"0 0 {width}px", "height": "24px"}
+    return {"flex": f"0 0 {width}px"}
 
 
 def _box() -> Any:
@@ -47,7 +49,7 @@ def _heading(title: str, *columns: str) -> Any:
     return widgets.HBox([widgets.HTML(element("span", title, "qk-label"), layout={"flex": "1"}), *cells])
 
 
-# %% ../../nbs/panels/advice.ipynb #42e94061
+# %% ../../nbs/panels/advice.ipynb #475eec6a
 class GoalRow(Control):
     "The goal for one output. `on_set` hears the output and its goal, or None."
 
@@ -55,7 +57,7 @@ class GoalRow(Control):
         self.output: Any = None
         self._unit, self._name = 1.0, widgets.HTML(layout={"flex": "1"})
         self.low, self.high, self.target = _box(), _box(), _box()
-        super().__init__("", widgets.HBox([self._name, self.low, self.high, self.target]))
+        super().__init__("", widgets.HBox([self._name, self.low, self.high, self.target], layout=_LEVEL))
         self.request = lambda goal: on_set(self.output, goal)
         for box in (self.low, self.high):
             self.when_changed(box, self._limits)
@@ -74,7 +76,7 @@ class GoalRow(Control):
         self.low.layout.visibility = self.target.layout.visibility = "hidden" if risk else None
 
 
-# %% ../../nbs/panels/advice.ipynb #6554500d
+# %% ../../nbs/panels/advice.ipynb #4a1d535c
 class InputRow(Control):
     "One input. `on_set` hears its name and either its setting `now`, or whether it is `free` and its `bounds`."
 
@@ -84,7 +86,7 @@ class InputRow(Control):
         self.free = widgets.Checkbox(indent=False, layout=_sized(18))
         self._name, self.now, self.low, self.high = widgets.HTML(layout={"flex": "1"}), _box(), _box(), _box()
         self.level, self.levels = widgets.Dropdown(layout=_sized(84)), widgets.Dropdown(layout=_sized(172))
-        self._row = widgets.HBox()
+        self._row = widgets.HBox(layout=_LEVEL)
         super().__init__("", self._row)
         self.request = lambda **change: on_set(self.name, **change)
         self.when_changed(self.free, lambda: {"free": self.free.value})
@@ -128,8 +130,8 @@ def _answer(result: Any, asked: Mapping[str, Any]) -> str:
     return f"<b>{element('p', headline)}</b>{sentences(rest)}{element('div', advice.code, 'qk-code')}"
 
 
-# %% ../../nbs/panels/advice.ipynb #d96eb912
-_GOALS, _INPUTS = 3, 8
+# %% ../../nbs/panels/advice.ipynb #03d8207a
+_GOALS, _INPUTS = 3, 7
 
 
 class AdvicePage(Page):
@@ -138,6 +140,7 @@ class AdvicePage(Page):
     def __init__(self, request: Callable[..., None]) -> None:
         super().__init__([], request)
         self._asked, self._at, self._profile = dict[str, Any](), dict[Hashable, Any](), None
+        self._target: Hashable = None
         self.goals = [GoalRow(self._set_goal) for _ in range(_GOALS)]
         self.inputs = [InputRow(self._set_input) for _ in range(_INPUTS)]
         self.goal_pager, self.pager = Pager(_GOALS, self._draw), Pager(_INPUTS, self._draw)
@@ -149,13 +152,24 @@ class AdvicePage(Page):
             _heading("Goal", "At least", "At most", "Or target"),
             _heading("Can be set", "Now", "From", "To"),
         )
+        self._foot = widgets.HBox([self.margin, self.goal_pager])
         self._search = widgets.HBox([self.pager.search, self.pager])
         self.children = [self._form, self.words]
 
     def _ask(self, **changes: Any) -> None:
         self._asked = {**self._asked, **changes}
+        # Under the target's own name, a goal outlives a change in what counts as a failure.
+        goal = {
+            output if self._target is None else self._target: given
+            for output, given in self._asked["goal"].items()
+        }
         self._request(
-            advice={name: value for name, value in self._asked.items() if value not in ({}, True)} or None
+            advice={
+                name: value
+                for name, value in (self._asked | {"goal": goal}).items()
+                if value not in ({}, True)
+            }
+            or None
         )
 
     def _set_goal(self, output: Any, goal: Any) -> None:
@@ -179,10 +193,16 @@ class AdvicePage(Page):
 
     def contents(self, result: Any) -> list[Any]:
         profile, asked = result.profile(), result.stored_advice
-        return [profile, asked, profile.profiler.by_influence(), _answer(result, asked)]
+        return [
+            profile,
+            asked,
+            result.call.options.get("target"),
+            profile.profiler.by_influence(),
+            _answer(result, asked),
+        ]
 
     def show(self, contents: Sequence[Any]) -> None:
-        self._profile, self._asked, order, self.words.value = contents
+        self._profile, self._asked, self._target, order, self.words.value = contents
         self._at = dict(contents[0].at)
         self.goal_pager.offer(list(contents[0].profiler.outcomes))
         self.pager.offer(order)
@@ -198,7 +218,7 @@ class AdvicePage(Page):
                 row.show(output, goal.get(output), is_risk(profiler, output))
             for entry, name in zip(self.inputs, names, strict=False):
                 entry.show(profiler.inputs[name], profile.settings[name], name in change, change.get(name))
-        goals = [self._headings[0], *self.goals[: len(outputs)], self.goal_pager, self.margin]
+        goals = [self._headings[0], *self.goals[: len(outputs)], self._foot]
         self._form.children = [
             *goals,
             self._headings[1],
