@@ -135,7 +135,7 @@ def rates(plant, runs):
 
 if __name__ == "__main__":
     for position, (name, plant) in enumerate(PLANTS.items()):
-        found = rates(plant, int(sys.argv[1]) if sys.argv[1:] else 100)
+        found = rates(plant, int(sys.argv[1]) if sys.argv[1:] else 60)
         if not position:
             print(f"| Plant and model | {' | '.join(found.index)} |")
         print(f"| {name} | {' | '.join('–' if np.isnan(x) else f'{x:.1%}' for x in found)} |", flush=True)

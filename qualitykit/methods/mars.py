@@ -87,7 +87,7 @@ def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     }
 
 
-# %% ../../nbs/methods/mars.ipynb #0480f7de
+# %% ../../nbs/methods/mars.ipynb #23664f59
 def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shifted = y - y[0]  # makes a constant exactly zero
     mean = np.average(shifted, axis=0, weights=counts)
@@ -101,7 +101,7 @@ def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Non
     basis = grow(x, targets, counts, **settings)
     pruned = prune(basis, settings["penalty"], counts.sum())
     kept = pruned.kept if model.prune else list(range(len(basis.terms)))
-    weights = refit(basis, kept)[0] * spread
+    weights = (pruned.coefficients if model.prune else refit(basis, kept)[0]) * spread
     weights[0] += mean
     model.terms_, model.coef_ = [basis.terms[i] for i in kept], weights.T if y.ndim > 1 else weights[:, 0]
     model.gcv_ = float(pruned.gcv[len(kept) - 1] * np.mean(spread**2) / len(spread))
@@ -110,14 +110,14 @@ def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Non
     model.bounds_ = None if margin is None else (x.min(axis=0) - margin, x.max(axis=0) + margin)
 
 
-# %% ../../nbs/methods/mars.ipynb #b186240f
+# %% ../../nbs/methods/mars.ipynb #2e7272c1
 class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Multivariate adaptive regression splines: a sum of products of up to `degree` hinges.
 
     The forward pass adds up to `max_terms` terms, while a step gains `tolerance`. Knots are among `max_knots` readings of
-    an input, `min_span` rows apart and `end_span` from the ends. `prune` keeps the terms with the best GCV, in which a
-    knot costs `penalty`. Sizes and spans left at None follow the size of the table. With `extrapolate`, a new reading
-    counts as at most that share of its training range beyond that range.
+    an input, `min_span` rows apart and `end_span` from the ends. `prune` keeps the terms that GCV favours, and shrinks
+    the doubtful ones. A knot costs `penalty` there. Sizes and spans left at None follow the size of the table. With
+    `extrapolate`, a new reading counts as at most that share of its training range beyond that range.
     """
 
     terms_: list[Term]
@@ -132,7 +132,7 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         degree: int = 1,
         *,
         max_terms: int | None = None,
-        penalty: float = 3.0,
+        penalty: float = 4.0,
         tolerance: float = 0.001,
         min_span: int | None = None,
         end_span: int | None = None,

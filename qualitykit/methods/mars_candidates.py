@@ -36,15 +36,15 @@ def term_values(term: Term, x: np.ndarray) -> np.ndarray:
     return values
 
 
-# %% ../../nbs/methods/mars_candidates.ipynb #2e6379f9
+# %% ../../nbs/methods/mars_candidates.ipynb #64a37eee
 _RUN_CHANCE = 0.05
 
 
 def spans(n_rows: float, n_inputs: int, interaction: bool) -> tuple[int, int]:
     "The fewest rows between two knots, and beyond the outermost ones, for a parent that covers `n_rows`."
-    between = -math.log2(-math.log1p(-_RUN_CHANCE) / (n_inputs * max(n_rows, 1))) / 2.5
+    between = -math.log2(-math.log1p(-_RUN_CHANCE) / (n_inputs * max(n_rows, 1))) / 1.5
     beyond = 3 - math.log2(_RUN_CHANCE / n_inputs)
-    return int(between), int(2 * beyond if interaction else min(beyond, max(n_rows / 4, 2)))
+    return int(between), int(2 * beyond if interaction else min(2 * beyond / 3, max(n_rows / 4, 2)))
 
 
 def allowed_knots(below: np.ndarray, above: np.ndarray, between: int, beyond: int) -> np.ndarray:
