@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from prediction_speed import friedman, in_r
 from scipy.signal import lfilter
 from scipy.special import ndtr
 from scipy.stats import zscore
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.multioutput import MultiOutputRegressor
+from timing.harness import in_r
+from timing.plants import friedman
 
 import qualitykit as qk
 from qualitykit.analyses.quality_contest import entrant, forest_sizes
@@ -108,13 +109,22 @@ def mars():
             for d in (1, 2)
         ]
         show(name, f"{len(table):,} × {len(case['x'])}", *(f"{ratio:.3f}" for ratio in ratios))
-    tables = [table for seed in range(100, 112) for table in small_tables(seed)]
-    ratios = np.array(
-        [[five_fold_rmse(qk.MARS(d), *table) for d in (1, 2)] / in_r(*table, EARTH) for table in tables]
-    )
-    show(f"{len(tables)} simulated: median", "100 × 6", *np.median(ratios, axis=0).round(3))
-    for words, count in (("over 10% worse", ratios > 1.1), ("over 10% better", ratios < 0.9)):
-        show(f"{len(tables)} simulated: {words}", "100 × 6", *count.sum(axis=0))
+    tables = [table for seed in range(200, 212) for table in small_tables(seed)]
+    tables += [varied_table(seed) for seed in range(1000, 1140)]
+    earth = earth_rmse(tables)
+    ours = np.array([[five_fold_rmse(qk.MARS(d), *table) for d in (1, 2)] for table in tables])
+    print()
+    show(f"{len(tables)} simulated tables", "Degree", "Median", "Worst", "Over 10% worse", "Over 10% better")
+    rivals = {"`MARS`": ours, "earth, `minspan=3`": earth[..., 1], "earth, `penalty` 1 higher": earth[..., 2]}
+    for name, rmse in rivals.items():
+        for degree, ratios in enumerate((rmse / earth[..., 0]).T, 1):
+            figures = (
+                f"{np.median(ratios):.2f}",
+                f"{ratios.max():.2f}",
+                (ratios > 1.1).sum(),
+                (ratios < 0.9).sum(),
+            )
+            show(name, degree, *figures)
 
 
 def chains():

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import qualitykit as qk
 from qualitykit.methods.mars_candidates import Factor, term_values
-from qualitykit.methods.mars_passes import grow, prune
+from qualitykit.methods.mars_passes import deletion_path, grow, prune
 
 
 def friedman(n, seed=0, p=6):
@@ -93,6 +93,20 @@ def test_the_backward_pass_is_stepwise_deletion():
     np.testing.assert_allclose(prune(basis, 0, 200).gcv, expected[::-1])
 
 
+def test_pruning_averages_the_nested_fits_by_their_gcv():
+    x, y = friedman(90)
+    basis = grow(x, (y - y.mean())[None], np.ones(90), degree=2, max_terms=21, penalty=4)
+    (order, gcv), pruned = deletion_path(basis, 4, 90), prune(basis, 4, 90)
+    columns = np.column_stack([term_values(term, x) for term in basis.terms])
+    nested = [columns[:, order[:size]] for size in range(1, len(order) + 1)]
+    fits = [some @ np.linalg.lstsq(some, y - y.mean())[0] for some in nested]
+    average = np.average(fits, axis=0, weights=(gcv.min() / gcv) ** (90 / 8))
+    kept = columns[:, pruned.kept]
+    np.testing.assert_allclose(pruned.coefficients[:, 0], np.linalg.lstsq(kept, average)[0], atol=1e-7)
+    assert ((kept @ pruned.coefficients[:, 0] - average) ** 2).sum() <= gcv.min() / 2
+    assert len(pruned.kept) < len(order)
+
+
 def test_knots_keep_their_distance():
     x = np.arange(200.0)[:, None]
     model = qk.MARS(min_span=15, end_span=30, prune=False, tolerance=0).fit(x, np.sin(x[:, 0] / 6))
@@ -146,6 +160,7 @@ def test_extrapolation_can_be_levelled_off():
     x = np.linspace(0, 10, 50)[:, None]
     far = [qk.MARS(extrapolate=share).fit(x, 2 * x[:, 0]).predict([[100]])[0] for share in (None, 0.1)]
     assert far == pytest.approx([200, 22])
+    assert qk.MARS().fit(x, 2 * x[:, 0]).predict([[20], [100]]) == pytest.approx([40, 40])
 
 
 def test_threads_change_nothing(monkeypatch):

@@ -25,7 +25,7 @@ from .advice_request import Goal
 from .profiler import Profile, varied
 
 
-# %% ../../nbs/analyses/advice.ipynb #4526b5cf
+# %% ../../nbs/analyses/advice.ipynb #4c95a459
 @dataclass(frozen=True, eq=False, repr=False)
 class Advice:
     "Settings for an operator to consider. Inputs that are `idle` or `unused` got no advice. `code` reproduces it."
@@ -60,7 +60,7 @@ class Advice:
 
     @cached_property
     def verdict(self) -> str:
-        predicted, _, interval = self.judge.lacks(self.row[None]).any(axis=(0, 2))
+        predicted, _, interval = np.abs(self.judge.lacks(self.row[None])).sum(axis=(0, 2))
         return "not met" if predicted else "borderline" if interval else "met"
 
     @cached_property

@@ -129,14 +129,14 @@ def _lesson(profiler: Profiler, output: Any, vital: list[int]) -> tuple[np.ndarr
     return rows[sound], y[known][sound]
 
 
-# %% ../../nbs/analyses/advice_evidence.ipynb #5689993c
+# %% ../../nbs/analyses/advice_evidence.ipynb #c7f3eb93
 def _terms(
     profiler: Profiler, moved: Sequence[int], rows: np.ndarray, y: np.ndarray, room: float
 ) -> tuple[Design, list[int]]:
     "The design, and its inputs' positions with the most relevant first."
     variables, outcome = tuple(profiler.variables), _span(y[:, None])
     with_outcome = [_tie(outcome, _span(_coded(profiler, i, values))) for i, values in enumerate(rows.T)]
-    relevance = np.max([with_outcome, *(ties(profiler, i) for i in moved)], axis=0)
+    relevance = np.max([np.array(with_outcome), *(ties(profiler, i) for i in moved)], axis=0)
     order = list(dict.fromkeys([*moved, *np.argsort(-relevance, kind="stable").tolist()]))
     widths = np.cumsum([max(len(variables[i].levels) - 1, 1) for i in order])
     order = order[: max(int((widths <= room).sum()), len(moved))]

@@ -60,7 +60,7 @@ class Response:
         return np.where(under > over, np.maximum(under, 0), -np.maximum(over, 0)) / spread
 
 
-# %% ../../nbs/analyses/advice_judging.ipynb #007f9a47
+# %% ../../nbs/analyses/advice_judging.ipynb #c0dd139a
 def shown_change(response: Response, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     "For each row of settings: 1 or -1 if the second opinion is sure of a rise or a fall, and else 0."
     check = response.witness
@@ -74,7 +74,7 @@ def change_interval(response: Response, both: np.ndarray) -> tuple[float, float]
     opinion, turn, changes = response.witness.opinion, np.linspace(0, 2 * np.pi, 721), []
     for slip in (-1, 0, 1):
         x = response.witness.matrix(both, slip)
-        axes = response.errors * np.linalg.qr((x @ opinion.root).T, mode="r").T
+        axes = response.errors * np.linalg.qr((x @ opinion.root).T)[1].T
         ends = (x @ opinion.coefficients)[:, None] + axes @ [np.cos(turn), np.sin(turn)]
         changes.append(np.diff(opinion.natural(ends), axis=0))
     return float(np.min(changes)), float(np.max(changes))

@@ -15,7 +15,7 @@ __all__ = [
     "present_settings",
 ]
 
-# %% ../../nbs/analyses/advice_request.ipynb #bc09f191
+# %% ../../nbs/analyses/advice_request.ipynb #c3ad00b8
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_scalar
 
 from ..core.errors import InputError, check_share
 from ..core.wording import exact, listed, number, percent, round_step
@@ -170,7 +171,7 @@ def stops_of(profiler: Profiler, change: Any, table: pd.DataFrame) -> dict[Hasha
     return stops
 
 
-# %% ../../nbs/analyses/advice_request.ipynb #ad0bb8c6
+# %% ../../nbs/analyses/advice_request.ipynb #8351aee9
 def present_settings(at: Any, table: pd.DataFrame) -> Any:
     "A mapping or a row as settings, without its gaps."
     if isinstance(at, pd.DataFrame):
@@ -185,4 +186,4 @@ def present_settings(at: Any, table: pd.DataFrame) -> Any:
         at = dict(at[known])
     if not isinstance(at, Mapping):
         return at
-    return {name: value for name, value in at.items() if pd.isna(value) is not True}
+    return {name: value for name, value in at.items() if not (is_scalar(value) and pd.isna(value))}

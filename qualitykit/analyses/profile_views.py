@@ -148,7 +148,7 @@ def suggested_trials(profile: Profile, output: Any = None, most: int = 8) -> pd.
     )
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #4ed31eb0
+# %% ../../nbs/analyses/profile_views.ipynb #0de6cac8
 @dataclass(frozen=True, eq=False, repr=False)
 class WhatIf(Profile):
     "A profile with its charts and trials."
@@ -220,10 +220,13 @@ class Profiled:
                 f"advice must be a dict with the keys 'goal', 'change' and 'margin', not {stored!r}."
             )
         goal = named_goals(profiler, stored.get("goal"), self.call.options.get("target"))
+        change = settable(stored.get("change"))
+        # A name that is no column is a mistake, and stays so that it is reported.
+        gone = set(self.call.table.columns) - {*profiler.outcomes, *profiler.inputs}
         return {
-            "goal": {name: given for name, given in goal.items() if name in profiler.outcomes},
+            "goal": {name: given for name, given in goal.items() if name not in gone | {*profiler.inputs}},
             "change": {
-                name: ends for name, ends in settable(stored.get("change")).items() if name in profiler.inputs
+                name: ends for name, ends in change.items() if name not in gone | {*profiler.outcomes}
             },
             "margin": stored.get("margin", True),
         }

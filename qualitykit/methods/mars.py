@@ -110,14 +110,14 @@ def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Non
     model.bounds_ = None if margin is None else (x.min(axis=0) - margin, x.max(axis=0) + margin)
 
 
-# %% ../../nbs/methods/mars.ipynb #2e7272c1
+# %% ../../nbs/methods/mars.ipynb #62501734
 class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Multivariate adaptive regression splines: a sum of products of up to `degree` hinges.
 
     The forward pass adds up to `max_terms` terms, while a step gains `tolerance`. Knots are among `max_knots` readings of
     an input, `min_span` rows apart and `end_span` from the ends. `prune` keeps the terms that GCV favours, and shrinks
-    the doubtful ones. A knot costs `penalty` there. Sizes and spans left at None follow the size of the table. With
-    `extrapolate`, a new reading counts as at most that share of its training range beyond that range.
+    the doubtful ones. A knot costs `penalty` there. Sizes and spans left at None follow the size of the table. A new
+    reading counts as at most `extrapolate` training ranges beyond that range, unless that is None.
     """
 
     terms_: list[Term]
@@ -138,7 +138,7 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         end_span: int | None = None,
         max_knots: int = 256,
         prune: bool = True,
-        extrapolate: float | None = None,
+        extrapolate: float | None = 1.0,
     ) -> None:
         self.degree, self.max_terms, self.penalty, self.tolerance = degree, max_terms, penalty, tolerance
         self.min_span, self.end_span, self.max_knots, self.prune = min_span, end_span, max_knots, prune

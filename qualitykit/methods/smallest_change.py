@@ -79,7 +79,7 @@ def _choice(shortfalls: np.ndarray, sizes: np.ndarray) -> int:
     return int(np.lexsort((shortfalls[:, 1], np.where(running, sizes.round(9), np.inf)))[0])
 
 
-# %% ../../nbs/methods/smallest_change.ipynb #01ebc769
+# %% ../../nbs/methods/smallest_change.ipynb #fc32145f
 def smallest_change(dials: Dials, judge: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     "The settings to advise. `judge` gives rows their two shortfalls, which are finite at present."
     rows, shortfalls, rng = dials.present[None], judge(dials.present[None]), np.random.default_rng(0)
@@ -99,5 +99,5 @@ def smallest_change(dials: Dials, judge: Callable[[np.ndarray], np.ndarray]) -> 
         boldest = rows[np.lexsort((dials.sizes(rows), *shortfalls.T[::-1]))[0]]
         best = consider(*(_around(dials, row, reach, rng) for row in np.unique([best, boldest], axis=0)))
     for _ in range(3):
-        best = consider(*(dials.sweep(best, i) for i in np.flatnonzero(best != dials.present)))
+        best = consider(*(dials.sweep(best, int(i)) for i in np.flatnonzero(best != dials.present)))
     return best
