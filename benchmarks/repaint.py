@@ -52,6 +52,7 @@ if __name__ == "__main__":
             control = open_tab(page, tab).locator(selector)
             page.wait_for_timeout(2000)
             ours[change] = repaint(control, ".qk-page", change)
+        page.add_style_tag(content=".jp-Cell-inputWrapper { display: flex !important }")  # hidden until now
         for change, (tab, _, span) in CONTROLS.items():
             page.locator(".jp-Cell:visible .jp-Cell-inputWrapper").first.click()
             editor = page.locator(".jp-Cell:visible .cm-content").first
