@@ -127,8 +127,11 @@ def lines(runs=8):
         for memory in (0, 0.8):
             found = pd.DataFrame([one_line(drift, memory, seed) for seed in range(runs)])
             promoted, judged, (first, old, new) = found[0].sum(), found[1].sum(), found[[2, 3, 4]].median()
+            errors = f"{old:.2f} | {new:.2f} (worst {found[4].max():.2f})"
             print(
-                f"| {name} | {memory} | {promoted} of {judged} | {first:.0f} | {old:.2f} | {new:.2f} (worst {found[4].max():.2f}) |",
+                f"| {name} | {memory} | {promoted} of {judged} | {first:.0f} | {errors} |".replace(
+                    "nan", "–"
+                ),
                 flush=True,
             )
 
