@@ -135,7 +135,7 @@ def folder_store(folder: Any) -> tuple[Store, pd.DataFrame]:
     return store, schema.empty_table().to_pandas(date_as_object=False)
 
 
-# %% ../../nbs/reading/partitions.ipynb #4572cbec
+# %% ../../nbs/reading/partitions.ipynb #8b15c937
 def frame_parts(frame: Any, names: Any) -> list[Any]:
     "A job for each partition of some columns of a Dask frame."
     import dask
@@ -165,7 +165,8 @@ def _frame_store(frame: Any) -> tuple[Store, pd.DataFrame]:
     sizes = run([job(len, part) for part in parts(tuple(names[:1]))])
     if is_shuffled(parts(tuple(names[:1]))[0].dask) and 8 * sum(sizes) * len(names) > MOST_BYTES:
         raise InputError(
-            "The Dask frame would be sorted or joined again in every pass. Write it once, with table.to_parquet(folder), and give that folder."
+            "The Dask frame would be sorted or joined again in every pass. "
+            "Write it once, with table.to_parquet(folder), and give that folder."
         )
     return Store(
         lambda i, keys: job(partial(_checked, sizes[i]), parts(keys)[i]), [0, *accumulate(sizes)]
