@@ -80,7 +80,7 @@ def capped(name, folder, cap):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--cap", type=float, default=700, help="megabytes")
+    parser.add_argument("--cap", type=float, default=850, help="megabytes")
     parser.add_argument("--columns", type=int, default=300)
     parser.add_argument("--times", type=float, default=4, help="the folder's size, in caps")
     parser.add_argument("--only", nargs=2, help=argparse.SUPPRESS)

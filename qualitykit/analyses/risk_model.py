@@ -14,7 +14,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../nbs/analyses/risk_model.ipynb #65dbd8ed
+# %% ../../nbs/analyses/risk_model.ipynb #604a58f6
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ from scipy import special
 
 from ..core.calls import stage
 from ..core.errors import InputError
-from ..core.partwise import collected
+from ..core.partwise import by_columns
 from ..core.wording import counted, listed
 from ..data.columns import name_list
 from ..data.design import MAX_TERMS, Design, Term
@@ -225,7 +225,7 @@ def _finest_first(design: Design) -> list[int]:
     return sorted(range(len(design.terms)), key=precedence)
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #699ba56a
+# %% ../../nbs/analyses/risk_model.ipynb #103c4750
 def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     "The model of a prepared `sample`."
     check_outcomes(sample, target)
@@ -245,8 +245,8 @@ def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
         ratio_p = ratio_p_values(x, y, fit, _to_user_units(sample.design, estimated))
     probability = special.expit(everything @ fit.coefficients)
     errors = unexplained_memory(y, y - probability[: len(y)])
-    latest = collected(x[-(1 if errors is None else MOST_ROWS) :])
-    drift = np.array([1.0, *(inflation(errors, column) for column in latest.T[1:])])
+    latest = x[-(1 if errors is None else MOST_ROWS) :, 1:]
+    drift = np.array([1.0, *by_columns(lambda x: [inflation(errors, column) for column in x.T], latest)])
     return RiskModel(sample, target, kept, fit, separation, ratio_p, probability, drift, steps)
 
 
