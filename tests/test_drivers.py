@@ -1,5 +1,7 @@
 """The search for drivers. Its error rates are measured at length in benchmarks/drivers_rates.py."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,6 +154,7 @@ def test_nylon_gives_back_its_two_drivers():
     assert (result.summary["rows"], result.summary["signals"]) == (126, 600)
     assert set(confirmed(result)) == {"polymer_rate", "pump_speed", "pump_current", "line_gate"}
     assert result.summary["drivers"] == 2 and "simulated" in result.findings[-1]
+    assert pickle.loads(pickle.dumps(result)).terms.equals(result.terms)
 
 
 @pytest.mark.parametrize(

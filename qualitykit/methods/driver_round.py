@@ -85,7 +85,7 @@ def _guard_recipes(test: "Round") -> list[Recipe]:
     return guards
 
 
-# %% ../../nbs/methods/driver_round.ipynb #044b7e6d
+# %% ../../nbs/methods/driver_round.ipynb #19018fd0
 class Round:
     "The test of every signal against `y`, given the waves of the `drivers` so far. No `clock` means independent rows."
 
@@ -115,7 +115,7 @@ class Round:
         explained = (self.target - waves(self.left)).astype(np.float32)
         return lambda rng, count: recipe(rng, count) + explained
 
-    @cached_property
+    @property
     def recipe(self) -> Recipe:
         return self.whole(shuffled_shocks(self.left, self.wander))
 

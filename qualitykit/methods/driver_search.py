@@ -189,7 +189,7 @@ def _walk(search: Search, alpha: float) -> Found:
         taken[[groups[-1].signals[0], *groups[-1].copies]] = True
 
 
-# %% ../../nbs/methods/driver_search.ipynb #33ebc943
+# %% ../../nbs/methods/driver_search.ipynb #aceaa085
 class PlainView:
     "The signals against the target with the `known` waves allowed for, and no regard for time."
 
@@ -209,7 +209,7 @@ class PlainView:
         "Each signal's largest R²."
         return best_of_each(self._r2(self.target[None]), self._sources, self.search.n_signals)
 
-    @cached_property
+    @property
     def shuffled(self) -> Recipe:
         return shuffled_shocks(self.evidence.lens.unexplained(self.target), self.wander)
 
