@@ -44,6 +44,19 @@ def test_a_risk_model_keeps_its_failure_when_that_becomes_the_commoner_level():
     assert outcome.model.options["event"] == "scrap"
 
 
+@pytest.mark.parametrize("levels", [("good", "scrap"), (False, True), (0, 1)])
+def test_a_result_that_is_pending_is_no_pass(levels):
+    table = line(2400)
+    table["grade"] = np.where(table.pop("iron") > 20.5, levels[1], levels[0])
+    model, later = qk.logistic(table[:600], "grade"), table[600:].astype({"grade": "str"})
+    later["grade"] = later["grade"].str.upper().mask(later.index % 2 == 0, "awaited")
+    outcome = qk.relearn(model, later)
+    risks = [fit.score(later)["probability"].mean() for fit in (model, outcome.challenger)]
+    assert not outcome.replaced and risks[1] == pytest.approx(risks[0], abs=0.04)
+    assert "630" in outcome.findings[2] and outcome.challenger.outcome.levels == levels
+    assert levels == (0, 1) or "900 results" in outcome.findings[1]
+
+
 def test_a_spell_of_bad_lab_results_does_not_replace_a_good_model():
     table = line(900)
     table.loc[550:719, "iron"] += 3

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ["predicted_columns", "result_roles", "learning_roles", "reach", "Verdict", "Contest"]
 
-# %% ../../nbs/floor/refitting.ipynb #06910b16
-import re
+# %% ../../nbs/floor/refitting.ipynb #f75838fb
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,12 +18,13 @@ import qualitykit as qk
 
 from ..core.errors import InputError
 from ..core.wording import counted, listed, number, p_value
-from ..data.columns import as_floats, level_codes, level_key, level_text, name_list
+from ..data.columns import as_floats, name_list
+from ..data.variables import UNSEEN
 from ..methods.lab_results import fresh, is_held
 from ..output.saving import Model, as_model
 from .challenge import gains, harms_a_target, last_change, p_no_better
 
-# %% ../../nbs/floor/refitting.ipynb #507c321c
+# %% ../../nbs/floor/refitting.ipynb #bed1d680
 _PREDICTION = {
     "logistic": "probability",
     "machines": "probability",
@@ -42,9 +42,7 @@ def predicted_columns(model: Model) -> dict[Hashable, Hashable]:
 
 def result_roles(model: Model) -> dict[Hashable, str]:
     "How to read the targets. One that may be pass/fail can be words."
-    limited = any(model.options.get(side) is not None for side in ("above", "below"))
-    role = "auto" if model.analysis in _PREDICTION and not limited else "number"
-    return dict.fromkeys(predicted_columns(model), role)
+    return dict.fromkeys(predicted_columns(model), "auto" if model.outcome else "number")
 
 
 def learning_roles(model: Model) -> dict[Hashable, str]:
@@ -59,51 +57,23 @@ def reach(model: Model) -> int:
     return longest + (window if isinstance(window, int) else -(-longest // 10))
 
 
-# %% ../../nbs/floor/refitting.ipynb #f668abcc
-def _event(model: Model, results: pd.Series) -> Any:
-    "The level of the target that counts as a failure, or None."
-    if model.options.get("event") is not None or result_roles(model)[results.name] == "number":
-        return model.options.get("event")
-    levels, told = results.dropna().unique().tolist(), " ".join(model.findings)
-    levels = sorted(levels, key=lambda level: -len(level_text(level))) if len(levels) <= 5 else []
-    return next(
-        (
-            level
-            for level in levels
-            if re.search(rf"{re.escape(f'{results.name} = {level_text(level)}')}(?![\w]|\.\d)", told)
-        ),
-        None,
-    )
-
-
+# %% ../../nbs/floor/refitting.ipynb #519c6ed7
 def _outcomes(model: Model, results: pd.Series) -> tuple[np.ndarray, bool]:
     "A target's results as numbers, and whether they are pass (0) and fail (1)."
-    if (event := _event(model, results)) is not None:
-        codes, levels = level_codes(results)
-        failed = np.array(
-            [
-                *(
-                    level == event or level_key(level_text(level)) == level_key(level_text(event))
-                    for level in levels
-                ),
-                np.nan,
-            ]
-        )
-        return failed[np.nan_to_num(codes, nan=-1).astype(int)], True
-    values = as_floats(pd.to_numeric(results, errors="coerce"))
-    values = np.where(np.isfinite(values), values, np.nan)
+    if model.outcome:
+        codes = model.outcome.encode(results)
+        return np.where(codes == UNSEEN, np.nan, codes), True
+    values = np.where(np.isfinite(values := as_floats(results)), values, np.nan)
     above, below = (model.options.get(side) for side in ("above", "below"))
     if above is None and below is None:
-        return fresh(values)[0] if is_held(values) else values, _PREDICTION.get(
-            model.analysis
-        ) == "probability"
-    outside = (values > (np.inf if above is None else above)) | (
-        values < (-np.inf if below is None else below)
-    )
-    return np.where(np.isnan(values), np.nan, outside), True
+        return fresh(values)[0] if is_held(values) else values, False
+    # A side without a limit becomes NaN, which nothing passes.
+    return np.where(
+        np.isnan(values), np.nan, (values > np.float64(above)) | (values < np.float64(below))
+    ), True
 
 
-# %% ../../nbs/floor/refitting.ipynb #e4f760da
+# %% ../../nbs/floor/refitting.ipynb #c23f8bf1
 def _options(model: Model, table: pd.DataFrame) -> dict[str, Any]:
     options = {
         name: value for name, value in model.options.items() if name not in ("at", "contour", "watch", "node")
@@ -118,12 +88,20 @@ def _options(model: Model, table: pd.DataFrame) -> dict[str, Any]:
         options[name] = options[name] if options[name] in table else None
     if model.analysis in ("soft_sensor", "predict_quality", "logistic"):
         options["test"] = 0
-    if model.analysis in _PREDICTION and (event := _event(model, table[options["target"]])) is not None:
-        options["event"] = event
-    return options
+    return options | ({"event": model.outcome.levels[1]} if model.outcome else {})
 
 
-# %% ../../nbs/floor/refitting.ipynb #3da56afc
+def _refit(model: Model, table: pd.DataFrame) -> Model:
+    if outcome := model.outcome:
+        table = table.copy(deep=False)
+        table[outcome.name] = pd.Series(outcome.encode(table[outcome.name]), table.index).map(
+            dict(enumerate(outcome.levels))
+        )
+    result = getattr(qk, model.analysis)(table, **_options(model, table.dropna(axis=1, how="all")))
+    return replace(as_model(result), outcome=outcome)
+
+
+# %% ../../nbs/floor/refitting.ipynb #16ba92fb
 @dataclass(frozen=True, eq=False)
 class _Measured:
     "A model, and a `table` of rows in time order, some of which have results."
@@ -155,6 +133,15 @@ class _Measured:
         "The fewest results to learn from."
         return self.first_look * 3 // 2
 
+    def unknown_results(self) -> str:
+        "A sentence on the cells that are neither a pass nor a fail, if there are any."
+        outcome = self.model.outcome
+        cells = (
+            self.table[outcome.name][outcome.encode(self.table[outcome.name]) == UNSEEN] if outcome else []
+        )
+        words = f" Left out: {counted(len(cells), 'result')} that the model knows as neither pass nor fail"
+        return f"{words}, such as {listed(dict.fromkeys(cells), 3)}." if len(cells) else ""
+
     def _errors(self, model: Model) -> np.ndarray:
         results = pd.DataFrame(self._results[0][self.measured])
         predicted = model.score(self.table)[list(predicted_columns(model).values())].to_numpy(float)[
@@ -183,7 +170,7 @@ class Verdict:
     fading: bool
 
 
-# %% ../../nbs/floor/refitting.ipynb #2cc4ef9a
+# %% ../../nbs/floor/refitting.ipynb #bcea1398
 class Contest(_Measured):
     "A model against its challengers."
 
@@ -194,9 +181,7 @@ class Contest(_Measured):
         rows = self.table.iloc[
             max(self.measured[first] - reach(self.model), 0) if first else 0 : self.measured[count - 1] + 1
         ]
-        return as_model(
-            getattr(qk, self.model.analysis)(rows, **_options(self.model, rows.dropna(axis=1, how="all")))
-        ), first
+        return _refit(self.model, rows), first
 
     def verdict(self, challenger: Model, first: int, later: slice) -> Verdict:
         "How a `challenger` that learnt from the `first` result onwards does on the `later` ones."
@@ -224,5 +209,5 @@ class Contest(_Measured):
         ]
         return (
             f"On {counted(verdict.count, 'later result')} that neither model had seen, the challenger's {loss} was "
-            f"{listed(parts, quote=False)}{f' ({p_value(verdict.p)})' * verdict.ahead}."
+            f"{listed(parts, quote=False)}{f' ({p_value(verdict.p)})' * verdict.ahead}.{self.unknown_results()}"
         )

@@ -50,7 +50,7 @@ def why_never(model: Model) -> str:
     )
 
 
-# %% ../../nbs/floor/relearning.ipynb #e375476a
+# %% ../../nbs/floor/relearning.ipynb #2910a601
 def _in_order(model: Model, history: Source) -> pd.DataFrame:
     roles = learning_roles(model)
     options = Options(roles={name: role for name, role in roles.items() if role != "auto"})
@@ -75,7 +75,7 @@ def relearn(model: Any, history: Source, *, test: float = 0.3, alpha: float = 0.
     if count < contest.least:
         needs = f"{contest.least} to learn from and {total - count:,} to judge by"
         raise InputError(
-            f"The history has {counted(total, 'result')}, and relearning needs {needs}. Wait for more."
+            f"The history has {counted(total, 'result')}, and relearning needs {needs}. Wait for more.{contest.unknown_results()}"
         )
     challenger, first = contest.challenger(count)
     verdict = contest.verdict(challenger, first, slice(count, total))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Distribution", "Model", "as_model", "from_bytes", "load", "to_bytes", "save"]
 
-# %% ../../nbs/output/saving.ipynb #70c0c2c5
+# %% ../../nbs/output/saving.ipynb #b5866083
 import os
 import warnings
 from collections.abc import Hashable
@@ -17,13 +17,16 @@ import pandas as pd
 
 from ..analyses.model_format import KINDS
 from ..analyses.scoring import Scorer, Scoring
-from ..core.calls import plain
+from ..core.calls import Call, plain
 from ..core.distributions import distribution, is_distribution, spelled
 from ..core.errors import InputError
 from ..core.files import replacing
 from ..core.packing import MAX_BYTES, pack, unpack
 from ..core.results import Result
 from ..core.wording import counted, listed
+from ..data.columns import describe, level_text
+from ..data.targets import define_target
+from ..data.variables import Variable
 from ..reading.table import Source
 
 
@@ -45,7 +48,23 @@ def _stored(option: Any) -> Any:
     )
 
 
-# %% ../../nbs/output/saving.ipynb #1ed9e83b
+# %% ../../nbs/output/saving.ipynb #238707db
+def _outcome(call: Call) -> Variable | None:
+    "The target's levels coded as pass (0) and fail (1), unless it is a number or has a limit."
+    given = call.options
+    if "target" not in given or given.get("above") is not None or given.get("below") is not None:
+        return None
+    if not (target := define_target(call.table, given["target"], given.get("event"))).event:
+        return None
+    column = describe(call.table[target.name], nominal=True)
+    failure = int(column.values[(target.values == 1).argmax()])
+    codes = {level_text(level): int(code == failure) for code, level in enumerate(column.levels)}
+    return Variable(
+        target.name, 0, levels=(column.levels[int(failure == 0)], column.levels[failure]), codes=codes
+    )
+
+
+# %% ../../nbs/output/saving.ipynb #ccc906d4
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Scoring):
     "A model without its table. `qk.<analysis>(table, **options)` made it."
@@ -56,6 +75,7 @@ class Model(Scoring):
     findings: list[str]
     figures: dict[str, float]
     frozen: Scorer
+    outcome: Variable | None
 
     @property
     def scorer(self) -> Scorer:
@@ -112,7 +132,7 @@ class Model(Scoring):
         return "\n".join([f"{self.title}, from qk.{self.analysis}", *(f"- {line}" for line in lines)])
 
 
-# %% ../../nbs/output/saving.ipynb #a864b148
+# %% ../../nbs/output/saving.ipynb #8b698915
 def _plant_data(model: Model) -> list[str]:
     held = f"The model holds the inputs of {counted(model.plant_rows, 'row')} of plant data"
     return [f"{held}, to tell unusual rows by. Share its file as you would that data."] * bool(
@@ -132,7 +152,7 @@ def as_model(source: Any) -> Model:
         )
     options = {option: _stored(value) for option, value in source.call.options.items()}
     figures = {str(label): float(value) for label, value in source.summary.items()}
-    return Model(source.title, name, options, list(source.findings), figures, scorer)
+    return Model(source.title, name, options, list(source.findings), figures, scorer, _outcome(source.call))
 
 
 # %% ../../nbs/output/saving.ipynb #c0005b3d
