@@ -201,6 +201,19 @@ def test_each_row_of_a_chart_has_its_subgroups_verdict(command):
     assert len(scores) == 88 and np.allclose(scores["plotted"], points["plotted"][scores["lot"]])
 
 
+def test_a_file_of_nothing_but_readings_is_charted(command):
+    (new := later_rows()[["b"]].dropna()).to_csv("new.csv", index=False)
+    assert np.allclose(command("chart_ewma", "new.csv")["plotted"], saved("chart_ewma").score(new)["plotted"])
+
+
+def test_a_label_is_one_subgroup_however_each_piece_spells_it(command):
+    new = plant(400, 1).assign(lot=[f"{'Lot' if i < 200 else 'LOT'} {i // 2 % 100}" for i in range(400)])
+    new.to_csv("new.csv", index=False)
+    scores = command("chart_auto", "new.csv")
+    assert_as_whole(scores, "chart_auto", "new.csv")
+    assert scores["lot"].tolist() == new["lot"].tolist() and scores["plotted"][0] == scores["plotted"][200]
+
+
 def test_the_formats_agree_and_text_stays_text(command):
     new = later_rows().assign(**{"=who": "@cmd", "note": -1.5})
     new.loc[0, "lot"] = '=HYPERLINK("x"),\n1'

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Frames", "file_scores"]
 
-# %% ../../nbs/output/file_scores.ipynb #5a29823d
+# %% ../../nbs/output/file_scores.ipynb #bc21b722
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +18,7 @@ from ..analyses.scoring import Stream
 from ..core.errors import InputError
 from ..core.spilling import in_order
 from ..core.wording import listed
-from ..data.columns import as_floats, describe, named_like_an_identifier
+from ..data.columns import as_floats, describe, level_key, named_like_an_identifier
 from ..data.ledger import Ledger
 from ..data.order import time_order
 from ..data.times import as_times
@@ -28,7 +28,7 @@ from .saving import Model
 Frames = Iterable[pd.DataFrame]
 
 
-# %% ../../nbs/output/file_scores.ipynb #e61407bc
+# %% ../../nbs/output/file_scores.ipynb #1a0246e5
 def _samples(file: Surveyed, needed: Iterable[Hashable]) -> tuple[dict[Hashable, pd.Series], Surveyed]:
     "Some rows of each column, and the file with a role for those that can only be text."
     samples = {name: file.sample(name) for name in needed}
@@ -39,7 +39,7 @@ def _samples(file: Surveyed, needed: Iterable[Hashable]) -> tuple[dict[Hashable,
         **file.options.roles,
         **{name: "identifier" for name in file.miniature.names if name not in samples},
     }
-    file = replace(file, options=replace(file.options, roles=roles))
+    file = replace(file, options=replace(file.options, roles=roles, merge_levels=False))
     return {
         name: samples[name] if name in samples else file.sample(name) for name in file.miniature.names
     }, file
@@ -53,7 +53,7 @@ def _identifies(sample: pd.Series) -> bool:
     return bool(counts or named) or describe(sample).role in ("time", "identifier")
 
 
-# %% ../../nbs/output/file_scores.ipynb #1a75a476
+# %% ../../nbs/output/file_scores.ipynb #0e96ea82
 def _clock(model: Model, file: Surveyed, samples: dict[Hashable, pd.Series]) -> Hashable:
     "The column by which the whole table would be put in order, if any."
     if not model.scorer.remembers:
@@ -62,10 +62,9 @@ def _clock(model: Model, file: Surveyed, samples: dict[Hashable, pd.Series]) -> 
         return model.time
     if not model.scorer.seeks_time:
         return file.miniature.time_index
-    order = time_order(
-        pd.DataFrame({name: s for name, s in samples.items() if model.roles.get(name) != "number"})
-    )
-    order.require_one()
+    if not (others := {name: s for name, s in samples.items() if model.roles.get(name) != "number"}):
+        return None
+    (order := time_order(pd.DataFrame(others))).require_one()
     return order.column
 
 
@@ -89,7 +88,17 @@ def _by_time(frames: Frames, clock: Hashable, dated: bool) -> Frames:
     return in_order(timed(), key)
 
 
-# %% ../../nbs/output/file_scores.ipynb #cb7f772c
+# %% ../../nbs/output/file_scores.ipynb #523e2ed3
+def _labels(frame: pd.DataFrame, keys: list[Hashable]) -> pd.DataFrame:
+    "The columns that name subgroups, with one spelling for each label."
+    labels = frame[keys]
+    for name in labels.select_dtypes("str").columns:
+        labels[name] = (
+            labels[name].map({text: level_key(text) for text in labels[name].dropna().unique()}).astype("str")
+        )
+    return labels
+
+
 def _by_subgroup(frames: Frames, keys: list[Hashable]) -> Frames:
     def numbered() -> Frames:
         start = 0
@@ -97,16 +106,17 @@ def _by_subgroup(frames: Frames, keys: list[Hashable]) -> Frames:
             yield frame.assign(**{_PLACE: np.arange(start, start := start + len(frame))})
 
     def label(frame: pd.DataFrame) -> np.ndarray:
-        hashes = pd.util.hash_pandas_object(frame[keys], index=False)
+        hashes = pd.util.hash_pandas_object(_labels(frame, keys), index=False)
         return np.where(frame[keys].isna().any(axis=1), frame[_PLACE], hashes)
 
     def first_place(frame: pd.DataFrame) -> np.ndarray:
-        return frame.groupby(keys)[_PLACE].transform("min").fillna(frame[_PLACE]).to_numpy()
+        places = _labels(frame, keys).assign(**{_PLACE: frame[_PLACE]}).groupby(keys)[_PLACE]
+        return places.transform("min").fillna(frame[_PLACE]).to_numpy()
 
     return in_order(in_order(numbered(), label), first_place)
 
 
-# %% ../../nbs/output/file_scores.ipynb #81762da6
+# %% ../../nbs/output/file_scores.ipynb #b7dc8875
 def _joined(kept: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     scores = scores.astype(dict.fromkeys(scores.select_dtypes("category"), "str")).rename(columns=str)
     if "contributors" in scores and scores["contributors"].dtype == object:
@@ -120,11 +130,18 @@ def _joined(kept: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scored(
-    stream: Stream, frames: Frames, fed: list[Hashable], kept: list[Hashable], clock: Hashable
+    stream: Stream,
+    frames: Frames,
+    fed: list[Hashable],
+    kept: list[Hashable],
+    clock: Hashable,
+    keys: list[Hashable],
 ) -> Frames:
     waiting: Any = None
     for frame in frames:
         rows = frame[fed]
+        for name, labels in _labels(frame, keys).items():
+            rows[name] = labels
         if clock is not None and clock not in stream.scorer.required:
             rows[clock] = frame[_TIME]
         scores = stream.score(Ledger(settled=list(map(str, fed))).attach(rows))
@@ -134,7 +151,7 @@ def _scored(
     yield _joined(waiting, stream.finish())
 
 
-# %% ../../nbs/output/file_scores.ipynb #6617aa59
+# %% ../../nbs/output/file_scores.ipynb #e31bbf89
 def file_scores(
     model: Model, file: Surveyed, keep: Sequence[Hashable] = (), contributors: int = 0, seen: Any = int
 ) -> Iterator[pd.DataFrame]:
@@ -158,7 +175,7 @@ def file_scores(
     frames = frames if clock is None else _by_time(frames, clock, model.scorer.intake.dated)
     frames = _by_subgroup(frames, keys) if keys else frames
     frames = _counting(
-        _scored(model.stream(per_row=True, contributors=contributors), frames, fed, kept, clock), seen
+        _scored(model.stream(per_row=True, contributors=contributors), frames, fed, kept, clock, keys), seen
     )
     return (
         iter(frames) if clock is None and not keys else in_order(frames, lambda frame: frame.index.to_numpy())
