@@ -310,6 +310,15 @@ def test_a_log_is_kept_from_a_second_watch_another_model_another_source_and_a_ne
     )
 
 
+def test_a_source_that_is_still_empty_never_becomes_the_log(monitor, folder):
+    (folder / "line.csv").touch()
+    with pytest.raises(qk.InputError, match="reads it"):
+        qk.watch(monitor, "line.csv", folder / "line.csv")
+    with pytest.raises(qk.InputError, match="path of a file"):
+        qk.watch(monitor, "line.csv", lab=NEW)
+    assert not (folder / "line.csv").read_bytes()
+
+
 def test_a_file_without_a_column_is_refused_by_name(monitor, capsys):
     monitor.save("model.qk")
     append("line.csv", csv(NEW.drop(columns="flow")))

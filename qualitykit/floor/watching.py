@@ -145,8 +145,19 @@ class Watch(_Loop):
         self.stop()
 
 
-# %% ../../nbs/floor/watching.ipynb #6bfb6bb1
+# %% ../../nbs/floor/watching.ipynb #828973bf
 _started = WeakValueDictionary[tuple[Path, str, int], Watch]()
+
+
+def _check_paths(log: Any, source: Any, lab: Any) -> None:
+    for name, path in (("log", log), ("lab", "" if lab is None else lab)):
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"{name} must be the path of a file, not {type(path).__name__}.")
+    read = [
+        Path(path).expanduser().resolve() for path in (source, lab) if isinstance(path, str | os.PathLike)
+    ]
+    if Path(log).expanduser().resolve() in read:  # SQLite would take an empty file for its own
+        raise InputError(f"'{log}' cannot be used as a log, since the watch reads it. Choose another name.")
 
 
 def _start(
@@ -168,7 +179,7 @@ def _start(
     return started
 
 
-# %% ../../nbs/floor/watching.ipynb #04a250a4
+# %% ../../nbs/floor/watching.ipynb #58a280ec
 def watch(
     model: Any,
     source: Any,
@@ -196,6 +207,7 @@ def watch(
     and returns when that is done. The last five options are those of `qk.read`.
     """
     check_share("alpha", alpha)
+    _check_paths(log, source, lab)
     model, lag = as_model(model), duration("lab_lag", lab_lag) / 1e6
     options = Options(
         encoding=encoding, separator=separator, decimal=decimal, dayfirst=dayfirst, date_format=date_format
