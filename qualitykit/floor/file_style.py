@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ["Style", "tidied", "opening", "settled"]
 
-# %% ../../nbs/floor/file_style.ipynb #504c1c53
+# %% ../../nbs/floor/file_style.ipynb #1177189d
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
 from ..core.errors import InputError
 from ..data.ledger import Ledger
 from ..reading.dates import STAMP, column_order, is_stamp, read_clock, read_date
-from ..reading.dialect import find_separator
+from ..reading.dialect import find_separator, first_rows
 from ..reading.heading import HEAD_ROWS, find_heading
 from ..reading.numbers import read_number
 from ..reading.options import Options
@@ -42,19 +41,11 @@ def tidied(cells: Iterable[str]) -> list[str]:
     return [" ".join(cell.split()) for cell in cells]
 
 
-# %% ../../nbs/floor/file_style.ipynb #f0a61612
+# %% ../../nbs/floor/file_style.ipynb #51cf0d64
 def _rows(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    "The rows in `lines`, and the line on which each starts."
-    texts = [line.strip() for line in lines] if separator == " " else lines
-    reader = csv.reader(
-        (text[: csv.field_size_limit()] for text in texts), delimiter=separator, skipinitialspace=True
-    )
-    rows, starts = list[list[str]](), [1]
-    with suppress(csv.Error):  # a stray quote may run on for too long
-        for row in reader:
-            rows.append(tidied(row))
-            starts.append(reader.line_num + 1)
-    return rows, starts
+    # A stray quote may run on for too long, and that must not end a watch.
+    rows, starts = first_rows([line[: csv.field_size_limit()] for line in lines], separator, csv.Error)
+    return list(map(tidied, rows)), starts
 
 
 def _holds_data(row: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["finished_lines", "size_of", "cells_of", "Record", "records"]
 
-# %% ../../nbs/floor/records.ipynb #e24b6e73
+# %% ../../nbs/floor/records.ipynb #2ae0ed66
 import codecs
 import csv
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from io import StringIO
 from typing import NamedTuple
 
 from ..core.wording import shortened
+from ..reading.dialect import cell_reader
 
 
 # %% ../../nbs/floor/records.ipynb #5f854366
@@ -32,14 +33,13 @@ def size_of(lines: Sequence[str], encoding: str) -> int:
     return len("".join(lines).encode(encoding, _lossless(encoding)))
 
 
-# %% ../../nbs/floor/records.ipynb #86456f7c
+# %% ../../nbs/floor/records.ipynb #a3326b25
 _LONGEST_RECORD = 100
 
 
 def cells_of(lines: Sequence[str], separator: str) -> list[str] | None:
     "The cells of one record, or None if it ends inside a quote."
-    texts = [line.strip() for line in lines] if separator == " " else lines
-    reader = csv.reader([*texts, ""], delimiter=separator, skipinitialspace=True)
+    reader = cell_reader([*lines, ""], separator)
     try:
         cells = next(reader)
     except csv.Error:

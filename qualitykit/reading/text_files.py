@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_COLUMNS", "text_pieces", "read_text"]
 
-# %% ../../nbs/reading/text_files.ipynb #3cc174e9
-import csv
+# %% ../../nbs/reading/text_files.ipynb #df8db6b5
 from collections import Counter
 from collections.abc import Iterator
 from io import TextIOWrapper
@@ -18,7 +17,7 @@ import pyarrow.compute as pc
 from ..core.errors import InputError
 from ..data.ledger import Ledger
 from .cells import Cells, RawTable
-from .dialect import find_encoding, find_separator
+from .dialect import find_encoding, find_separator, first_rows
 from .heading import HEAD_ROWS, Heading, find_heading
 from .numbers import decimal_mark, read_number
 from .options import Options
@@ -26,7 +25,7 @@ from .ragged import check_extra_cells, check_quotes
 from .sources import File
 from .streaming import Harvest, Layout, scan_pieces
 
-# %% ../../nbs/reading/text_files.ipynb #5de330a9
+# %% ../../nbs/reading/text_files.ipynb #4e2e2bee
 MAX_COLUMNS = 20_000
 
 
@@ -49,16 +48,6 @@ def _first_lines(file: File, encoding: str, options: Options) -> list[str]:
             f"{file.name} is not a table of text, a workbook or Parquet. Save it as CSV, xlsx or Parquet."
         )
     return lines
-
-
-def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    "The rows in `lines`, and the line on which each starts, with one more for the row after."
-    lines = [line.strip() for line in lines] if separator == " " else lines
-    reader, rows, starts = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], [1]
-    for row in reader:
-        rows.append(row)
-        starts.append(reader.line_num + 1)
-    return rows, starts
 
 
 # %% ../../nbs/reading/text_files.ipynb #382f8905
@@ -108,13 +97,13 @@ def _raw_table(
     return raw
 
 
-# %% ../../nbs/reading/text_files.ipynb #109d44e3
+# %% ../../nbs/reading/text_files.ipynb #4e959f2d
 def text_pieces(file: File, options: Options, ledger: Ledger, most_bytes: float) -> Iterator[RawTable]:
     "The raw table in a delimited text file, in pieces of about `most_bytes`."
     encoding = options.encoding or find_encoding(file)
     lines = _first_lines(file, encoding, options)
     separator = options.separator or find_separator(lines)
-    rows, starts = _first_rows(lines, separator)
+    rows, starts = first_rows(lines, separator)
     if (width := max(map(len, rows))) > MAX_COLUMNS:
         raise InputError(
             f"{file.name} has {width:,} columns, and at most {MAX_COLUMNS:,} can be read. Export fewer tags."
