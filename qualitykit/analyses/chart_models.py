@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["ChartModel", "Measurements", "MeasurementChart", "Tallies", "CountChart"]
 
-# %% ../../nbs/analyses/chart_models.ipynb #569bf035
+# %% ../../nbs/analyses/chart_models.ipynb #30d43387
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from qualitykit.methods.baselines import (
     textbook_process,
 )
 
+from ..core.results import once_each
 from ..data.subgrouping import Gathered
 from ..methods.chart_race import limits_arl, scores_arl
 from ..methods.count_limits import Counts, diagnose_counts
@@ -35,7 +36,6 @@ from ..methods.stability import Memory
 from ..methods.subgroups import Subgroups, short_term_sigma, spread_constants, spreads
 from ..methods.tails import fit_law, normal_p
 from .chart_limits import CountLimits, MeasurementLimits, Past
-from .chart_limits import tallies as tallies
 
 
 # %% ../../nbs/analyses/chart_models.ipynb #c5ff3b2d
@@ -76,7 +76,7 @@ class ChartModel(ABC):
         "Where the real ARL of the limits lies for nine baselines in ten, if it can be said."
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #11e80f13
+# %% ../../nbs/analyses/chart_models.ipynb #7d247d1e
 @dataclass(frozen=True, eq=False)
 class Measurements:
     "The subgroups that set the limits, after any `transform`, and the `measure` of their spread."
@@ -86,7 +86,7 @@ class Measurements:
     transform: BoxCox | None = None
     known: Law | None = None
     always_fit: bool = False
-    _rivals: dict[int, tuple[list[Law], list[Law]]] = field(default_factory=dict, repr=False)
+    drawn: dict[bool, Any] = field(default_factory=dict, repr=False)  # its spread chart, checked or not
 
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
@@ -108,13 +108,20 @@ class Measurements:
     def spread_law(self) -> Law | None:
         return _spread_law(self)
 
-    def rivals(self, seed: int) -> tuple[list[Law], list[Law]]:
+    def counted(self, checked: bool) -> Subgroups:
+        "The subgroups that `checked` limits rest on, or textbook ones."
+        return self.diagnosis.stable if checked and self.diagnosis else self.groups
+
+    def sigma(self, checked: bool) -> float:
+        "The short-term sigma."
+        return self.known.sd if self.known else short_term_sigma(self.counted(checked), self.measure)[0]
+
+    @once_each
+    def rivals(self, found: Diagnosis, seed: int) -> tuple[list[Law], list[Law]]:
         "The laws of a mean that other baselines would have given, trusting the diagnosis and doubting it."
-        if seed not in self._rivals and (found := self.diagnosis):
-            trusting = rival_means(self.truth, found.stable, self.measure, seed)
-            same = found.level is found.stable and self.truth.law.shape is not None
-            self._rivals[seed] = trusting, trusting if same else doubting_means(found, self.measure, seed)
-        return self._rivals[seed]
+        trusting = rival_means(self.truth, found.stable, self.measure, seed)
+        same = found.level is found.stable and self.truth.law.shape is not None
+        return trusting, trusting if same else doubting_means(found, self.measure, seed)
 
     @property
     def too_short_for_a_network(self) -> bool:
@@ -137,10 +144,15 @@ class Measurements:
         )
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #6cabee50
+# %% ../../nbs/analyses/chart_models.ipynb #c5678780
+@lru_cache(4)
+def _normal_draws(count: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(count)
+
+
 def _spread_law(baseline: Measurements) -> Law | None:
     "The law of a spread over its constant, or None if the textbook's limits will do."
-    truth, groups = baseline.truth, baseline.diagnosis.stable if baseline.diagnosis else baseline.groups
+    truth, groups = baseline.truth, baseline.counted(True)
     within = (
         groups.less(groups.means).values
         if truth.mean_size and baseline.measure != "moving range"
@@ -151,13 +163,13 @@ def _spread_law(baseline: Measurements) -> Law | None:
     if not truth.mean_size and not truth.memory:
         size = 1 if baseline.measure == "moving range" else max(groups.usual_size, 2)
         sizes = np.full(max(2**17 // size, 2000), size)
-        groups = Subgroups(truth.law.at(np.random.default_rng(0).standard_normal(sizes.sum())), sizes)
+        groups = Subgroups(truth.law.at(_normal_draws(size * len(sizes))), sizes)
     ratios = spreads(groups, baseline.measure) / spread_constants(baseline.measure, groups.sizes)[0]
     ratios = ratios[~np.isnan(ratios)]
     return fit_law(ratios) if len(ratios) >= 8 and np.ptp(ratios) else None
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #6f5585e5
+# %% ../../nbs/analyses/chart_models.ipynb #034936b4
 @dataclass(frozen=True, eq=False)
 class MeasurementChart(ChartModel):
     "A chart of means or single readings, with at most one of a `tracker` and a `network`."
@@ -174,16 +186,9 @@ class MeasurementChart(ChartModel):
     def faults(self) -> Faults | None:
         return self.baseline.diagnosis.faults if self.baseline.diagnosis else None
 
-    @cached_property
+    @property
     def sigma(self) -> float:
-        "The short-term sigma."
-        baseline = self.baseline
-        if baseline.known:
-            return baseline.known.sd
-        return short_term_sigma(
-            baseline.diagnosis.stable if self.checked and baseline.diagnosis else baseline.groups,
-            baseline.measure,
-        )[0]
+        return self.baseline.sigma(self.checked)
 
     @cached_property
     def frozen(self) -> MeasurementLimits:
@@ -200,7 +205,7 @@ class MeasurementChart(ChartModel):
         return _arl_range(self, seed)
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #b048374d
+# %% ../../nbs/analyses/chart_models.ipynb #d5db64b8
 def _simulated_arl(chart: ChartModel, true: Law, memory: Memory, alarms: Any) -> RunLength:
     "`alarms` gives the alarms of the limits, and the scores for the rules, from rows of plotted values."
     return simulate_runs(
@@ -224,9 +229,10 @@ def _real_arl(chart: MeasurementChart) -> RunLength:
         return RunLength(scores_arl(tracker, means, means.stepped) if tracker else chart.arl0)
     if not tracker and not chart.rules:
         truth = truth if chart.baseline.is_coarse else replace(truth, law=replace(truth.law, grain=0.0))
-        lower, upper = limits_of(applied, chart.limit, groups.sizes)
-        chances = truth.beyond(lower, -1, groups.sizes) + truth.beyond(upper, 1, groups.sizes)
-        return RunLength(1 / max(float(chances.mean()), 1e-6))
+        sizes, counts = groups.distinct
+        lower, upper = limits_of(applied, chart.limit, sizes)
+        chances = truth.beyond(lower, -1, sizes) + truth.beyond(upper, 1, sizes)
+        return RunLength(1 / max(float(chances @ counts / counts.sum()), 1e-6))
     if as_assumed and not truth.memory:
         return rules_arl(chart.rules, chart.limit)
 
@@ -238,23 +244,27 @@ def _real_arl(chart: MeasurementChart) -> RunLength:
     return _simulated_arl(chart, truth.of_size(groups.usual_size), truth.memory, alarms)
 
 
-# %% ../../nbs/analyses/chart_models.ipynb #739a7a6d
+# %% ../../nbs/analyses/chart_models.ipynb #818798fd
 def _arl_range(chart: MeasurementChart, seed: int) -> tuple[float, float] | None:
     baseline, found, tracker = chart.baseline, chart.baseline.diagnosis, chart.tracker
     if not found or np.isnan(found.normal_p) or not (chart.checked or baseline.is_classical):
         return None
 
-    def arl(assumed: Law, true: Law) -> float:
+    def arls(assumed: list[Law], truths: list[Law]) -> np.ndarray:
+        "The ARL of the limits of each `assumed` law, under each of the `truths`."
         if tracker:
-            return scores_arl(tracker, assumed, true)
-        lower, upper = assumed.at(np.array([-chart.limit, chart.limit]))
-        return float(limits_arl(true, lower, upper, np.zeros(1))[0])
+            return np.array([scores_arl(tracker, law, true) for true in truths for law in assumed[:60]])
+        scores = np.array([-1, 1]) * chart.limit
+        lower, upper = np.array([law.at(scores) for law in assumed]).T
+        return np.hstack([limits_arl(true, lower, upper, np.zeros(1)) for true in truths])
 
-    applied, true = (process.of_size(found.stable.usual_size) for process in (chart.applied, baseline.truth))
-    trusting, doubting = baseline.rivals(seed)
-    low, high = np.quantile([arl(rival, true) for rival in trusting[: 60 if tracker else None]], [0.05, 0.95])
-    low = min(low, np.quantile([arl(applied, rival) for rival in doubting], 0.05))
-    scale = (replace(chart, rules=()) if chart.rules else chart).real_arl.arl / arl(applied, true)
+    applied, true = (
+        [process.of_size(found.stable.usual_size)] for process in (chart.applied, baseline.truth)
+    )
+    trusting, doubting = baseline.rivals(found, seed)
+    low, high = np.quantile(arls(trusting, true), [0.05, 0.95])
+    low = min(low, np.quantile(arls(applied, doubting), 0.05))
+    scale = (replace(chart, rules=()) if chart.rules else chart).real_arl.arl / arls(applied, true)[0]
     return max(float(low * scale), 1.0), float(high * scale)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["KINDS", "LIMITS", "COUNT_KINDS", "rule_names", "control_chart"]
 
-# %% ../../nbs/analyses/control_chart.ipynb #dba72972
+# %% ../../nbs/analyses/control_chart.ipynb #83904100
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -34,7 +34,8 @@ from ..methods.run_lengths import Cusum, Ewma, tuned_cusum, tuned_ewma
 from ..methods.run_rules import RULE_SETS, RULES
 from ..methods.shift_network import MOST_ARL, MOST_SIZE, neural_chart
 from ..methods.subgroups import Subgroups, usual_measure
-from .chart_models import CountChart, MeasurementChart, Measurements, Tallies, tallies
+from .chart_limits import subgroups_of, tallies
+from .chart_models import CountChart, MeasurementChart, Measurements, Tallies
 from .control_findings import CHART_NAMES
 from .control_result import ControlChartResult
 from .entry import analysis
@@ -118,12 +119,12 @@ def _choose(gathered: Gathered, stretch: Any, exclude: Any, least: int) -> tuple
     return chosen, excluded
 
 
-# %% ../../nbs/analyses/control_chart.ipynb #c70568af
+# %% ../../nbs/analyses/control_chart.ipynb #c871d139
 @stage
 def _measurements(
     gathered: Gathered, chosen: np.ndarray, measure: str, limits: str, distribution: Any
 ) -> Measurements:
-    groups, name = Subgroups(gathered.values, gathered.sizes).only(chosen), gathered.layout.value
+    groups, name = subgroups_of(gathered).only(chosen), gathered.layout.value
     if measure in ("range", "sd") and groups.sizes.max() == 1:
         raise InputError(
             "An x̄ chart needs subgroups of two or more readings. Name them with subgroup=, or use kind='individuals'."

@@ -33,13 +33,13 @@ def subgroup_axis(gathered: Gathered) -> Axis:
     return Axis(shortened(name, 70), (0, m + 1), dict(zip((shown + 1.0).tolist(), texts, strict=True)))
 
 
-# %% ../../nbs/analyses/control_plots.ipynb #8e6aca90
+# %% ../../nbs/analyses/control_plots.ipynb #5acad55f
 def stairs(heights: np.ndarray, role: Role, name: str = "") -> Line:
     "A level stretch at each height, centred on 1, 2, 3 and so on."
-    heights = np.where(np.isfinite(heights), heights, np.nan)
-    starts = np.flatnonzero(np.diff(heights, prepend=np.nan) != 0)
+    starts = np.flatnonzero(np.r_[True, heights[1:] != heights[:-1]][: len(heights)])
+    levels = np.where(np.isfinite(heights[starts]), heights[starts], np.nan)
     edges = np.c_[starts, np.r_[starts, len(heights)][1:]] + 0.5
-    return Line(edges.ravel(), heights[starts].repeat(2), role=role, name=name)
+    return Line(edges.ravel(), levels.repeat(2), role=role, name=name)
 
 
 def run_chart(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["FrozenLimits", "ControlChartResult", "rule_costs"]
 
-# %% ../../nbs/analyses/control_result.ipynb #07d1d413
+# %% ../../nbs/analyses/control_result.ipynb #b7c42737
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,25 +23,26 @@ from qualitykit.analyses.control_findings import (
     verdict,
 )
 
-from ..core.calls import Call
+from ..core.calls import Call, stage
 from ..core.charts import Chart
 from ..core.results import OnDemand, Result, Table
 from ..core.wording import counted, listed
 from ..data.ledger import origin_findings
 from ..data.notes import set_aside_table
 from ..data.sample import left_out_findings
-from ..data.subgrouping import Gathered, label_text
+from ..data.subgrouping import Gathered, Layout, label_text
+from ..methods.baselines import Faults
 from ..methods.run_rules import RULE_SETS, RULES, rules_arl
 from ..methods.stability import find_changes
 from ..reading.table import Source
 from .chart_limits import SIGNALS, in_words
-from .chart_models import CountChart, MeasurementChart
+from .chart_models import CountChart, MeasurementChart, Measurements
 from .chart_scorer import ChartScorer, chart_scorer
 from .control_plots import run_chart, shape_chart
 from .scoring import Scoring
 
 
-# %% ../../nbs/analyses/control_result.ipynb #7f5f6850
+# %% ../../nbs/analyses/control_result.ipynb #d5d31db7
 @dataclass(eq=False, repr=False)
 class FrozenLimits(Scoring):
     "A chart, and the subgroups that it was made for."
@@ -57,12 +58,13 @@ class FrozenLimits(Scoring):
     def plot(self, new: Source) -> Chart:
         "The location chart of `new`, between the frozen limits."
         gathered = self.scorer.gather(self.scorer.read(new))
-        return _charts(
-            self.model, gathered, self.model.judge(gathered), np.zeros(len(gathered.sizes), dtype=bool)
-        )["location"]
+        judged, aside = self.model.judge(gathered), np.zeros(len(gathered.sizes), dtype=bool)
+        return run_chart(
+            *_titles(self.model.kind, gathered.layout), gathered, judged, judged["signal"] > 0, aside
+        )
 
 
-# %% ../../nbs/analyses/control_result.ipynb #56d6d9d8
+# %% ../../nbs/analyses/control_result.ipynb #96345927
 @dataclass(eq=False, repr=False)
 class ControlChartResult(FrozenLimits, Result):
     "A control chart, with the verdict on its own table."
@@ -108,13 +110,13 @@ class ControlChartResult(FrozenLimits, Result):
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:
-        return _set_aside(self)
+        with self.call.keeping():
+            faults = self.model.faults if self.model.checked else None
+            return _set_aside(self.gathered, self.chosen, self.excluded, faults)
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        shown = {name: self.judged[name] * ~self.excluded for name in ("signal", "spread_alarm")}
-        aside = ~self.judged["baseline"] & (self.chosen | self.excluded)
-        return _charts(self.model, self.gathered, self.judged | shown, aside, self.call["stretch"] or ())
+        return _charts(self)
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
@@ -176,15 +178,17 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../nbs/analyses/control_result.ipynb #281d1b36
+# %% ../../nbs/analyses/control_result.ipynb #bf07449f
 def _findings(result: ControlChartResult) -> list[str]:
     model, gathered, judged, summary = result.model, result.gathered, result.judged, result.summary
-    labels, faults, layout = gathered.labels[gathered.present], result.model.faults, gathered.layout
+    faults, layout = model.faults, gathered.layout
 
     def named(among: np.ndarray) -> Any:
-        return lambda places: listed(
-            [*map(label_text, labels[among][places[:4]]), *places[4:]], 4, quote=False
-        )
+        def names(places: np.ndarray) -> str:
+            labels = gathered.labels[gathered.present[among][places[:4]]] if len(places) else []
+            return listed([*map(label_text, labels), *[""] * (len(places) - 4)], 4, quote=False)
+
+        return names
 
     counts, means = ~result.excluded, judged["mean"][~result.excluded]
     examined = faults and (counts == result.chosen).all()
@@ -199,7 +203,7 @@ def _findings(result: ControlChartResult) -> list[str]:
     center, lower, upper = (
         precisely(summary[name], summary["upper"] - summary["lower"]) for name in ("center", "lower", "upper")
     )
-    sized = f" for subgroups of {summary['size']:,g}" * (len(result.terms) > 1)
+    sized = f" for subgroups of {summary['size']:,g}" * bool(np.ptp(judged["size"]))
     findings = [f"{headline}. Centre {center}, limits {lower} to {upper}{sized}."]
     if (wide := judged["spread_alarm"][counts]).any():
         where = named(counts)(np.flatnonzero(wide))
@@ -225,20 +229,20 @@ def _findings(result: ControlChartResult) -> list[str]:
     ]
 
 
-# %% ../../nbs/analyses/control_result.ipynb #481353b2
-def _set_aside(result: ControlChartResult) -> pd.DataFrame:
-    labels, unstable = (
-        result.gathered.labels[result.gathered.present],
-        result.chosen & ~result.judged["baseline"],
-    )
-    reasons = {
-        "excluded from the limits on request": result.excluded,
-        "unstable, so not used for the limits": unstable,
-    }
+# %% ../../nbs/analyses/control_result.ipynb #77ad4e4c
+@stage
+def _set_aside(
+    gathered: Gathered, chosen: np.ndarray, excluded: np.ndarray, faults: Faults | None
+) -> pd.DataFrame:
+    reasons = {"excluded from the limits on request": gathered.present[excluded]}
+    if faults:
+        reasons["unstable, so not used for the limits"] = gathered.present[chosen][~faults.stable]
     subgroups = {
-        label_text(label): reason for reason, which in reasons.items() for label in labels[which].tolist()
+        label_text(label): reason
+        for reason, which in reasons.items()
+        for label in gathered.labels[which].tolist()
     }
-    return set_aside_table(result.gathered.notes, ("subgroup", subgroups))
+    return set_aside_table(gathered.notes, ("subgroup", subgroups))
 
 
 # %% ../../nbs/analyses/control_result.ipynb #8bdbad36
@@ -278,44 +282,53 @@ def rule_costs(limit: float) -> Table:
     return Table("Subgroups to a signal, with the limits and each rule (normal scores)", frame)
 
 
-# %% ../../nbs/analyses/control_result.ipynb #922dfe78
-def _charts(
-    model: MeasurementChart | CountChart,
-    gathered: Gathered,
-    judged: dict[str, np.ndarray],
-    aside: np.ndarray,
-    stretch: Any = (),
-) -> Mapping[str, Chart]:
-    layout, name = gathered.layout, CHART_NAMES[model.kind]
-    title = f"{name[0].upper() + name[1:] if len(name) > 2 else name} chart of {layout.value}"
-    label = {"cusum": "Sum, in sigmas", "p": "Share defective", "u": "Defects per unit"}.get(
-        model.kind, layout.label
+# %% ../../nbs/analyses/control_result.ipynb #134519f3
+def _titles(kind: str, layout: Layout) -> tuple[str, str]:
+    "The title of the location chart, and the label of its axis."
+    name, labels = (
+        CHART_NAMES[kind],
+        {"cusum": "Sum, in sigmas", "p": "Share defective", "u": "Defects per unit"},
     )
-    builders = {
-        "location": lambda: run_chart(title, label, gathered, judged, judged["signal"] > 0, aside, stretch)
+    title = f"{name[0].upper() + name[1:] if len(name) > 2 else name} chart of {layout.value}"
+    return title, labels.get(kind, layout.label)
+
+
+def _spread_chart(result: ControlChartResult, baseline: Measurements, aside: np.ndarray) -> Chart:
+    judged, measure = (
+        result.judged,
+        {"sd": "standard deviation"}.get(baseline.measure, baseline.measure).capitalize(),
+    )
+    drawn = {name: judged[f"spread_{name}"] for name in ("center", "lower", "upper")} | {
+        "plotted": judged["spread"]
     }
-    if isinstance(model, MeasurementChart):
-        baseline = model.baseline
-        measure, scale = (
-            {"sd": "standard deviation"}.get(baseline.measure, baseline.measure).capitalize(),
-            ", transformed" * bool(baseline.transform),
-        )
-        drawn = {
-            "plotted": judged["spread"],
-            **{name: judged[f"spread_{name}"] for name in ("center", "lower", "upper")},
-        }
-        builders["spread"] = lambda: run_chart(
-            f"{measure} chart{scale}", measure, gathered, drawn, judged["spread_alarm"], aside
-        )
+    title = f"{measure} chart" + ", transformed" * bool(baseline.transform)
+    return run_chart(title, measure, result.gathered, drawn, judged["spread_alarm"] & ~result.excluded, aside)
 
-        def shape() -> Chart:
-            stable = baseline.diagnosis.stable if model.checked and baseline.diagnosis else baseline.groups
-            own = bool(model.applied.mean_size)
-            return shape_chart(
-                "Mean " * own + layout.label + scale,
-                stable.means if own else stable.values,
-                model.applied.law,
-            )
 
-        builders["shape"] = shape
-    return OnDemand(**builders)
+def _shape_chart(model: MeasurementChart, label: str) -> Chart:
+    stable, own = model.baseline.counted(model.checked), bool(model.applied.mean_size)
+    label = "Mean " * own + label + ", transformed" * bool(model.baseline.transform)
+    return shape_chart(label, stable.means if own else stable.values, model.applied.law)
+
+
+def _charts(result: ControlChartResult) -> Mapping[str, Chart]:
+    model, gathered, judged, excluded = result.model, result.gathered, result.judged, result.excluded
+    aside, titles = ~judged["baseline"] & (result.chosen | excluded), _titles(model.kind, gathered.layout)
+
+    def location() -> Chart:
+        alarms = (judged["signal"] > 0) & ~excluded
+        return run_chart(*titles, gathered, judged, alarms, aside, result.call["stretch"] or ())
+
+    if not isinstance(model, MeasurementChart):
+        return OnDemand(location=location)
+
+    def spread() -> Chart:
+        # It does not depend on `arl0` or the rules, so a panel need not draw it again.
+        kept = model.baseline.drawn
+        if model.checked not in kept:
+            kept[model.checked] = _spread_chart(result, model.baseline, aside)
+        return kept[model.checked]
+
+    return OnDemand(
+        location=location, spread=spread, shape=lambda: _shape_chart(model, gathered.layout.label)
+    )

@@ -115,7 +115,7 @@ def _inspected(table: pd.DataFrame, layout: Layout, notes: RowNotes) -> np.ndarr
     return units
 
 
-# %% ../../nbs/data/subgrouping.ipynb #4cea18f8
+# %% ../../nbs/data/subgrouping.ipynb #207c6d4a
 @dataclass(frozen=True, eq=False)
 class Gathered:
     "The used `rows` of a table, subgroup by subgroup, with their `values` and `units`. `labels` name every subgroup."
@@ -141,9 +141,11 @@ class Gathered:
     def sizes(self) -> np.ndarray:
         return self.counts[self.present]
 
-    @property
+    @cached_property
     def is_interleaved(self) -> bool:
         "Whether the rows of a subgroup lie on both sides of another's, in time."
+        if not self.layout.keys:
+            return False
         places = np.empty(len(self.index), dtype=np.intp)
         places[self.order.positions] = np.arange(len(places))
         return bool((np.diff(places[self.rows]) < 0).any())

@@ -101,18 +101,16 @@ class Process:
         return 1 - below if side > 0 else below
 
 
-# %% ../../nbs/methods/baselines.ipynb #b01a4de9
+# %% ../../nbs/methods/baselines.ipynb #cdaa790d
 def limits_of(process: Process, score: float, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "The lower and upper limits for subgroups of each size, passed as often as ± `score` is by a normal reading."
     if process.law.shape is None:
         return process.at(-score, sizes), process.at(score, sizes)
-    distinct, rate = np.flatnonzero(np.bincount(sizes)), 2 * special.ndtr(-score)
-    limits = {-1: process.at(-score, distinct)}
+    rate, limits = 2 * special.ndtr(-score), {-1: process.at(-score, sizes)}
     for side in (1, -1):
-        left = rate - process.beyond(limits[-side], -side, distinct)
-        limits[side] = process.at(-side * special.ndtri(left.clip(rate / 4)), distinct)
-    which = np.searchsorted(distinct, sizes)
-    return limits[-1][which], limits[1][which]
+        left = rate - process.beyond(limits[-side], -side, sizes)
+        limits[side] = process.at(-side * special.ndtri(left.clip(rate / 4)), sizes)
+    return limits[-1], limits[1]
 
 
 # %% ../../nbs/methods/baselines.ipynb #f03e879f

@@ -35,7 +35,7 @@ def score_for(arl: float) -> float:
     return round(float(-special.ndtri(0.5 / arl)), 5)
 
 
-# %% ../../nbs/methods/laws.ipynb #b2452655
+# %% ../../nbs/methods/laws.ipynb #88af3ebd
 @dataclass(frozen=True, eq=False)
 class Law:
     "A distribution: the value at each of `SCORES` is `mean + sd * shape`. No `shape` means a normal one."
@@ -50,9 +50,10 @@ class Law:
         "The values that have these normal scores."
         if self.shape is None:
             return self.mean + self.sd * scores
-        place = (np.clip(scores, -8, 8 - _STEP / 100) + 8) / _STEP
+        place = (np.minimum(np.maximum(scores, -8), 8 - _STEP / 100) + 8) / _STEP
         below = place.astype(np.intp)
-        return self.mean + self.sd * (self.shape[below] + (place - below) * np.diff(self.shape)[below])
+        low = self.shape[below]
+        return self.mean + self.sd * (low + (place - below) * (self.shape[1:][below] - low))
 
     def cdf(self, values: Any) -> Any:
         "The share of the distribution at or below each of `values`."

@@ -15,15 +15,17 @@ __all__ = [
     "means_vary_on_their_own",
 ]
 
-# %% ../../nbs/methods/subgroups.ipynb #fc3d0811
+# %% ../../nbs/methods/subgroups.ipynb #0eabe5ba
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
 import numpy as np
 from scipy import special
 
+from ..core.results import once_each
 
-# %% ../../nbs/methods/subgroups.ipynb #c5443ce5
+
+# %% ../../nbs/methods/subgroups.ipynb #afaa8cd5
 @dataclass(frozen=True, eq=False)
 class Subgroups:
     "Readings in time order, and how many belong to each subgroup."
@@ -34,7 +36,7 @@ class Subgroups:
     def _each(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         if len(values) == len(self.sizes):
             return values
-        if self.sizes[0] < 12 and np.ptp(self.sizes) == 0:  # a few long passes beat many short ones
+        if self.sizes[0] < 12 and len(self.distinct[0]) == 1:  # a few long passes beat many short ones
             return reduce(combine, values.reshape(len(self.sizes), -1).T)
         return combine.reduceat(values, np.cumsum(self.sizes) - self.sizes)
 
@@ -58,7 +60,19 @@ class Subgroups:
 
     @cached_property
     def usual_size(self) -> int:
-        return int(np.bincount(self.sizes).argmax())
+        return int(self.distinct[0][self.distinct[1].argmax()])
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        "The sizes that occur, and how many subgroups have each."
+        counts = np.bincount(self.sizes)
+        return np.flatnonzero(counts), counts[counts > 0]
+
+    def by_size(self, values: np.ndarray) -> np.ndarray:
+        "For each subgroup, the one of `values` that belongs to its size."
+        if len(values) == 1:
+            return np.broadcast_to(values, len(self.sizes))
+        return values[np.searchsorted(self.distinct[0], self.sizes)]
 
     def holding(self, marked: np.ndarray) -> np.ndarray:
         "Which subgroups hold one of the `marked` readings."
@@ -109,7 +123,7 @@ def spread_constants(measure: str, sizes: np.ndarray) -> np.ndarray:
     return table.take(sizes, axis=1)
 
 
-# %% ../../nbs/methods/subgroups.ipynb #af8a4906
+# %% ../../nbs/methods/subgroups.ipynb #0c2392a7
 def spreads(groups: Subgroups, measure: str) -> np.ndarray:
     "Each subgroup's spread, or NaN if it has none."
     if measure == "moving range":
@@ -118,6 +132,7 @@ def spreads(groups: Subgroups, measure: str) -> np.ndarray:
     return np.where(groups.sizes > 1, found, np.nan)
 
 
+@once_each
 def short_term_sigma(groups: Subgroups, measure: str) -> tuple[float, float]:
     "Sigma, and the degrees of freedom of a standard deviation that would be as sure."
     found, (mean, sd) = spreads(groups, measure), spread_constants(measure, groups.sizes)
