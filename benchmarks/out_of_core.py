@@ -64,7 +64,7 @@ def resident(pid):
 def capped(name, folder, cap):
     """The peak memory and the CPU seconds of an analysis."""
     child = subprocess.Popen(
-        [sys.executable, __file__, "--only", name, folder], env=os.environ | {"DASK_NUM_WORKERS": "2"}
+        [sys.executable, "-u", __file__, "--only", name, folder], env=os.environ | {"DASK_NUM_WORKERS": "2"}
     )
     while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
         if resident(child.pid) > cap:
@@ -80,7 +80,7 @@ def capped(name, folder, cap):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--cap", type=float, default=850, help="megabytes")
+    parser.add_argument("--cap", type=float, default=1200, help="megabytes")
     parser.add_argument("--columns", type=int, default=300)
     parser.add_argument("--times", type=float, default=4, help="the folder's size, in caps")
     parser.add_argument("--only", nargs=2, help=argparse.SUPPRESS)
