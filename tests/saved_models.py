@@ -3,9 +3,12 @@
 The files in tests/saved are format 1 as users have it. Never write them again to make a test pass.
 """
 
+import sqlite3
 import warnings
+from contextlib import closing
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -14,6 +17,7 @@ from scipy import signal, stats
 import qualitykit as qk
 
 SAVED = Path(__file__).with_name("saved")
+LOG = SAVED.with_name("format_1.watch.sql")
 TAGS = ["a", "b", "c", "d"]
 
 
@@ -103,6 +107,21 @@ def fitted(kind):
     return KINDS[kind](plant(400, 0))
 
 
+def watch_rows(folder, count):
+    "The watch of the first rows, with lags, a bias update and a challenger."
+    rows = pd.read_parquet(SAVED / "new_rows.parquet")[["at", *TAGS, "late"]][:count]
+    rows.to_csv(folder / "line.csv", index=False, lineterminator="\n")
+    model = SAVED / "soft_sensor_lags.qk"
+    return qk.watch(model, folder / "line.csv", folder / "line.sqlite", relearn=True, once=True)
+
+
+def dumped_log(folder):
+    with closing(sqlite3.connect(watch_rows(folder, 50).log)) as db:
+        names = ("application_id", "user_version")
+        pragmas = [f"PRAGMA {name} = {db.execute(f'PRAGMA {name}').fetchone()[0]};" for name in names]
+        return "\n".join([*pragmas, *db.iterdump(), ""]).replace(str(folder / "line.csv"), "SOURCE")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     if not (SAVED / "new_rows.parquet").exists():
@@ -112,3 +131,6 @@ if __name__ == "__main__":
             fitted(kind).save(SAVED / f"{kind}.qk")
             scores = fitted(kind).score(pd.read_parquet(SAVED / "new_rows.parquet"))
             scores.to_csv(SAVED / f"{kind}.csv.gz")
+    if not LOG.exists():
+        with TemporaryDirectory() as folder:
+            LOG.write_text(dumped_log(Path(folder)), "utf-8")

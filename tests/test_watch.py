@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from cases import CASES, plant
 from floor_plant import Plant, free_address, line, until
+from saved_models import LOG, SAVED, watch_rows
 
 import qualitykit as qk
 from qualitykit.cli.main import main
@@ -308,6 +309,17 @@ def test_a_log_is_kept_from_a_second_watch_another_model_another_source_and_a_ne
     assert len(logged_rows(folder / "watch.sqlite")) == len(NEW) and (folder / "line.csv").read_text() == csv(
         NEW
     )
+
+
+def test_a_log_of_format_1_is_continued(folder):
+    source = json.dumps(str(folder / "line.csv"))[1:-1].replace("'", "''")
+    with closing(sqlite3.connect("line.sqlite")) as db:
+        db.executescript(LOG.read_text("utf-8").replace("SOURCE", source))
+    before = logged_rows(folder / "line.sqlite")
+    rows = watch_rows(folder, 90).rows()
+    assert len(before) == 50 and rows["line"].tolist() == list(range(2, 92))
+    pd.testing.assert_frame_equal(rows[:50], before, check_dtype=False)
+    assert np.allclose(rows["late"], pd.read_csv(SAVED / "soft_sensor_lags.csv.gz")["late"], equal_nan=True)
 
 
 def test_a_source_that_is_still_empty_never_becomes_the_log(monitor, folder):
