@@ -11,6 +11,13 @@ from scipy.special import expit, softmax
 
 import qualitykit as qk
 
+# The SD of each machine's own log-odds, and the share of them that is kept from row to row.
+SPELLS = {
+    "spells per machine": (0.7, 0.99),
+    "faint spells per machine": (0.4, 0.99),
+    "slow spells per machine": (0.7, 0.996),
+}
+
 
 def plant(runs, count, kind):
     """Machines with unequal work, and the log-odds of failure if the machines are equal."""
@@ -45,8 +52,13 @@ def plant(runs, count, kind):
         )
     if kind.endswith("drift"):
         odds += noise(runs, 1, "autocorrelated 0.98")[:, 0]
-    if kind == "spells per machine":
-        odds += 0.7 * noise(runs, count, "autocorrelated 0.99")[np.arange(runs), machine]
+    if kind in SPELLS:
+        size, keeps = SPELLS[kind]
+        odds += size * noise(runs, count, f"autocorrelated {keeps}")[np.arange(runs), machine]
+    if "drifting inputs" in kind:
+        signals = noise(runs, 13, "autocorrelated 0.9")
+        work = work.join(pd.DataFrame(signals[:, 1:]).add_prefix("x"))
+        odds += 1.5 * signals[:, int("one real" in kind)]
     return work, odds - 3.5 * (kind in ("5% failures", "unequal sizes"))
 
 
@@ -84,47 +96,26 @@ def components_claimed(runs, inputs, kind):
     return fit.above_chance > 0, fit.validated > 0
 
 
+def league_tables():
+    kinds = ["plain", "curved effect", "5% failures", "unequal sizes", "25% gaps", "drift", "skewed input"]
+    kinds += ["products as numbers", "slopes by product", "late machines, trend", "campaigns and drift"]
+    equal = [(930, 10, kind) for kind in (*kinds, *SPELLS)]
+    equal += [(200, 4, "plain"), (300, 8, "campaigns, drift, 12 idle drifting inputs")]
+    large = [(930, 10, "60 idle inputs"), (930, 10, "150 products")]
+    large += [(4000, 10, "spells per machine"), (5500, 55, "plain")]
+    faulty = [(930, 10, "plain", 5, 2.4), (930, 10, "plain", 1, 2.9), (930, 10, "drift", 5, 2.4)]
+    faulty += [(300, 8, "campaigns, 12 drifting inputs, one real", 4, 5)]
+    plants = ["Runs", "Machines", "Plant"]
+    blamed = [*plants, "`p` ≤ 0.05", "Any “worse”", "Bonferroni"]
+    found = [*plants, "Faulty", "Odds ×", "`p` ≤ 0.05", "Any found", "Faulty named", "Sound named"]
+    table("Equal machines", blamed, league, equal, 400)
+    table("Faulty machines", found, league, faulty, 400)
+    table("Equal machines, large plants", blamed, league, large, 200)
+    table("Faulty machines, large plants", found, league, [(5500, 55, "plain", 1, 2.9)], 200)
+
+
 if __name__ == "__main__":
-    kinds = ["plain", "curved effect", "5% failures", "unequal sizes", "60 idle inputs", "25% gaps", "drift"]
-    kinds += [
-        "skewed input",
-        "products as numbers",
-        "slopes by product",
-        "150 products",
-        "late machines, trend",
-    ]
-    kinds += ["campaigns and drift", "spells per machine"]
-    equal = [
-        *((930, 10, kind) for kind in kinds),
-        (200, 4, "plain"),
-        (4000, 10, "spells per machine"),
-        (5500, 55, "plain"),
-    ]
-    table(
-        "Equal machines",
-        ["Runs", "Machines", "Plant", "`p` ≤ 0.05", "Any “worse”", "Bonferroni"],
-        league,
-        equal,
-        400,
-    )
-    header = [
-        "Runs",
-        "Machines",
-        "Plant",
-        "Faulty",
-        "Odds ×",
-        "`p` ≤ 0.05",
-        "Any found",
-        "Faulty named",
-        "Sound named",
-    ]
-    faulty = [
-        (930, 10, "plain", 5, 2.4),
-        (930, 10, "plain", 1, 2.9),
-        (930, 10, "drift", 5, 2.4),
-        (5500, 55, "plain", 1, 2.9),
-    ]
-    table("Faulty machines", header, league, faulty, 400)
+    league_tables()
     kinds = ["normal", "skewed", "autocorrelated 0.9", "random walk"]
     searches = [*((500, 10, kind) for kind in kinds), (200, 300, "normal")]
     table("Idle inputs", ["Rows", "Inputs", "Data", "Any term chosen"], search_claims, searches, 400)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import signal, special, stats
 
 import qualitykit as qk
 from qualitykit.datasets.spinning_mill import FAULTY_MACHINES
@@ -177,6 +177,23 @@ def test_spells_of_bad_luck_are_not_taken_for_bad_machines():
             league(pd.DataFrame({"machine": machine, "failed": rng.random(2000) < risk})).summary["p"] < 0.05
         )
     assert sum(claims) <= 4
+
+
+def campaigns(seed, driver, ratio):
+    """Eight machines in campaigns of ten runs, and 13 drifting signals, of which number 0 is not recorded."""
+    rng = np.random.default_rng(seed)
+    signals = signal.lfilter([0.44], [1, -0.9], rng.normal(size=(300, 13)), axis=0)
+    machine = rng.permutation(np.arange(30) % 8).repeat(10)
+    risk = special.expit(1.5 * signals[:, driver] + np.log(ratio) * (machine < 4) - 1)
+    return pd.DataFrame(signals[:, 1:]).assign(machine=machine, failed=rng.random(300) < risk)
+
+
+def test_idle_drifting_inputs_do_not_hide_the_drift():
+    assert sum(league(campaigns(seed, 0, 1)).summary["p"] <= 0.05 for seed in range(25)) <= 3
+
+
+def test_a_real_drifting_input_explains_the_drift():
+    assert sum(league(campaigns(seed, 1, 8)).summary["p"] <= 0.05 for seed in range(10)) >= 8
 
 
 def test_a_ranking_is_the_score_of_the_order_on_each_machine(mill):

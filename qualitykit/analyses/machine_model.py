@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_MACHINES", "MachineModel", "fit_machines"]
 
-# %% ../../nbs/analyses/machine_model.ipynb #2cd64ea1
+# %% ../../nbs/analyses/machine_model.ipynb #af95d5e2
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,7 +28,7 @@ from ..methods.allowances import looks_sorted
 from ..methods.league import Field
 from ..methods.likelihood import PULL, steady_fit
 from ..methods.overlap import families, meetings
-from ..methods.spells import spell_factors
+from ..methods.spells import drift_is_left, spell_factors
 from .risk_model import RiskModel, check_outcomes, failure_target, rarer
 from .work_model import Work, model_work, with_curves
 
@@ -119,7 +119,7 @@ def _risk_model(sample: Sample, target: Target, matrix: np.ndarray) -> RiskModel
     return RiskModel(sample, target, ones > 0, fit, None, None, probability, ones)
 
 
-# %% ../../nbs/analyses/machine_model.ipynb #95dd4aaa
+# %% ../../nbs/analyses/machine_model.ipynb #6b6c2411
 def _fit(
     table: pd.DataFrame, target: Target, seed: int, codes: list[Hashable], options: dict[str, Any]
 ) -> MachineModel:
@@ -138,7 +138,11 @@ def _fit(
         v.name: meetings(values, bool(v.levels), machines, len(last.levels))
         for v, values in zip(inputs, sample.values, strict=False)
     }
-    spells = spell_factors(y, special.expit(work.x @ work.fit.coefficients), machines, len(last.levels))
+    probability, drifts = (
+        special.expit(work.x @ work.fit.coefficients),
+        drift_is_left(work.x, y, work.of_machines),
+    )
+    spells = spell_factors(y, probability, machines, len(last.levels), drifts)
     field = _field(work, y, machines, families(list(meets.values()), np.bincount(machines)), spells)
     return MachineModel(_risk_model(sample, target, matrix), work, field, meets, spells, codes)
 

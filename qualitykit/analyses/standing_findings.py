@@ -116,7 +116,7 @@ def _family_findings(standings: Standings) -> list[str]:
     return findings
 
 
-# %% ../../nbs/analyses/standing_findings.ipynb #6624c705
+# %% ../../nbs/analyses/standing_findings.ipynb #d3abbc26
 def _allowance_findings(model: MachineModel) -> list[str]:
     kinds = {
         "trend": "a change over time",
@@ -142,7 +142,7 @@ def standing_findings(standings: Standings) -> list[str]:
     basis = f"The comparisons are of {risk.target.event} in {counted(len(risk.y), 'run')}, "
     basis += f"ordered by {risk.sample.order.source}, and {allowed}."
     spells = [
-        f"Failures come in spells, so a run counts as only {number(1 / np.median(model.spells), 2)} of an independent one."
+        f"Failures seem to come in spells, so a run counts as only {number(1 / np.median(model.spells), 2)} of an independent one."
     ] * bool(np.median(model.spells) > 1.2)
     (headline, *others), families = _verdict_findings(standings), _family_findings(standings)
     unable = int((~standings.league.comparable).sum())

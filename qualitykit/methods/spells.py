@@ -35,7 +35,7 @@ def _wave_powers(
     return powers, float(np.minimum(total / 5, 1).sum() - 1)
 
 
-# %% ../../nbs/methods/spells.ipynb #7e596228
+# %% ../../nbs/methods/spells.ipynb #20c8ed8e
 _HEIGHTS, _WIDTHS = np.geomspace(0.25, 500, 40), np.array([1, 2, 4, 8, 16])
 
 
@@ -45,7 +45,7 @@ def _swing(powers: np.ndarray, df: float) -> float:
     if df < 0.5 or gain.max() < 0.8:
         return 1.0
     belief = np.exp(gain - gain.max()).sum(axis=1).cumsum()
-    return float(1 + _HEIGHTS[np.searchsorted(belief, 0.7 * belief[-1])])
+    return float(1 + _HEIGHTS[np.searchsorted(belief, 0.75 * belief[-1])])
 
 
 # %% ../../nbs/methods/spells.ipynb #db700731
