@@ -67,7 +67,7 @@ def _unsorted(sample: Sample, target: Target, seed: int) -> Sample:
     )
 
 
-# %% ../../nbs/analyses/machine_model.ipynb #77347a14
+# %% ../../nbs/analyses/machine_model.ipynb #37a9f46b
 @dataclass(frozen=True, eq=False)
 class MachineModel:
     "A model of failure that knows the machines, and the `field` on which they are compared."
@@ -82,6 +82,11 @@ class MachineModel:
     @property
     def machine(self) -> Variable:
         return self.risk.sample.design.variables[-1]
+
+    @property
+    def index(self) -> pd.Index:
+        "The row labels of a table with a row for each machine."
+        return pd.Index(self.machine.levels, name=self.machine.name, tupleize_cols=False)
 
     @cached_property
     def runs_of(self) -> list[np.ndarray]:

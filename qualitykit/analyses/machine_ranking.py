@@ -17,7 +17,7 @@ from .machine_model import MachineModel
 from .profiler import Profile, setting_text, varied
 
 
-# %% ../../nbs/analyses/machine_ranking.ipynb #e556d904
+# %% ../../nbs/analyses/machine_ranking.ipynb #380509ca
 def _new_to(model: MachineModel, profile: Profile) -> np.ndarray:
     "For each machine, an input on which the order is outside its own experience, in words."
     reasons = np.full(len(model.runs_of), "", dtype=object)
@@ -40,8 +40,7 @@ def ranking(model: MachineModel, profile: Profile) -> pd.DataFrame:
         rows[:, names.index(name)] = own
     table, new = profile.frame(rows).rename(columns={"prediction": "probability"}), _new_to(model, profile)
     table = table.assign(outside=np.where(new != "", new, table["outside"]))
-    index = pd.Index(model.machine.levels, name=model.machine.name, tupleize_cols=False)
-    return table.set_axis(index).sort_values("probability", kind="stable")
+    return table.set_axis(model.index).sort_values("probability", kind="stable")
 
 
 def check_order(profile: Profile) -> Profile:

@@ -131,7 +131,7 @@ def cusum_chart(watched: Watch) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/machine_watch.ipynb #5d3631a7
+# %% ../../nbs/analyses/machine_watch.ipynb #6633fedc
 def every_watch(standings: Standings, arl0: float) -> list[Watch]:
     "Each machine's watch, with its CUSUM worked out."
     watches = [watch(standings, machine, arl0) for machine in range(len(standings.weights))]
@@ -140,11 +140,9 @@ def every_watch(standings: Standings, arl0: float) -> list[Watch]:
 
 def alarm_table(standings: Standings, arl0: float) -> pd.DataFrame:
     "Each machine's CUSUM alarms, and how near its limit it stands now."
-    machine = standings.model.machine
     entries = [
         (len(w.y), int((w.sums > w.limit).sum()), len(w.y) / arl0, w.limit, w.sums[-1] / w.limit)
         for w in every_watch(standings, arl0)
     ]
-    index = pd.Index(machine.levels, name=machine.name, tupleize_cols=False)
-    table = pd.DataFrame(entries, index, ["runs", "alarms", "by_chance", "limit", "now"])
+    table = pd.DataFrame(entries, standings.model.index, ["runs", "alarms", "by_chance", "limit", "now"])
     return table.sort_values(["alarms", "now"], ascending=False, kind="stable")

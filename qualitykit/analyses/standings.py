@@ -62,10 +62,10 @@ def stand(model: MachineModel, alpha: float, seed: int) -> Standings:
     return Standings(model, hold_league(model.field, alpha, seed), alpha)
 
 
-# %% ../../nbs/analyses/standings.ipynb #ff3afb9f
+# %% ../../nbs/analyses/standings.ipynb #127a8e32
 def league_table(standings: Standings) -> pd.DataFrame:
     "A row for each machine, in the order of their levels."
-    field, league, machine = standings.model.field, standings.league, standings.model.machine
+    field, league = standings.model.field, standings.league
     odds = np.where(league.comparable[:, None], standings.odds(standings.contrasts), np.nan)
     verdicts = np.where(
         league.comparable, np.array(["usual", "worse", "better"])[league.verdicts], "not comparable"
@@ -79,7 +79,7 @@ def league_table(standings: Standings) -> pd.DataFrame:
         "p": league.round_p,
         "family": field.family + 1,
     }
-    return pd.DataFrame(columns, pd.Index(machine.levels, name=machine.name, tupleize_cols=False))
+    return pd.DataFrame(columns, standings.model.index)
 
 
 def split_table(standings: Standings) -> pd.DataFrame:

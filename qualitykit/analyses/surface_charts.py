@@ -53,7 +53,7 @@ def agreement_chart(model: SurfaceModel) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/surface_charts.ipynb #2be40427
+# %% ../../nbs/analyses/surface_charts.ipynb #cbf290d8
 _GRID = 60
 
 
@@ -94,7 +94,7 @@ def contour_chart(model: SurfaceModel, profile: Profile, plotted: Sequence[Hasha
         [sample.design.names.index(name) for name in plotted[:2]],
         np.dstack(np.meshgrid(x, y)).reshape(-1, 2),
     )
-    heights = model.band(list(varied(profile.encoded, positions, grid).T), single=False)[0].reshape(
+    heights = model.scorer.band(list(varied(profile.encoded, positions, grid).T), single=False)[0].reshape(
         _GRID, _GRID
     )
     low, high = max(heights.min(), model.data.y.min()), min(heights.max(), model.data.y.max())

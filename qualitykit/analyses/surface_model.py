@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_SURFACE_TERMS", "lagged", "Expanded", "expand", "SurfaceModel", "fit_surface"]
 
-# %% ../../nbs/analyses/surface_model.ipynb #90bb39eb
+# %% ../../nbs/analyses/surface_model.ipynb #762af5d0
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.blocks import row_blocks
 from ..core.calls import stage
 from ..core.errors import InputError, check_count
 from ..core.wording import counted
@@ -29,7 +30,7 @@ from ..methods.trees import Inputs
 from .profiler import Band, Profiler
 from .readings import intake_of
 from .surface_scorer import SurfaceScorer
-from .tree_model import Sorted, TreeModel, grow_tree
+from .tree_model import Sorted, TreeModel, grow_tree, varying_values
 
 
 # %% ../../nbs/analyses/surface_model.ipynb #cfffce70
@@ -46,7 +47,7 @@ def lagged(table: pd.DataFrame, lags: Any, time: Hashable) -> pd.DataFrame:
     return table
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #b0625193
+# %% ../../nbs/analyses/surface_model.ipynb #f626281d
 MAX_SURFACE_TERMS = 300
 
 
@@ -61,6 +62,12 @@ class Expanded:
     aliased: list[Hashable]
 
     @cached_property
+    def triangle(self) -> np.ndarray:
+        "A few rows with the same cross-products as `x` and `y` side by side, and so the same least-squares fits."
+        pieces = [np.linalg.qr(np.c_[self.x[rows], self.y[rows]], "r") for rows in row_blocks(*self.x.shape)]
+        return np.linalg.qr(np.vstack(pieces), "r")
+
+    @cached_property
     def tree(self) -> TreeModel:
         "The study's groups: the rows partitioned twice."
         design, leaf = self.sample.design, max(len(self.y) // 10, 2)
@@ -71,7 +78,7 @@ class Expanded:
         return grow_tree(data, 2, 2 * leaf, leaf, False, stop=weaker)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #70eefd20
+# %% ../../nbs/analyses/surface_model.ipynb #c6dfb927
 def _second_order(design: Design, n_rows: int) -> Design:
     paired = [variable.name for variable in design.variables if len(variable.levels) <= 2]
     squares = [(variable.name,) * 2 for variable in design.variables if not variable.levels]
@@ -94,16 +101,12 @@ def expand(
     "The full second-order design for column `name`. `options` go to `prepare`."
     target = define_target(table, name, **failure)
     sample = prepare(lagged(table, lags, options.get("time")), inputs, target=target, **options)
-    y, design = target.values[sample.rows], _second_order(sample.design, len(sample.rows))
-    if y.min() == y.max():
-        raise InputError(
-            f"'{name}' does not vary in the {len(y):,} complete rows. Choose inputs with fewer gaps."
-        )
+    design, y = _second_order(sample.design, len(sample.rows)), varying_values(target, sample)
     x = design.matrix(sample.values, intercept=True)
     kept = independent_columns(x[:, 1:])
     sample = replace(sample, design=replace(design, terms=tuple(compress(design.terms, kept))))
     aliased = [term.name for term in compress(design.terms, ~kept)]
-    return Expanded(sample, target, y, x[:, np.r_[True, kept]], aliased)
+    return Expanded(sample, target, y, x[:, np.r_[True, kept]] if aliased else x, aliased)
 
 
 # %% ../../nbs/analyses/surface_model.ipynb #8ffb5f73
@@ -117,7 +120,7 @@ def _held_out_r2(model: "SurfaceModel") -> float:
     return float(1 - loss / plain_loss)
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #bbfd92cd
+# %% ../../nbs/analyses/surface_model.ipynb #8ad2edb6
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
     "The terms `kept` of the full model, with their `estimates`, textbook `covariance`, `p` and variance `factors`."
@@ -163,12 +166,8 @@ class SurfaceModel:
         )
         return SurfaceScorer(intake, *fit, self.factors, self.sigma, len(self.data.y), {})
 
-    def band(self, values: list[np.ndarray], single: bool) -> Band:
-        "The prediction with its 95% interval: for a `single` new row, or for the mean."
-        return self.scorer.band(values, single)
-
     def _bands(self, values: list[np.ndarray]) -> dict[Hashable, Band]:
-        return {self.data.target.event or self.data.target.name: self.band(values, single=False)}
+        return {self.data.target.event or self.data.target.name: self.scorer.band(values, single=False)}
 
     @cached_property
     def profiler(self) -> Profiler:
@@ -182,7 +181,7 @@ class SurfaceModel:
         )
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #3254af04
+# %% ../../nbs/analyses/surface_model.ipynb #73224864
 @stage
 def fit_surface(
     data: Expanded, alpha: float | None, independent: bool, keep: Sequence[Hashable] = ()
@@ -197,8 +196,10 @@ def fit_surface(
     if alpha is not None:
         staying = [i for i, name in enumerate(data.sample.design.names) if name in keep]
         kept = significant(data.x, y, blocks, alpha, not independent, staying)
+    regression = OLS(data.triangle[:, -1], data.triangle[:, :-1][:, kept], hasconst=False)
+    regression.df_resid = len(y) - kept.sum()
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error to divide by
-        fit = OLS(data.y, data.x[:, kept], hasconst=True).fit(method="qr")
+        fit = regression.fit(method="qr")
         figures = fit.params, fit.cov_params(), fit.pvalues, float(np.sqrt(fit.scale))
     return SurfaceModel(
         data,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["cut_curve", "cut_chart", "leaf_groups", "factor_map", "factor_run", "target_run"]
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #ad7da6a0
+# %% ../../nbs/analyses/tree_pictures.ipynb #2119f666
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from ..core.errors import InputError
 from ..core.wording import listed, number, percent, shortened
 from ..data.columns import describe, level_text
 from ..methods.splits import cut_gains
+from ..methods.trees import path_to
 from .history_axes import input_axis, marked, run_layers, time_axis
 from .tree_model import TreeModel
 
@@ -62,7 +63,7 @@ def cut_chart(model: TreeModel, node: int) -> Chart:
     )
 
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #08893657
+# %% ../../nbs/analyses/tree_pictures.ipynb #8736205d
 def leaf_groups(model: TreeModel) -> Groups:
     "The leaf of each row. Past seven leaves, the highest share a colour."
     leaves, reached = model.leaves[::-1][:7], model.predict(model.data.sample.values)["leaf"]
@@ -81,7 +82,7 @@ def _columns(model: TreeModel, nodes: Sequence[int]) -> list[int]:
 
 
 def _path_columns(model: TreeModel, leaf: int) -> list[int]:
-    return _columns(model, [leaf >> shift for shift in range(leaf.bit_length() - 1, 0, -1)])
+    return _columns(model, path_to(leaf)[:-1])
 
 
 def _factors(model: TreeModel, leaf: int) -> list[int]:
@@ -91,12 +92,12 @@ def _factors(model: TreeModel, leaf: int) -> list[int]:
     return [found[0], found[min(1, len(found) - 1)]]
 
 
-# %% ../../nbs/analyses/tree_pictures.ipynb #888f1581
+# %% ../../nbs/analyses/tree_pictures.ipynb #7bd3955b
 def _allowed(model: TreeModel, leaf: int, column: int) -> np.ndarray:
     "A row for each stretch of an input's axis that the path to `leaf` allows."
     values, levels = model.data.inputs.values[column], model.rules.variables[column].levels
     low, high, chosen = np.nanmin(values), np.nanmax(values), np.ones(len(levels), dtype=bool)
-    for node in (leaf >> shift for shift in range(leaf.bit_length() - 1)):
+    for node in path_to(leaf)[1:]:
         split, left = model.grower.nodes[node // 2].split, node % 2 == 0
         if split and split.column == column and split.sides is not None:
             chosen &= split.sides == (-1 if left else 1)

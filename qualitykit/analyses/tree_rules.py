@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["side_levels", "condition", "Rules"]
 
-# %% ../../nbs/analyses/tree_rules.ipynb #4f3432e2
+# %% ../../nbs/analyses/tree_rules.ipynb #0a4ece32
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ import numpy as np
 from ..core.wording import exact, number, percent, round_between
 from ..data.columns import level_text
 from ..data.variables import Variable
-from ..methods.trees import Node, Split
+from ..methods.trees import Node, Split, path_to
 
 
 # %% ../../nbs/analyses/tree_rules.ipynb #c28dd6d9
@@ -41,7 +41,7 @@ def condition(variable: Variable, split: Split, left: bool, width: int | None = 
     )
 
 
-# %% ../../nbs/analyses/tree_rules.ipynb #efc76c0b
+# %% ../../nbs/analyses/tree_rules.ipynb #efc7a47e
 _OR_GAP = " or gap"
 
 
@@ -65,7 +65,7 @@ class Rules:
         "The conditions from the root down to `node`, less those that a later one implies."
         tightest: dict[str, dict[str, str]] = {}
         with_gaps: dict[str, bool] = {}
-        for name, text in (self.step(node >> shift, width) for shift in range(node.bit_length() - 2, -1, -1)):
+        for name, text in (self.step(below, width) for below in path_to(node)[1:]):
             tightest.setdefault(name, {})[text[0] if text[0] in "<≥" else "="] = (
                 f"{name} {text.removesuffix(_OR_GAP)}"
             )

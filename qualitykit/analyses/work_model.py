@@ -80,13 +80,14 @@ class Work:
     allowances: list[tuple[Hashable, ...]]
 
 
-# %% ../../nbs/analyses/work_model.ipynb #f14c8d14
+# %% ../../nbs/analyses/work_model.ipynb #0ead46fe
 def model_work(sample: Sample, matrix: np.ndarray, y: np.ndarray) -> Work:
     "The model behind the league, from the sample's own `matrix`."
-    machines, x = sample.values[-1].astype(np.intp), matrix.copy(order="F")
+    machines, x = sample.values[-1].astype(np.intp), matrix
     gaps = [np.isnan(values) for values in sample.values]
     gappy = np.logical_or.reduce(gaps)
     if gappy.any():
+        x = matrix.copy(order="F")
         for column, term in zip(x.T[1:], sample.design.terms, strict=True):
             column[np.logical_or.reduce([gaps[factor.position] for factor in term.factors])] = np.nan
         x = np.c_[own_means(x, machines), gappy]

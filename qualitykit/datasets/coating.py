@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["HOURS", "PANELS", "SHIFT_FROM", "SHIFT", "roughness", "coating_line"]
 
-# %% ../../nbs/datasets/coating.ipynb #3ebbf853
+# %% ../../nbs/datasets/coating.ipynb #5753dc7a
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.distributions import distribution
-from ..data.ledger import Ledger
+from .origin import simulated
 
 HOURS, PANELS, SHIFT_FROM, SHIFT = 500, 5, 451, 1.5
 
 
-# %% ../../nbs/datasets/coating.ipynb #2dd56abe
+# %% ../../nbs/datasets/coating.ipynb #220a4a4a
 def roughness() -> Any:
     "The distribution of one panel's roughness, in control."
     return distribution("gamma", 1.5, loc=0.4, scale=0.12)
@@ -34,9 +34,4 @@ def coating_line(seed: int = 0) -> pd.DataFrame:
         "thickness": rng.normal(80, 2, len(hour)).round(2),
         "roughness": (roughness().rvs(len(hour), rng) + shift).round(4),
     }
-    panels, ledger = pd.DataFrame(columns), Ledger(units={"thickness": "µm", "roughness": "µm"})
-    ledger.note(
-        "origin", "simulated", detail="These data are simulated: they come from qk.datasets.coating_line()."
-    )
-    panels.attrs["simulated"] = True
-    return ledger.attach(panels)
+    return simulated(pd.DataFrame(columns), "coating_line", {"thickness": "µm", "roughness": "µm"})

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ["SAMPLES", "planted_upsets", "finishing_line"]
 
-# %% ../../nbs/datasets/fabric_finishing.ipynb #5bc71440
+# %% ../../nbs/datasets/fabric_finishing.ipynb #ea59feb0
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from ..data.ledger import Ledger
+from .origin import simulated
 
 # %% ../../nbs/datasets/fabric_finishing.ipynb #71c405a1
 SAMPLES = 1511
@@ -63,7 +63,7 @@ def _upset(z: pd.DataFrame, rows: np.ndarray, rng: np.random.Generator) -> None:
         z.loc[row, rng.choice(moving, 3, replace=False)] += rng.choice([-1, 1], 3) * rng.uniform(2.8, 4.2, 3)
 
 
-# %% ../../nbs/datasets/fabric_finishing.ipynb #6d2fc3fb
+# %% ../../nbs/datasets/fabric_finishing.ipynb #55d30626
 def _lab_results(z: pd.DataFrame, unusual: np.ndarray, rng: np.random.Generator) -> dict[str, pd.Series]:
     noise = rng.normal(size=(3, SAMPLES)) * np.where(unusual, np.array([[1.4], [3], [1.3]]), 1)
     overheated = z["oven_temp"].clip(0, 3)
@@ -90,9 +90,5 @@ def finishing_line(seed: int = 0) -> pd.DataFrame:
     samples = pd.DataFrame({"sampled": sampled, **signals, **_lab_results(z, z.index.isin(upsets), rng)})
     samples[["exit_moisture", "fan_load"]] = samples[["exit_moisture", "fan_load"]].clip(0, 100)
     units = {name: unit for name, (_, _, unit, _) in _SIGNALS.items()}
-    ledger = Ledger(units=units | {"permeability": "L/m²h", "tear_strength": "N", "abrasion": "cycles"})
-    ledger.note(
-        "origin", "simulated", detail="These data are simulated: they come from qk.datasets.finishing_line()."
-    )
-    samples.attrs["simulated"] = True
-    return ledger.attach(samples)
+    units |= {"permeability": "L/m²h", "tear_strength": "N", "abrasion": "cycles"}
+    return simulated(samples, "finishing_line", units)

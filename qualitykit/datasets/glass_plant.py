@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ["TRANSPORT_LAG", "SENSORS_DRIFT", "SENSORS_DIE", "FAILING", "glass_forming"]
 
-# %% ../../nbs/datasets/glass_plant.ipynb #a8a5939a
+# %% ../../nbs/datasets/glass_plant.ipynb #46af68bc
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from ..data.ledger import Ledger
+from .origin import simulated
 
 # %% ../../nbs/datasets/glass_plant.ipynb #eac7309c
 _ROWS, _STATIONS, _WARM_UP = 3000, 12, 300
@@ -35,7 +35,7 @@ def _signals(rng: np.random.Generator, causes: np.ndarray) -> dict[str, np.ndarr
     return blanks | plungers | {"air_50psi": supplies[0].round(3), "air_35psi": supplies[1].round(3)}
 
 
-# %% ../../nbs/datasets/glass_plant.ipynb #a4deaabe
+# %% ../../nbs/datasets/glass_plant.ipynb #ba52e18e
 TRANSPORT_LAG = 45
 SENSORS_DRIFT, SENSORS_DIE = 2570, 2624
 FAILING = ("blank_3a", "blank_3b")
@@ -60,9 +60,4 @@ def glass_forming(seed: int = 0, failure: bool = True) -> pd.DataFrame:
     units = {
         name: "°C" if "blank" in name else "psi" if "air" in name else "mm" for name in table.columns[1:]
     }
-    ledger = Ledger(units=units)
-    ledger.note(
-        "origin", "simulated", detail="These data are simulated: they come from qk.datasets.glass_forming()."
-    )
-    table.attrs["simulated"] = True
-    return ledger.attach(table)
+    return simulated(table, "glass_forming", units)

@@ -5,31 +5,22 @@
 # %% auto #0
 __all__ = ["NYLON_LIMIT", "nylon", "planted_iron", "iron"]
 
-# %% ../../nbs/datasets/nylon_and_iron.ipynb #42cd92c3
+# %% ../../nbs/datasets/nylon_and_iron.ipynb #141474f8
 import numpy as np
 import pandas as pd
 from scipy import signal, stats
 
-from ..data.ledger import Ledger
+from .origin import simulated
 
 
-# %% ../../nbs/datasets/nylon_and_iron.ipynb #a8605d10
+# %% ../../nbs/datasets/nylon_and_iron.ipynb #c0e39234
 def _drifting(rng: np.random.Generator, n: int, keeps: np.ndarray) -> np.ndarray:
     "A standardised series for each of `keeps`, the share of its last value that it keeps."
     series = np.array([signal.lfilter([1], [1, -keep], rng.normal(size=n + 100))[100:] for keep in keeps])
     return (series - series.mean(axis=1, keepdims=True)) / series.std(axis=1, ddof=1, keepdims=True)
 
 
-def _simulated(table: pd.DataFrame, name: str, units: dict[str, str]) -> pd.DataFrame:
-    ledger = Ledger(units=dict(units))
-    ledger.note(
-        "origin", "simulated", detail=f"These data are simulated: they come from qk.datasets.{name}()."
-    )
-    table.attrs["simulated"] = True
-    return ledger.attach(table)
-
-
-# %% ../../nbs/datasets/nylon_and_iron.ipynb #38e8229b
+# %% ../../nbs/datasets/nylon_and_iron.ipynb #2c118873
 NYLON_LIMIT = 52.0
 _KINDS = {"temp": (270, 3), "pressure": (85, 6), "flow": (40, 4), "level": (55, 8)}
 
@@ -54,10 +45,10 @@ def nylon(seed: int = 0) -> pd.DataFrame:
         "made": pd.date_range("2023-11-30", periods=n, freq="12h"),
     }
     readings = {name: values.round(2) for name, values in [*sorted(signals.items()), ("quality", quality)]}
-    return _simulated(pd.DataFrame(lots | readings), "nylon", {"polymer_rate": "kg/h", "line_gate": "%"})
+    return simulated(pd.DataFrame(lots | readings), "nylon", {"polymer_rate": "kg/h", "line_gate": "%"})
 
 
-# %% ../../nbs/datasets/nylon_and_iron.ipynb #110b9895
+# %% ../../nbs/datasets/nylon_and_iron.ipynb #5ad527ef
 def planted_iron(x1: np.ndarray, x2: np.ndarray) -> np.ndarray:
     "The study's Expression 2."
     return 737 + 46.3 * x1 - 143.9 * x1**2 + 204.1 * x2 + 188.0 * x1 * x2
@@ -73,4 +64,4 @@ def iron(seed: int = 0) -> pd.DataFrame:
     measured = planted + planted.std() * np.sqrt(0.26 / 0.74) * _drifting(rng, n, np.zeros(1))[0]
     factors = {f"x{i}": (20 * i + i * series).round(3) for i, series in enumerate(z, 1)}
     months = pd.date_range("2021-01-01", periods=n, freq="MS")
-    return _simulated(pd.DataFrame({"month": months, **factors, "iron": measured.round()}), "iron", {})
+    return simulated(pd.DataFrame({"month": months, **factors, "iron": measured.round()}), "iron", {})

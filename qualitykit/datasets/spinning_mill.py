@@ -13,14 +13,14 @@ __all__ = [
     "ring_spinning",
 ]
 
-# %% ../../nbs/datasets/spinning_mill.ipynb #86f4ae50
+# %% ../../nbs/datasets/spinning_mill.ipynb #f4014b54
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from ..data.ledger import Ledger
+from .origin import simulated
 
 # %% ../../nbs/datasets/spinning_mill.ipynb #60fc101b
 _RUNS = {"I": 1481, "II": 1407, "III": 7163}
@@ -152,7 +152,7 @@ def planted_log_odds(runs: pd.DataFrame) -> np.ndarray:
     return log_odds
 
 
-# %% ../../nbs/datasets/spinning_mill.ipynb #77c930d9
+# %% ../../nbs/datasets/spinning_mill.ipynb #0888d4f9
 _UNITS = {
     "lot_size": "kg",
     "roving_count": "tex",
@@ -183,9 +183,4 @@ def ring_spinning(seed: int = 0) -> pd.DataFrame:
     strain = planted_log_odds(runs) + rng.spawn(1)[0].logistic(size=len(runs))
     runs["breaks"] = np.ceil(10 * THRESHOLD * np.exp(1.8 * np.tanh(strain / 9))) / 10
     runs["machine"] = runs["machine"].astype("category")
-    ledger = Ledger(units=dict(_UNITS))
-    ledger.note(
-        "origin", "simulated", detail="These data are simulated: they come from qk.datasets.ring_spinning()."
-    )
-    runs.attrs["simulated"] = True
-    return ledger.attach(runs)
+    return simulated(runs, "ring_spinning", _UNITS)

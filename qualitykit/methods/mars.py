@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["row_counts", "equation_text", "MARS"]
 
-# %% ../../nbs/methods/mars.ipynb #457750d6
+# %% ../../nbs/methods/mars.ipynb #a520022d
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Self
@@ -15,8 +15,9 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..core.errors import InputError, check_count, check_share
-from .mars_candidates import Factor, Term, term_values
+from .mars_candidates import Factor, Term
 from .mars_passes import Basis, grow, prune, refit
+from .predictors import Equation
 
 
 # %% ../../nbs/methods/mars.ipynb #d249ec33
@@ -110,7 +111,7 @@ def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Non
     model.bounds_ = None if margin is None else (x.min(axis=0) - margin, x.max(axis=0) + margin)
 
 
-# %% ../../nbs/methods/mars.ipynb #62501734
+# %% ../../nbs/methods/mars.ipynb #59acead6
 class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Multivariate adaptive regression splines: a sum of products of up to `degree` hinges.
 
@@ -158,9 +159,7 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         "The fitted equation's value for each row."
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, reset=False)
-        x = x.clip(*self.bounds_) if self.bounds_ else x
-        pairs = zip(self.terms_, self.coef_.T, strict=True)
-        return np.asarray(sum(np.multiply.outer(term_values(term, x), weight) for term, weight in pairs))
+        return Equation(self.terms_, self.coef_.T, self.bounds_).predict(x)
 
     def equation(self, digits: int = 6) -> str:
         "The model as text, in the units and under the names that it was given."

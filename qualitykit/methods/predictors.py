@@ -17,7 +17,7 @@ from .chain_links import Chain, chain_average
 from .mars_candidates import term_values
 
 
-# %% ../../nbs/methods/predictors.ipynb #a946e89f
+# %% ../../nbs/methods/predictors.ipynb #bd0ccf28
 @dataclass(frozen=True, eq=False)
 class Equation:
     "The `weights` of `terms`, whose factors are each a column, a knot and a side. Inputs are held within `bounds`."
@@ -29,7 +29,7 @@ class Equation:
     def predict(self, x: np.ndarray) -> np.ndarray:
         x = x.clip(*self.bounds) if self.bounds else x
         pairs = zip(self.terms, self.weights, strict=True)
-        return sum((term_values(term, x) * weight for term, weight in pairs), np.zeros(len(x)))
+        return np.asarray(sum(np.multiply.outer(term_values(term, x), weight) for term, weight in pairs))
 
 
 # %% ../../nbs/methods/predictors.ipynb #3ee46a76
