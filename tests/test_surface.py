@@ -128,3 +128,12 @@ def test_the_interval_of_a_row_covers_later_rows_that_drift():
         later = qk.surface(table[:126], "y").score(table[126:])
         covered.append(table["y"][126:].between(later["lower"], later["upper"]).mean())
     assert 0.925 < np.mean(covered) < 0.98
+
+
+def test_a_table_of_several_blocks_gets_the_fit_of_all_its_rows():
+    x, noise = np.random.default_rng(0).normal(size=(2, 100_000))
+    table = pd.DataFrame({"x": x, "y": 1e6 + x + noise})
+    terms, z = qk.surface(table, "y", reduce=False).terms, (x - x.mean()) / x.std(ddof=1)
+    estimates, covariance = np.polyfit(z, table["y"], 2, cov=True)
+    np.testing.assert_allclose(terms["estimate"], estimates[::-1], atol=1e-7)
+    np.testing.assert_allclose(terms["se"], np.sqrt(np.diag(covariance))[::-1], rtol=1e-6)

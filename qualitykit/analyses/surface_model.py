@@ -47,7 +47,7 @@ def lagged(table: pd.DataFrame, lags: Any, time: Hashable) -> pd.DataFrame:
     return table
 
 
-# %% ../../nbs/analyses/surface_model.ipynb #f626281d
+# %% ../../nbs/analyses/surface_model.ipynb #38f8e237
 MAX_SURFACE_TERMS = 300
 
 
@@ -65,7 +65,7 @@ class Expanded:
     def triangle(self) -> np.ndarray:
         "A few rows with the same cross-products as `x` and `y` side by side, and so the same least-squares fits."
         pieces = [np.linalg.qr(np.c_[self.x[rows], self.y[rows]], "r") for rows in row_blocks(*self.x.shape)]
-        return np.linalg.qr(np.vstack(pieces), "r")
+        return np.asarray(np.linalg.qr(np.vstack(pieces), "r"))
 
     @cached_property
     def tree(self) -> TreeModel:
