@@ -59,6 +59,9 @@ def test_single_rows_equal_the_whole(kind):
     [
         lambda rows: rows.astype({"a": "float32"}),
         lambda rows: rows.astype({"a": str}),
+        lambda rows: rows.astype({"a": "Float32", "b": object}),
+        lambda rows: rows.assign(a=pd.to_timedelta(rows["a"], "s"), b=rows["b"] > 20),
+        lambda rows: rows.assign(a=rows["a"].astype("Float64").shift(), b=20.5),
         lambda rows: rows.set_index("at"),
         lambda rows: rows.assign(at=rows["at"].dt.tz_localize("Asia/Tokyo")),
         lambda rows: rows[::-1],

@@ -17,9 +17,8 @@ from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[im
 from ..data.columns import level_text
 from ..data.design import Design
 
-# %% ../../nbs/analyses/few_rows.ipynb #ee48ce1b
+# %% ../../nbs/analyses/few_rows.ipynb #5fa0cab8
 FEW = 50
-_EXACT = {np.dtype(kind) for kind in (np.float64, np.int64, np.int32, np.int16, np.int8, np.bool_)}
 
 
 class FewRows:
@@ -27,7 +26,7 @@ class FewRows:
 
     def __init__(self, design: Design, time: Hashable, others: list[Hashable]) -> None:
         self.time, self.others = time, others
-        self._last: tuple[Any, Any] = None, None
+        self._last: tuple[Any, Any, Any] = None, None, None
         self.numbers = [v.name for v in design.variables if not v.levels]
         self.nominals = [v for v in design.variables if v.levels]
         place = {name: j for j, name in enumerate([*self.numbers, *(v.name for v in self.nominals)])}
@@ -36,26 +35,26 @@ class FewRows:
         self.center, self.scale = np.array([(v.center, v.scale) for v in owners]).T
         self.level = np.array([term.factors[0].level for term in design.terms], dtype=float)
 
-    def _places(self, names: list[Hashable]) -> tuple[Any, ...]:
-        "Where the numbers, the nominals and the time are among `names`, and which of the other columns are there."
-        if names != (known := self._last)[0]:  # rows that come one by one have the same columns each time
-            place = {name: j for j, name in enumerate(names)} if len(set(names)) == len(names) else {}
-            others = [name for name in self.others if name in place]
-            numbers = np.array([place[name] for name in (*self.numbers, *others)], dtype=np.intp)
-            known = self._last = (
-                names,
-                (numbers, [place[v.name] for v in self.nominals], place.get(self.time), others),
-            )
-        return known[1]
+    def _places(self, columns: pd.Index) -> tuple[Any, ...]:
+        "Where the numbers, the nominals and the time are among `columns`, and which of the others are there."
+        last, names, places = self._last
+        # Rows that come one by one have the same columns each time, and often the very same index of them.
+        if not columns.is_(last):
+            known, names = names, columns.tolist()
+            if names != known:
+                place = {name: j for j, name in enumerate(names)} if len(set(names)) == len(names) else {}
+                others = [name for name in self.others if name in place]
+                numbers = np.array([place[name] for name in (*self.numbers, *others)], dtype=np.intp)
+                places = numbers, [place[v.name] for v in self.nominals], place.get(self.time), others
+            self._last = columns, names, places
+        return places
 
     def take(self, table: Any) -> tuple[np.ndarray, list[float], dict[Hashable, np.ndarray]] | None:
         "The design matrix, the rows' times if they have any, and those of the other columns that are there."
         if type(table) is not pd.DataFrame or not 0 < len(table) <= FEW:
             return None
         try:
-            numbers, nominals, time, others = self._places(list[Hashable](table.columns.tolist()))
-            if not _EXACT.issuperset(table.dtypes.values[numbers].tolist()):
-                return None
+            numbers, nominals, time, others = self._places(table.columns)
             cells: Any = table.values
             codes = [
                 [v.codes[level_text(c)] for c in cells[:, j]]
@@ -63,7 +62,9 @@ class FewRows:
             ]
         except KeyError:
             return None
-        values, count = cells.take(numbers, axis=1).astype(float, copy=False), len(self.numbers)
+        if (values := _floats(table, cells, numbers)) is None:
+            return None
+        count = len(self.numbers)
         x, times = self._matrix(values[:, :count], codes), _times(table, cells, time)
         if times is None or not np.isfinite(x).all():
             return None
@@ -76,7 +77,19 @@ class FewRows:
         return np.where(np.isnan(self.level), (values - self.center) / self.scale, values == self.level)
 
 
-# %% ../../nbs/analyses/few_rows.ipynb #64f265e6
+# %% ../../nbs/analyses/few_rows.ipynb #4685dc54
+def _floats(table: pd.DataFrame, cells: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+    "Some `columns` of the cells, or None unless they are plain numbers."
+    taken = cells.take(columns, axis=1)
+    plain = taken.dtype == object and {float, int, bool}.issuperset(map(type, taken.ravel().tolist()))
+    if not (plain or taken.dtype.kind in "fib"):
+        return None
+    values = taken.astype(float, copy=False)
+    short = values[values.view(np.int64) & (2**29 - 1) == 0].tolist()  # a float32 lacks the last 29 bits
+    doubt = any(value % 1 or abs(value) >= 1e7 for value in short)
+    return None if doubt and any("32" in kind.name for kind in table.dtypes.values[columns]) else values
+
+
 def _times(table: pd.DataFrame, cells: np.ndarray, column: int | None) -> list[float] | None:
     "Rising times in seconds, none if the rows are not dated, or None if there is more to it."
     if column is None and not isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
