@@ -142,3 +142,16 @@ def test_real_plants(shared):
     bands = qk.explore(shared / "data" / "cylinder_bands.csv", "band_type")
     assert "228 of 540 rows" in bands.findings[0] and bands.named["control_chart"].standing == "Confirmed"
     assert "press" in bands.named["machines"].call["nominal"]
+
+
+def test_the_cards_pass_on_what_their_analyses_warn_of():
+    """The cards pick these sentences out by their wording."""
+    table = plant()
+    table["iron"] += np.arange(400) // 200 * 4
+    table.loc[table["iron"] > 33, "flow"] = np.nan
+    cards = qk.explore(table, "iron", above=28).named
+    assert "may give the answer away" in cards["drivers"].trust
+    assert (
+        "describes the past" in cards["capability"].trust and cards["control_chart"].standing == "Confirmed"
+    )
+    assert cards["partition"].details[0].startswith("Highest:")

@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 import qualitykit as qk
 from qualitykit.panels.live_chart import live_charts
 from qualitykit.panels.questions import PANELS
+from qualitykit.panels.review_file import decoded
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def handed_over(tab, form):
     sent = []
     tab.courier.send = lambda message, buffers=(): sent.append(message.get("text") or buffers[0])
     tab.buttons[form].click()
-    tab.screen.runner.wait()
+    tab.wait()
     return sent[0]
 
 
@@ -310,3 +311,142 @@ def test_an_upload_outlives_the_kernel(runs):
     bench.data.picker.upload.value = [upload]
     bench.data.wait()
     assert reopened(bench, runs).data.table["q"].tolist() == [2, 1, 7]
+
+
+def test_a_change_that_gives_no_table_costs_nothing(runs):
+    bench = pinned_review(runs)
+    review = bench.session.review
+    for fail in (
+        lambda: setattr(bench.data.picker.path, "value", "rnus.csv"),
+        lambda: setattr(bench.report_tab.picker.path, "value", "rnus.csv"),
+        lambda: bench.data.change(where={"flow": (99, None)}),
+    ):
+        fail()
+        assert bench.data.wait().table is None
+        bench.file.wait()
+        assert decoded(bench.file.path.read_bytes(), "") == review
+        bench.tools.undo.click()
+        assert bench.data.wait().table is not None and bench.session.review == review
+
+
+def test_another_file_keeps_the_old_review_and_is_one_step(runs):
+    bench = pinned_review(runs)
+    review = bench.session.review
+    plant(50).drop(columns="iron").to_csv("other.csv", index=False)
+    bench.data.picker.path.value = "other.csv"
+    assert bench.show("overview").call["target"] == "flow"
+    assert decoded(next(Path().glob("2*r.json")).read_bytes(), "") == review
+    assert "moved on to other.csv" in reopened(bench, runs, "iron", above=26).notice.words.value
+    bench.tools.undo.click()
+    assert bench.session.review == review and len(bench.data.wait().table) > 50
+    bench.tools.redo.click()
+    assert len(bench.data.wait().table) == 50
+
+
+def test_next_weeks_file_may_have_the_same_name_and_fewer_columns(runs):
+    bench = qk.workbench(runs, "iron", above=26)
+    bench.data.change(roles={"shift": "ignored", "machine": "nominal"})
+    bench.show("logistic").change(inputs=["flow", "temp"], transforms={"flow": "log"}, cutoff=0.3)
+    plant(300).drop(columns=["shift", "flow"]).to_csv(runs, index=False)
+    bench.visit("Report").picker.path.value = runs
+    assert bench.show("logistic").wait().result.code == (
+        "qk.logistic(qk.read('runs.csv', roles={'machine': 'nominal'}), 'iron', inputs=['temp'], above=26, cutoff=0.3)"
+    )
+    assert len(bench.data.table) == 300 and "does without" in bench.notice.words.value
+
+
+def test_settings_outlast_a_column_that_is_ignored_for_a_while():
+    bench = qk.workbench(plant().rename(columns={"iron": 0, "flow": "流量"}), 0, above=26, nominal=["shift"])
+    bench.show("partition").change(inputs=["流量", "temp"], max_depth=2)
+    code = bench.panels["partition"].call.code
+    for ignored, target, inputs in (("流量", 0, ["temp"]), ("shift", 0, ["流量", "temp"]), (0, "流量", None)):
+        bench.data.change(roles={ignored: "ignored"})
+        assert (call := bench.show("partition").call)["target"] == target and call["inputs"] == inputs
+        assert bench.show("overview").call["target"] == target
+    bench.data.change(roles=None)
+    assert bench.show("partition").call.code == code and "has no &#x27;0" in bench.notice.words.value
+
+
+def test_the_time_order_of_the_question_reaches_every_panel():
+    table = plant(60).assign(tested=lambda lots: lots["made"].to_numpy()[::-1]).set_index("made")
+    bench = qk.workbench(table, "temp", time="made")
+    bench.show("pca").change(components=2)
+    assert bench.show("overview").call["target"] == "temp"
+    bench.show("overview").controls["Time order"].choice.value = "tested"
+    assert bench.show("pca").call["time"] == bench.show("control_chart").call["time"] == "tested"
+
+
+def test_a_filter_on_bands_is_saved_and_copied(runs):
+    table = plant().assign(band=lambda lots: pd.cut(lots["flow"], 3))
+    bench = qk.workbench(table, review="r.json")
+    bench.data.filter.column.value = "band"
+    bench.data.filter.levels.index = [1]
+    assert_frame_equal(eval(bench.data.wait().code), table[table["band"].cat.codes == 1])
+    assert reopened(bench, table).data.code == bench.data.code
+
+
+def test_a_baseline_stays_on_its_lots():
+    table = plant().assign(batch=np.arange(400) // 5).sample(frac=1, random_state=0)
+    bench, number = qk.workbench(table, "iron"), table["lot"].str[1:].astype(int)
+    bench.show("monitor").change(period=(101, 300), exclude=(151, 160), row=399)
+    bench.show("control_chart").change(subgroup="batch", stretch=(21, 60), exclude=["30", "40"])
+    exclude(bench, ((number < 30) | number.between(200, 204)) & (np.arange(400) < 399))
+    good = set(range(100, 300)) - set(range(200, 205))
+    rows = (monitor := bench.show("monitor").wait().result).rows
+    assert set(number[rows.index[rows["baseline"]]]) == good - set(range(150, 160))
+    assert rows.index[monitor.call["row"]] == table.index[399]
+    chart = bench.show("control_chart").wait().result
+    assert set(chart.gathered.labels[chart.chosen]) == set(range(20, 60)) - {30, 40}
+    bench.tools.undo.click()
+    assert bench.show("monitor").call["period"] == (101, 300)
+
+
+def test_reset_is_a_way_out_of_a_setting_that_has_no_control():
+    bench = qk.workbench(plant(), "iron")
+    (panel := bench.show("monitor")).change(row=999)
+    assert panel.wait().result is None and panel.screen.reset.layout.display is None
+    panel.screen.reset.click()
+    assert panel.wait().result and not bench.session.review.panels
+
+
+def test_panels_start_on_the_calls_of_the_cards():
+    table = plant(200).assign(press=[821, 824] * 100, label=lambda lots: np.where(lots["iron"] > 26, 1, -1))
+    bench = qk.workbench(table.drop(columns="iron"), "label")
+    cards = bench.show("explore").wait().result.named
+    for name in ("drivers", "control_chart"):
+        assert bench.show(name).call.code == cards[name].call.code
+    panel = bench.panels["control_chart"]
+    assert len(charts(panel)) == 1 and panel.controls["Subgroup"].choice.label.startswith("every")
+    for value, kind, count in (("temp", "xbar_s", 2), ("label", "p", 1)):
+        panel.controls["Value"].choice.value = value
+        assert len(charts(panel)) == count and panel.result.model.kind == kind
+
+
+def test_any_order_of_changes_is_saved_and_can_be_walked_back(runs):
+    plant(80, seed=1).to_csv("next.csv", index=False)
+    bench, rng = qk.workbench(runs, "iron", review="r.json"), np.random.default_rng(0)
+    session, first = bench.session, bench.session.review
+    moves = [
+        lambda: session.step(back=True),
+        lambda: session.step(back=False),
+        lambda: bench.data.table is None or session.exclude(rng.random(len(bench.data.table)) < 0.1),
+        lambda: bench.data.change(where={"flow": (int(rng.choice([1, 2, 99])), None)}),
+        lambda: bench.data.change(roles={"shift": str(rng.choice(["ignored", "identifier"]))}),
+        lambda: session.open_file(name := str(rng.choice([runs, "next.csv", "gone.csv"])), name),
+        lambda: session.apply_to("next.csv", "next.csv"),
+    ]
+    for move in rng.integers(len(moves), size=40):
+        moves[move]()
+        if rng.random() < 0.7 and (table := bench.data.wait().table) is not None:
+            reading = session.review.reading
+            assert_frame_equal(table, qk.read(reading.file or runs, **reading.options))
+    bench.data.wait()
+    while session.history.future:
+        session.step(back=False)
+    last = session.review
+    for back, button, end in ((True, bench.tools.undo, first), (False, bench.tools.redo, last)):
+        while not button.disabled:
+            session.step(back)
+        bench.data.wait()
+        bench.file.wait()
+        assert session.review == end == decoded(Path("r.json").read_bytes(), "")

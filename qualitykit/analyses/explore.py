@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["divided", "Answers", "Explored", "ExploreResult", "explore"]
 
-# %% ../../nbs/analyses/explore.ipynb #38499606
+# %% ../../nbs/analyses/explore.ipynb #a133fa89
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ from .cause_cards import driver_card, machine_card, telling_leagues, window_card
 from .drivers import DriversResult
 from .entry import analysis
 from .inquiry import Inquiry, for_whole_table, sample_rows
-from .opening import likely_machines, open_table
+from .opening import likely_machines, open_table, with_machines
 from .process_cards import capability_card, control_card
 
 
@@ -119,7 +119,7 @@ def _ask_all(inquiry: Inquiry, signals: list[Column], machines: list[Hashable], 
     return answers
 
 
-# %% ../../nbs/analyses/explore.ipynb #50972913
+# %% ../../nbs/analyses/explore.ipynb #cdc0ba09
 @stage
 def _answers(
     table: pd.DataFrame, name: Hashable, failure: dict[str, Any], alpha: float, **shared: Any
@@ -137,10 +137,7 @@ def _answers(
     others = (column for column in columns if column.name not in (name, shared["time"]))
     signals = [column for column in others if not why_unusable(column, len(table), shared["missing"], named)]
     machines = likely_machines(signals)
-    shared["nominal"] = [
-        *name_list(shared["nominal"]),
-        *(column.name for column in machines if not column.levels),
-    ] or None
+    shared["nominal"] = with_machines(shared["nominal"], machines)
     inquiry = Inquiry(
         table, target, order, failure, shared, sample_rows(target, len(signals) + 1, shared["seed"])
     )

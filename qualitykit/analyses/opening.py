@@ -10,12 +10,14 @@ __all__ = [
     "first_lump",
     "Opening",
     "rows_per_point",
+    "pass_fail_chart",
     "could_be_machines",
     "likely_machines",
+    "with_machines",
     "open_table",
 ]
 
-# %% ../../nbs/analyses/opening.ipynb #11e330cc
+# %% ../../nbs/analyses/opening.ipynb #7907b486
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,9 +28,9 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..core.wording import round_between, round_step
-from ..data.columns import Column, find, survey
+from ..data.columns import Column, describe, find, name_list, survey
 from ..data.sample import why_unusable
-from ..data.targets import has_two_values, usual_event
+from ..data.targets import define_target, has_two_values, usual_event
 
 
 # %% ../../nbs/analyses/opening.ipynb #9234fc84
@@ -57,7 +59,7 @@ def starting_limit(column: Column, side: str) -> float:
     return limit if values.min() < limit < values.max() else round_between(values.min(), values.max())
 
 
-# %% ../../nbs/analyses/opening.ipynb #897621cd
+# %% ../../nbs/analyses/opening.ipynb #b09555bf
 _READABLE_LEVELS = 40
 
 
@@ -74,6 +76,7 @@ class Opening:
     usable: list[Column]
     outcome: Column
     failure: Mapping[str, Any]
+    nominal: Any = None
 
     @property
     def others(self) -> list[Column]:
@@ -103,13 +106,20 @@ class Opening:
         )
 
 
-# %% ../../nbs/analyses/opening.ipynb #29a57b70
+# %% ../../nbs/analyses/opening.ipynb #f13d787e
 def rows_per_point(failed: np.ndarray) -> int:
     "The size of the subgroups of a first p chart."
     return max(len(failed) // 50, min(round(5 / min(failed.mean(), 1 - failed.mean())), len(failed) // 10), 2)
 
 
-# %% ../../nbs/analyses/opening.ipynb #5c87f09b
+def pass_fail_chart(table: pd.DataFrame, name: Hashable, event: Any) -> dict[str, Any]:
+    "The options of a first p chart. Its event is named, or codes such as -1 and 1 would be charted as readings."
+    failed = define_target(table, name, event).values
+    event = usual_event(describe(table[name], nominal=True)) if event is None else event
+    return {"value": name, "event": event, "subgroup": rows_per_point(failed[~np.isnan(failed)])}
+
+
+# %% ../../nbs/analyses/opening.ipynb #e9a252b8
 _MACHINE = (
     r"(?:machine|press|line|unit|tool|station|chamber|cavity|reactor|furnace|frame|loom|tank|oven|kiln|mou?ld|spindle)"
     r"[\W_]*(?:id|no|nr|number|name)?"
@@ -138,7 +148,12 @@ def likely_machines(columns: Sequence[Column]) -> list[Column]:
     return could_be_machines([*bare, *ending]) or sorted(readable, key=lambda column: -len(column.levels))
 
 
-# %% ../../nbs/analyses/opening.ipynb #14546c68
+def with_machines(nominal: Any, machines: Iterable[Column]) -> list[Hashable] | None:
+    "The option `nominal`, with the `machines` that are numbered."
+    return [*name_list(nominal), *(column.name for column in machines if not column.levels)] or None
+
+
+# %% ../../nbs/analyses/opening.ipynb #fd13dcf6
 def open_table(table: pd.DataFrame, target: Hashable, failure: Mapping[str, Any], nominal: Any) -> Opening:
     "The first guesses about `table`."
     columns = survey(table, nominal=nominal)
@@ -148,5 +163,5 @@ def open_table(table: pd.DataFrame, target: Hashable, failure: Mapping[str, Any]
             "No column of this table varies and has values in most rows, so there is nothing to analyse."
         )
     return Opening(
-        table, usable, usable[-1] if target is None else columns[find(table, target).name], failure
+        table, usable, usable[-1] if target is None else columns[find(table, target).name], failure, nominal
     )

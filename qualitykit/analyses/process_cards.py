@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["change_over_time", "control_card", "capability_card"]
 
-# %% ../../nbs/analyses/process_cards.ipynb #51ec029d
+# %% ../../nbs/analyses/process_cards.ipynb #a5689fa4
 from collections.abc import Callable
 from typing import Any
 
@@ -16,13 +16,12 @@ from scipy import special, stats
 from ..core.wording import p_value, percent
 from ..data.columns import describe
 from ..data.subgrouping import label_text
-from ..data.targets import usual_event
 from .capability import capability
 from .cards import Card, Standing
 from .control_chart import control_chart
 from .control_findings import precisely
 from .inquiry import Inquiry
-from .opening import rows_per_point
+from .opening import pass_fail_chart
 
 
 # %% ../../nbs/analyses/process_cards.ipynb #330cfcaa
@@ -59,21 +58,23 @@ def _when(inquiry: Inquiry, y: np.ndarray, cut: int, spell: Callable[[float], st
     return f"The level differs most before and after {moment}: {spell(y[:cut].mean())}, and then {spell(y[cut:].mean())}."
 
 
-# %% ../../nbs/analyses/process_cards.ipynb #4f574d38
+# %% ../../nbs/analyses/process_cards.ipynb #b99f4923
 def _charting(inquiry: Inquiry) -> tuple[np.ndarray, dict[str, Any]]:
     "What is charted, earliest first, and the options of its chart."
     y, column, failure = inquiry.y, inquiry.table[inquiry.name], inquiry.failure
     if inquiry.target.event and not inquiry.limited:
-        event = usual_event(describe(column, nominal=True)) if failure["event"] is None else failure["event"]
-        return y, {"subgroup": rows_per_point(y), "event": event}
+        return y, pass_fail_chart(inquiry.table, inquiry.name, failure["event"])
     readings = describe(column).values[inquiry.order.positions]
-    return readings[~np.isnan(readings)], {"subgroup": len(y) // 1000 if len(y) > 20_000 else None}
+    return readings[~np.isnan(readings)], {
+        "value": inquiry.name,
+        "subgroup": len(y) // 1000 if len(y) > 20_000 else None,
+    }
 
 
 def control_card(inquiry: Inquiry, alpha: float) -> Card:
     "The control chart of the target."
     y, options = _charting(inquiry)
-    chart, (p, cut, share) = inquiry.run(control_chart, value=inquiry.name, **options), change_over_time(y)
+    chart, (p, cut, share) = inquiry.run(control_chart, **options), change_over_time(y)
     standing, trust = _control_trust(chart.findings[0].removeprefix(f"'{inquiry.name}' "), p, alpha)
     spell = percent if "event" in options else lambda level: precisely(level, 6 * y.std())
     details = [_when(inquiry, y, cut, spell)] * (

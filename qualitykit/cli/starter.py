@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ["starter_code", "write_starter"]
 
-# %% ../../nbs/cli/starter.ipynb #a2e2de63
+# %% ../../nbs/cli/starter.ipynb #3a224125
 import json
 import re
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError
+from ..output.notebooks import place_notebook
 
 
 # %% ../../nbs/cli/starter.ipynb #35c91e02
@@ -39,30 +38,8 @@ def _notebook(code: str) -> dict[str, Any]:
     }
 
 
-# %% ../../nbs/cli/starter.ipynb #2ad3c3dd
-def _holds_only(path: Path, code: str) -> bool:
-    try:
-        sources = ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-    return list(filter(None, sources)) == [code]
-
-
+# %% ../../nbs/cli/starter.ipynb #8d211b5e
 def write_starter(folder: Path, file: Path | None) -> Path:
     "A notebook in `folder` that opens the workbench on `file`."
-    code = starter_code(file)
     stem = "workbench" + ("-" + re.sub(r"[^\w-]+", "_", file.name.split(".")[0])[:60] if file else "")
-    for attempt in count(1):
-        path = folder / f"{stem}{f'-{attempt}' if attempt > 1 else ''}.ipynb"
-        try:
-            with path.open("x", encoding="utf-8") as notebook:
-                json.dump(_notebook(code), notebook, indent=1)
-            break
-        except FileExistsError:
-            if _holds_only(path, code):
-                break
-        except OSError as error:
-            raise InputError(
-                f"A notebook cannot be saved in {folder} ({error.strerror}). Start from a folder of your own."
-            ) from error
-    return path
+    return place_notebook(folder, stem, json.dumps(_notebook(starter_code(file)), indent=1).encode())

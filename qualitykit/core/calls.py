@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["plain", "literal", "from_literal", "stage", "first_parameter", "Call"]
 
-# %% ../../nbs/core/calls.ipynb #35330996
+# %% ../../nbs/core/calls.ipynb #2ca19e17
 import ast
 import inspect
 import math
@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from datetime import date
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -22,7 +21,7 @@ import numpy as np
 from .distributions import distribution, is_distribution, spelled
 
 
-# %% ../../nbs/core/calls.ipynb #a1041e8c
+# %% ../../nbs/core/calls.ipynb #21f3ef4f
 def plain(value: Any) -> Any:
     "A copy of `value` made of Python's own numbers, strings, lists, tuples and dicts."
     if isinstance(value, np.generic | np.ndarray):
@@ -47,13 +46,14 @@ def literal(value: Any) -> str:
             *(f"{key}={literal(item)}" for key, item in plain(keywords).items()),
         ]
         return f"{code}({', '.join(parts)})" if parts else code
-    if isinstance(value, date):
-        return repr(str(value))
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, tuple):
         return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
-    return f"float('{value}')" if isinstance(value, float) and not math.isfinite(value) else repr(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    # Dates, durations and bands such as pandas' intervals are matched by their text.
+    return repr(value if value is None or isinstance(value, str | bytes | int | float) else str(value))
 
 
 # %% ../../nbs/core/calls.ipynb #adaeb9d6

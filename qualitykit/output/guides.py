@@ -5,46 +5,31 @@
 # %% auto #0
 __all__ = ["guide_titles", "copy_guide"]
 
-# %% ../../nbs/output/guides.ipynb #604e93f8
-import json
+# %% ../../nbs/output/guides.ipynb #9b2789db
 import os
-from itertools import count
 from pathlib import Path
 
 from ..core.errors import check_choice
-from ..core.files import replacing
+from .notebooks import cell_texts, place_notebook
 
 
-# %% ../../nbs/output/guides.ipynb #c6b01eef
+# %% ../../nbs/output/guides.ipynb #34f925b9
 def _guides() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     folder = package / "guides" if (package / "guides").is_dir() else package.parent / "nbs" / "guides"
     return {path.stem: path for path in sorted(folder.glob("*.ipynb"))}
 
 
-def _texts(path: Path) -> list[str]:
-    return ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
-
-
 def guide_titles() -> dict[str, str]:
     "The title of each guide, by its name."
-    return {name: _texts(path)[0].splitlines()[0].lstrip("# ") for name, path in _guides().items()}
+    return {
+        name: cell_texts(path.read_bytes())[0].splitlines()[0].lstrip("# ")
+        for name, path in _guides().items()
+    }
 
 
-# %% ../../nbs/output/guides.ipynb #277f7ba4
-def _is_copy(path: Path, guide: Path) -> bool:
-    try:
-        return list(filter(None, _texts(path))) == list(filter(None, _texts(guide)))
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
+# %% ../../nbs/output/guides.ipynb #f264f16d
 def copy_guide(name: str, folder: str | os.PathLike[str]) -> Path:
     "A notebook in `folder` that holds the guide called `name`. No file is overwritten."
     check_choice("The guide", name, list(_guides()))
-    guide, paths = _guides()[name], (Path(folder, f"guide-{name}{f'-{n}' * (n > 1)}.ipynb") for n in count(1))
-    path = next(path for path in paths if not os.path.lexists(path) or _is_copy(path, guide))
-    if not path.exists():
-        with replacing(path) as file:
-            file.write(guide.read_bytes())
-    return path
+    return place_notebook(Path(folder), f"guide-{name}", _guides()[name].read_bytes())

@@ -33,7 +33,7 @@ def sentences(findings: Iterable[str]) -> str:
     return f'<ul class="qk-findings">{"".join(element("li", finding) for finding in findings)}</ul>'
 
 
-# %% ../../nbs/output/page.ipynb #58c5bade
+# %% ../../nbs/output/page.ipynb #1136a25d
 def _cell(value: Any, column: Any, table: Table) -> str:
     if value is None or pd.isna(value) is True:
         return "<td>–</td>"
@@ -68,13 +68,12 @@ def table_html(table: Table, most: int = 1000) -> str:
         f"<tr>{element('th', label, 'qk-text') * indexed}{''.join(map(_cell, row, names, [table] * len(row)))}</tr>"
         for label, row in zip(frame.index.tolist(), cells, strict=True)
     )
-    cut = (
-        ""
-        if frame.shape == table.frame.shape
-        else " (the first {:,} × {} of {:,} × {:,})".format(*frame.shape, *table.frame.shape)
-    )
+    sizes = zip(frame.shape, table.frame.shape, ("rows", "columns"), strict=True)
+    cut = " and ".join(f"{shown:,} of {whole:,} {what}" for shown, whole, what in sizes if shown < whole)
     grid = f'<table class="qk-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-    return element("div", table.title + cut, "qk-title") + (grid if len(frame) else element("p", "None."))
+    return element("div", table.title + f" (the first {cut})" * bool(cut), "qk-title") + (
+        grid if len(frame) else element("p", "None.")
+    )
 
 
 # %% ../../nbs/output/page.ipynb #2831b53a

@@ -21,7 +21,7 @@ from .column_controls import Offer
 from .controls import Choice, Control, Text, typed_number
 
 
-# %% ../../nbs/panels/chart_controls.ipynb #860b8192
+# %% ../../nbs/panels/chart_controls.ipynb #a8722c22
 def subgroup_choice(offer: Offer) -> Choice:
     table = offer.call.table
     repeating = {
@@ -29,10 +29,14 @@ def subgroup_choice(offer: Offer) -> Choice:
         for name in offer.columns
         if 1 < table[name].head(2000).nunique() <= min(len(table), 2000) / 2
     }
+
+    def spell(subgroup: Any) -> str:
+        return str(subgroup) if subgroup in table else f"every {subgroup} rows"
+
     sizes: dict[Hashable, str] = {
-        size: f"every {size} rows" for size in (2, 3, 4, 5, 6, 8, 10, 20) if size not in table
+        size: spell(size) for size in (2, 3, 4, 5, 6, 8, 10, 20) if size not in table
     }
-    return Choice("Subgroup", "subgroup", {None: "single readings", **sizes, **repeating})
+    return Choice("Subgroup", "subgroup", {None: "single readings", **sizes, **repeating}, spell=spell)
 
 
 def arl_choice(call: Call) -> Choice:

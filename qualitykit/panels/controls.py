@@ -6,12 +6,14 @@
 __all__ = [
     "quietly",
     "Control",
+    "button",
     "hint",
     "follow_all",
     "Dial",
     "Slider",
     "set_choices",
     "Choice",
+    "risk_choice",
     "Several",
     "Switch",
     "typed_number",
@@ -19,7 +21,7 @@ __all__ = [
     "Axes",
 ]
 
-# %% ../../nbs/panels/controls.ipynb #56a34c75
+# %% ../../nbs/panels/controls.ipynb #8c5cf33b
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -29,9 +31,10 @@ from typing import Any, Self
 import ipywidgets as widgets
 
 from ..core.calls import Call
+from ..core.wording import percent
 from ..output.page import element
 
-# %% ../../nbs/panels/controls.ipynb #3c78fc3a
+# %% ../../nbs/panels/controls.ipynb #4a18b5fc
 _following: ContextVar[bool] = ContextVar("following", default=False)
 
 
@@ -72,6 +75,13 @@ class Control(widgets.VBox):
 
     def adapt(self, result: Any) -> None:
         "Show what only a result can tell, such as the value that 'auto' came to."
+
+
+def button(text: str, action: Callable[[], object], tooltip: str = "") -> widgets.Button:
+    "A button that calls `action`."
+    made = widgets.Button(description=text, tooltip=tooltip)
+    made.on_click(lambda _: action())
+    return made
 
 
 def hint(words: str) -> Control:
@@ -156,7 +166,7 @@ class Slider(Control):
             )
 
 
-# %% ../../nbs/panels/controls.ipynb #21d89b84
+# %% ../../nbs/panels/controls.ipynb #34214145
 def set_choices(choice: Any, choices: Mapping[Any, str], value: Any) -> None:
     "Offer `choices`, which map values to their text, and pick `value`."
     choices = choices if value in choices else {**choices, value: str(value)}
@@ -167,12 +177,17 @@ def set_choices(choice: Any, choices: Mapping[Any, str], value: Any) -> None:
 
 
 class Choice(Control):
-    "One of several values."
+    "One of several values. `spell` gives the text of a value that is not among the `choices`."
 
     def __init__(
-        self, label: str, option: str, choices: Mapping[Hashable, str], kind: Any = widgets.Dropdown
+        self,
+        label: str,
+        option: str,
+        choices: Mapping[Hashable, str],
+        kind: Any = widgets.Dropdown,
+        spell: Callable[[Any], str] = str,
     ) -> None:
-        self.option, self._choices = option, choices
+        self.option, self._choices, self._spell = option, choices, spell
         self.choice = kind(options=[(text, value) for value, text in choices.items()]).add_class(
             f"qk-{option}"
         )
@@ -184,7 +199,17 @@ class Choice(Control):
         return {self.option: value}
 
     def follow(self, call: Call) -> None:
-        set_choices(self.choice, self._choices, call[self.option])
+        value = call[self.option]
+        set_choices(
+            self.choice,
+            self._choices if value in self._choices else {**self._choices, value: self._spell(value)},
+            value,
+        )
+
+
+def risk_choice(label: str, risks: Iterable[float] = (0.01, 0.05, 0.1)) -> Choice:
+    "The choice of `alpha`."
+    return Choice(label, "alpha", {risk: percent(risk) for risk in risks}, spell=percent)
 
 
 # %% ../../nbs/panels/controls.ipynb #e5a39d17

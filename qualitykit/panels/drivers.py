@@ -5,20 +5,23 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/drivers.ipynb #23bfdb24
+# %% ../../nbs/panels/drivers.ipynb #1776cac9
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..analyses.drivers import DriversResult, surface_call
-from ..analyses.opening import Opening
+from ..analyses.explore import divided
+from ..analyses.opening import Opening, likely_machines, with_machines
 from ..core.calls import Call
+from ..data.targets import define_target
 from .column_controls import Offer, TargetControl
-from .controls import Choice, Control, Dial, Slider, Switch
+from .controls import Control, Dial, Slider, Switch, risk_choice
 from .pages import Slot
 from .panel import Panel
+from .questions import FAILURE
 
-# %% ../../nbs/panels/drivers.ipynb #0c7d60ce
+# %% ../../nbs/panels/drivers.ipynb #650fb5d5
 _PAGES = {
     "Ranking": [Slot("ranking", 0.52, click="shown"), Slot("effect", 0.46)],
     "Over time": [Slot("target", 1, 0.5), Slot("signal", 1, 0.5)],
@@ -35,7 +38,7 @@ def panel(call: Call) -> Panel:
     )
     controls = [
         TargetControl(offer, pass_fail=False),
-        Choice("Risk of a false driver", "alpha", {0.01: "1%", 0.05: "5%", 0.1: "10%"}),
+        risk_choice("Risk of a false driver"),
         Slider("Longest lag (rows)", "max_lag", Dial(0, min(max(len(call.table) // 4, 1), 10))),
         Switch("Row order means nothing", "independent"),
         *offer.time_order(),
@@ -50,5 +53,8 @@ def panel(call: Call) -> Panel:
 
 
 def start(opening: Opening) -> dict[str, Any]:
-    "The options of the workbench's first call."
-    return opening.model(pass_fail=False) | {"lump": 0}
+    "The options of the workbench's first call: those of the card in `qk.explore`, so that the two agree."
+    options, machines = opening.model(pass_fail=False), likely_machines(opening.others)
+    fails = define_target(opening.table, options["target"], *(options[option] for option in FAILURE)).event
+    nominal = with_machines(opening.nominal, machines)
+    return options | {"lump": 0, "alpha": divided(0.05, len(machines) * bool(fails))[0], "nominal": nominal}

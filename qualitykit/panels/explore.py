@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["CardView", "CardsPage", "panel", "start"]
 
-# %% ../../nbs/panels/explore.ipynb #4f67ec3e
+# %% ../../nbs/panels/explore.ipynb #0457fc1e
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from ..analyses.opening import Opening, open_table
 from ..core.calls import Call
 from ..output.page import card_html, sentences
 from .column_controls import Offer, TargetControl
-from .controls import Choice
+from .controls import risk_choice
 from .live_chart import LiveChart
 from .pages import Page
 from .panel import Panel
@@ -74,7 +74,7 @@ class CardsPage(Page):
         self._list.children = [*(self.views[name] for name in cards), self._small_print]
 
 
-# %% ../../nbs/panels/explore.ipynb #7cbc5dd7
+# %% ../../nbs/panels/explore.ipynb #503d1407
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.explore`."
     if call["target"] is None:
@@ -83,7 +83,7 @@ def panel(call: Call) -> Panel:
     offer = Offer(call)
     controls = [
         TargetControl(offer, pass_fail=False),
-        Choice("Risk of a false finding", "alpha", {0.01: "1%", 0.05: "5%", 0.1: "10%"}),
+        risk_choice("Risk of a false finding"),
         *offer.time_order(),
         offer.picker("Possible causes", "inputs"),
     ]

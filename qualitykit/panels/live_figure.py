@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["LiveFigure"]
 
-# %% ../../nbs/panels/live_figure.ipynb #ffbe5e0d
+# %% ../../nbs/panels/live_figure.ipynb #7e4ff8f5
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ import ipywidgets as widgets
 import numpy as np
 
 from ..core.charts import Axis, Chart
-from ..core.lettering import FONT_SIZE
+from ..core.lettering import FONT_SIZE, fitted
 from ..output.labels import placed_layers
 from ..output.layout import Frame, lay_out, legend
 from ..output.page import element
@@ -97,7 +97,7 @@ def _shape(chart: Chart, frame: Frame) -> tuple[Traits, Traits]:
     return layout, {"min_aspect_ratio": least, "max_aspect_ratio": most}
 
 
-# %% ../../nbs/panels/live_figure.ipynb #4999a2cd
+# %% ../../nbs/panels/live_figure.ipynb #b914ffa9
 class LiveFigure(widgets.VBox):
     "Draws one chart at a time."
 
@@ -125,7 +125,10 @@ class LiveFigure(widgets.VBox):
         send, marks, counts = self._sender.send, [], Counter[str]()
         send(self._heading, {"value": _heading(chart)})
         self._sender.send_axis(self._x, _axis_traits(chart.x, frame.x_ticks, frame.across))
-        offset = {"label_offset": f"{frame.margins['left'] - 16}px"}
+        offset = {
+            "label_offset": f"{frame.margins['left'] - 16}px",
+            "label": fitted(chart.y.label, frame.height + 8),
+        }
         self._sender.send_axis(self._y, _axis_traits(chart.y, frame.y_ticks, frame.up) | offset)
         for kind, traits in drawn:
             if (key := (kind, counts[kind])) not in self._marks:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Order", "panel", "start"]
 
-# %% ../../nbs/panels/machines.ipynb #e57896b7
+# %% ../../nbs/panels/machines.ipynb #d5b10511
 from contextlib import suppress
 from typing import Any
 
@@ -20,10 +20,9 @@ from ..analyses.profiler import setting_text
 from ..core.calls import Call
 from ..core.errors import InputError
 from ..core.results import Table
-from ..core.wording import percent
 from ..data.columns import describe, level_text
 from .column_controls import Offer, TargetControl
-from .controls import Choice, Control, set_choices
+from .controls import Choice, Control, risk_choice, set_choices
 from .model_controls import Level, Role, Transforms
 from .pages import Slot
 from .panel import Panel
@@ -90,7 +89,7 @@ _PAGES = {
 }
 
 
-# %% ../../nbs/panels/machines.ipynb #1991a6cb
+# %% ../../nbs/panels/machines.ipynb #6be107f4
 def _machines(result: Any) -> list[Grouping]:
     column = describe(result.call.table[result.call["machine"]], nominal=True)
     return [
@@ -106,9 +105,7 @@ def panel(call: Call) -> Panel:
     controls = [
         TargetControl(offer, pass_fail=True),
         Role("Compare the levels of", "machine", choices, resets="watch"),
-        Choice(
-            "Chance of a false verdict", "alpha", {a: percent(a) for a in (0.1, 0.05, 0.01, 0.001)}
-        ).only_on("League", "Table"),
+        risk_choice("Chance of a false verdict", (0.1, 0.05, 0.01, 0.001)).only_on("League", "Table"),
         *(
             control.only_on("League", "Table", "Splits")
             for control in [*offer.lumping(), *offer.time_order()]

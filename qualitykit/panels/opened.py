@@ -24,7 +24,7 @@ from ..reading.filters import kept_rows, numbered_rows
 from ..reading.table import read
 
 
-# %% ../../nbs/panels/opened.ipynb #068e875a
+# %% ../../nbs/panels/opened.ipynb #f205a65f
 @dataclass(frozen=True, eq=False)
 class Opened:
     "A source as read, and the `table` of its `kept` rows. `excluded` are those left out by number."
@@ -39,6 +39,11 @@ class Opened:
         "The columns before and after filtering."
         before = survey(self.whole)
         return before, before if self.table is self.whole else survey(self.table)
+
+    @cached_property
+    def names(self) -> set[Hashable]:
+        "What an option may name: the columns, and the index."
+        return {*self.table, self.table.index.name}
 
     @cached_property
     def guard(self) -> str:

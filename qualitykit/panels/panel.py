@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["close_all", "Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #e7d2ef3e
+# %% ../../nbs/panels/panel.ipynb #f1172589
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -25,9 +25,8 @@ from .actions import Actions
 from .controls import Control, follow_all, quietly
 from .live_chart import live_charts
 from .pages import Page, Slot
-from .screen import Screen
+from .screen import Console, Screen
 from .selection import Grouping, Link, Selection
-from .style import style_sheet
 
 
 # %% ../../nbs/panels/panel.ipynb #0dfd3a45
@@ -78,11 +77,9 @@ def _open_in_place(panel: "Panel", call: Call) -> None:
     panel.children = following.children
 
 
-# %% ../../nbs/panels/panel.ipynb #2ac6ab9c
-class Panel(widgets.HBox):
+# %% ../../nbs/panels/panel.ipynb #348b4777
+class Panel(Console):
     "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
-
-    children: Sequence[Any]
 
     def __init__(
         self,
@@ -91,10 +88,8 @@ class Panel(widgets.HBox):
         pages: Mapping[str, Sequence[Slot] | Callable[..., Page]],
         groupings: Callable[[Any], Sequence[Grouping]] = lambda result: (),
     ) -> None:
-        self.call, self.controls = (
-            call,
-            {control.label or getattr(control, "option", i): control for i, control in enumerate(controls)},
-        )
+        self.call = call
+        self.controls = {c.label or getattr(c, "option", i): c for i, c in enumerate(controls)}
         self._result: Result | None = None
         self.on_lead: Callable[[Call], None] | None = None
         self.on_change: Callable[[Call], None] = lambda old: None
@@ -106,10 +101,7 @@ class Panel(widgets.HBox):
             name: page(self.change) if callable(page) else Page(page, self.change)
             for name, page in pages.items()
         }
-        self.screen = Screen(list(pages), self.change, self.actions)
-        self._parts = [widgets.VBox(controls).add_class("qk-controls"), self.screen, style_sheet()]
-        super().__init__(self._parts)
-        self.add_class("qk-panel")
+        super().__init__(controls, Screen(list(pages), self.change, self.actions))
         for control in controls:
             control.request = self.change
         self.change()
@@ -152,11 +144,6 @@ class Panel(widgets.HBox):
         "Stop the panel's work, and release its widgets in the kernel and the browser."
         self.screen.runner.cancel()
         close_all(self)
-
-    def wait(self) -> "Panel":
-        "Return the panel once its work is done."
-        self.screen.runner.wait()
-        return self
 
     def _show(self, page: Page, result: Result, headline: str, footer: str, contents: list[Any]) -> str:
         self._result, self.screen.footer.value = result, footer

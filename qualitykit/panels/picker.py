@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Pager", "forgetting", "Picker"]
 
-# %% ../../nbs/panels/picker.ipynb #668197c4
+# %% ../../nbs/panels/picker.ipynb #bd4176d8
 import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -16,21 +16,15 @@ import ipywidgets as widgets
 from ..core.calls import Call
 from ..data.columns import name_list
 from ..output.page import element
-from .controls import Control, quietly
+from .controls import Control, button, quietly
 
-# %% ../../nbs/panels/picker.ipynb #6c9bebfd
+# %% ../../nbs/panels/picker.ipynb #2f8d3e54
 _PAGE = 40
 
 
 def _description(name: Hashable) -> str:
     # A description doubles as its own tooltip, so markup is used only where JupyterLab would see mathematics.
     return element("span", name) if re.search(r"[$\\<&]", str(name)) else str(name)
-
-
-def _button(text: str, action: Callable[[], None]) -> Any:
-    button = widgets.Button(description=text)
-    button.on_click(lambda _: action())
-    return button
 
 
 class Pager(widgets.HBox):
@@ -41,8 +35,8 @@ class Pager(widgets.HBox):
         self.names, self.matches, self.page = list[Hashable](), list[Hashable](), list[Hashable]()
         self.search, self._place = widgets.Text(placeholder="Search").add_class("qk-search"), widgets.Label()
         self.back, self.forward = (
-            _button("‹", partial(self._turn, -size)),
-            _button("›", partial(self._turn, size)),
+            button("‹", partial(self._turn, -size)),
+            button("›", partial(self._turn, size)),
         )
         super().__init__([self.back, self._place, self.forward])
         self.add_class("qk-heading")
@@ -76,7 +70,7 @@ def forgetting(call: Call, gone: set[Hashable]) -> dict[str, Any]:
     return options
 
 
-# %% ../../nbs/panels/picker.ipynb #27c15bff
+# %% ../../nbs/panels/picker.ipynb #00441ddf
 _ROLES = ("target", "targets", "machine", "by")  # options whose columns cannot be inputs too
 
 
@@ -89,7 +83,7 @@ class Picker(Control):
         self.option, self._offered, self._usable = option, offered, usable
         self._chosen, self.pager = set[Hashable](), Pager(_PAGE, self._draw)
         self.all, self.none = (
-            _button(text, partial(self._set_matches, text == "All")) for text in ("All", "None")
+            button(text, partial(self._set_matches, text == "All")) for text in ("All", "None")
         )
         shared = {
             "indent": False,

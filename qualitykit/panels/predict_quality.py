@@ -5,34 +5,19 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/predict_quality.ipynb #ca66a3fe
+# %% ../../nbs/panels/predict_quality.ipynb #032bd850
 from typing import Any
 
 from ..analyses.opening import Opening
 from ..analyses.quality_contest import MODELS
 from ..core.calls import Call
-from ..data.columns import name_list
-from .column_controls import Offer, Targets
-from .controls import Choice, Control, Dial, Slider, set_choices
+from .column_controls import Offer, ShownTarget
+from .controls import Choice, Control, Dial, Slider
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES
 
-
-# %% ../../nbs/panels/predict_quality.ipynb #97f12773
-class _Targets(Targets):
-    def options(self, chosen: list[Any]) -> dict[str, Any]:
-        return super().options(chosen) | {"show": self.call["show"] if self.call["show"] in chosen else None}
-
-
-class _Shown(Choice):
-    def follow(self, call: Call) -> None:
-        names = name_list(call["targets"])
-        shown = next(iter(names), None) if call["show"] is None else call["show"]
-        set_choices(self.choice, {name: str(name) for name in names}, shown)
-
-
-# %% ../../nbs/panels/predict_quality.ipynb #f2a9fc55
+# %% ../../nbs/panels/predict_quality.ipynb #99345af9
 _PAGES = {
     "Models": [Slot("models", 0.3), Slot("fit", 0.35), Slot("residuals", 0.35)],
     "Errors": [Slot("errors")],
@@ -49,7 +34,7 @@ _PAGES = {
 def _by_page() -> list[Control]:
     models: dict[Any, str] = {"auto": "the best for each target", **{name: name for name in MODELS}}
     return [
-        _Shown("Show", "show", {}).only_on("Models", "Errors", "Tests", "Bias", "Inputs", "Targets"),
+        ShownTarget().only_on("Models", "Errors", "Tests", "Bias", "Inputs", "Targets"),
         Choice("Model", "model", models).only_on("Models", "Tests", "Inputs", "Profiler"),
         Slider("Results outside the interval (%)", "alpha", Dial(0.01, 0.2, 0.01, unit=0.01)).only_on(
             "Models", "Profiler"
@@ -71,7 +56,7 @@ def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.predict_quality`."
     offer = Offer(call)
     controls = [
-        _Targets("Targets", "targets", offer.names("number")),
+        offer.targets(),
         *_by_page(),
         Slider("Latest rows held out (%)", "test", Dial(0, 0.5, 0.05, unit=0.01)),
         *(control.only_on("Inputs") for control in offer.lumping()),

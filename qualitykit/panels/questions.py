@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["QUESTIONS", "PANELS", "FAILURE", "Settings", "for_question", "for_table"]
 
-# %% ../../nbs/panels/questions.ipynb #3cb463b1
-from collections.abc import Collection, Hashable, Mapping
+# %% ../../nbs/panels/questions.ipynb #068643d6
+from collections.abc import Hashable, Mapping, Set
 from typing import Any
 
-import pandas as pd
+from ..data.columns import name_list
 
 # %% ../../nbs/panels/questions.ipynb #633aea46
 QUESTIONS = {
@@ -43,52 +43,56 @@ QUESTIONS = {
 PANELS = {analysis: words for group in QUESTIONS.values() for analysis, words in group.items()}
 FAILURE = ("event", "above", "below")
 
-# %% ../../nbs/panels/questions.ipynb #b6a3d2a6
+# %% ../../nbs/panels/questions.ipynb #e7f9a712
 Settings = Mapping[str, Mapping[str, Any]]
+_ITS_WORDS = {"capability": {"below": "lower", "above": "upper"}, "control_chart": {"event": "event"}}
 
 
 def for_question(panels: Settings, question: Mapping[str, Any], same_target: bool) -> Settings:
     "The settings in `panels` that hold under `question`."
-    failure, kept = {option: question.get(option) for option in FAILURE}, {}
+    failure, target = {option: question.get(option) for option in FAILURE}, question.get("target")
+    kept = dict[str, Mapping[str, Any]]()
+    given = {option: value for option, value in failure.items() if value is not None}
     for analysis, options in panels.items():
-        if analysis in ("pca", "ca", "mca", "monitor"):
+        if not same_target and analysis not in ("pca", "ca", "mca", "monitor"):
+            continue
+        if analysis in _ITS_WORDS and options["value"] == target:
+            kept[analysis] = {
+                **options,
+                **{own: given[its] for its, own in _ITS_WORDS[analysis].items() if its in given},
+            }
+        elif "above" not in options or options["target"] != target or analysis == "surface":
             kept[analysis] = options
-        elif same_target and "above" in options and options["target"] == question.get("target"):
-            kept |= (
-                {analysis: {**options, **failure}}
-                if any(value is not None for value in failure.values())
-                else {}
-            )
-        elif same_target and analysis != "capability":
-            kept[analysis] = options
+        elif given or analysis not in ("logistic", "machines"):
+            kept[analysis] = {**options, **failure}
     return kept
 
 
-# %% ../../nbs/panels/questions.ipynb #a00c3f10
-_LISTS = ("inputs", "nominal", "columns", "targets")
-_NAMES = (
-    "target",
-    "value",
-    "color",
-    "time",
-    "rows",
-    "columns",
-    "machine",
-    "by",
-    "per",
-    "against",
-    "subgroup",
-)
+# %% ../../nbs/panels/questions.ipynb #3f4eeee9
+_NEEDED = ("target", "targets", "value", "rows", "columns", "inputs", "machine", "by", "subgroup")
+_SPARE = ("nominal", "color", "time", "per", "against", "show", "contour", "transforms", "at", "bins")
 
 
-def for_table(
-    options: Mapping[str, Any], table: pd.DataFrame, recast: Collection[Hashable] = ()
-) -> dict[str, Any] | None:
-    "`options` less the columns that `table` lacks, or None if one that they need has gone or is among the `recast`."
-    options = dict(options)
+def for_table(options: Mapping[str, Any], columns: Set[Hashable]) -> dict[str, Any] | None:
+    "`options` less the names that are not among `columns`, or None if they cannot do without."
+    fitted = dict(options)
     for option, value in options.items():
-        if option in _LISTS and isinstance(value, list):
-            options[option] = [name for name in value if name in table] or None
-        elif option in _NAMES and isinstance(value, str) and (value not in table or value in recast):
-            return None
-    return options
+        a_number = isinstance(value, int | float) and (
+            option == "subgroup" or (option == "target" and "value" in options)
+        )
+        if option == "terms" and value:
+            fitted[option] = [term for term in value if columns >= set(term)]
+        elif option in (*_NEEDED, *_SPARE) and value not in (None, [], {}) and not a_number:
+            if not (
+                left := [
+                    name
+                    for name in (value if isinstance(value, dict) else name_list(value))
+                    if name in columns
+                ]
+            ):
+                fitted[option] = None
+                if option in _NEEDED:
+                    return None
+            elif isinstance(value, list | dict):
+                fitted[option] = left if isinstance(value, list) else {name: value[name] for name in left}
+    return fitted

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ReportTab"]
 
-# %% ../../nbs/panels/report_tab.ipynb #5235527d
+# %% ../../nbs/panels/report_tab.ipynb #f2df8ada
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -21,20 +21,18 @@ from ..core.progress import steps
 from ..core.results import Result
 from ..core.wording import counted, listed
 from ..output.page import element
-from .actions import button
 from .browser import Courier
-from .controls import Control, hint
+from .controls import Control, button, hint
 from .opened import open_call, table_code
 from .panel import close_all
 from .questions import PANELS
-from .review import Pin
-from .screen import Screen
+from .review import History, Pin
+from .screen import Console, Screen
 from .session import Session
 from .source_controls import SourcePicker
-from .style import style_sheet
 
 
-# %% ../../nbs/panels/report_tab.ipynb #947606bd
+# %% ../../nbs/panels/report_tab.ipynb #03a17d62
 def _outcome(pin: Pin, session: Session) -> Result | str:
     "The result of a pin, or why there is none."
     try:
@@ -49,131 +47,100 @@ def _outcome(pin: Pin, session: Session) -> Result | str:
         return f"The pinned result “{PANELS[pin.analysis][0]}” cannot be worked out: {error}"
 
 
-def _card(
-    pin: Pin, outcome: Result | str, replace_by: Callable[[Pin | None], None], move_up: Callable[[], None]
-) -> Any:
-    question, method = PANELS[pin.analysis]
-    rows = listed(
-        ["rows excluded"] * ("exclude" in pin.reading.options)
-        + ["rows filtered"] * ("where" in pin.reading.options),
-        quote=False,
+def _words(pin: Pin, outcome: Result | str) -> str:
+    rows = [
+        words
+        for option, words in {"exclude": "rows excluded", "where": "rows filtered"}.items()
+        if option in pin.reading.options
+    ]
+    title = " · ".join(
+        filter(None, [*PANELS[pin.analysis], str(pin.reading.file or ""), listed(rows, quote=False)])
     )
-    title = element(
-        "div", " · ".join(filter(None, [question, method, str(pin.reading.file or ""), rows])), "qk-title"
-    )
-    words = (
+    said = (
         element("div", outcome, "qk-error")
         if isinstance(outcome, str)
         else element("div", outcome.findings[0])
     )
+    return element("div", title, "qk-title") + said
+
+
+# %% ../../nbs/panels/report_tab.ipynb #9aa053d2
+def _card(history: History, position: int, outcome: Result | str, refresh: Callable[[], None]) -> Any:
+    pin = history.present.pins[position]
+
+    def put(kept: list[Pin], at: int, typing: bool = False) -> None:
+        pins = list(history.present.pins)
+        del pins[position]
+        history.record(("note", position) if typing else None, pins=(*pins[:at], *kept, *pins[at:]))
+        if not typing:
+            refresh()
+
     note = widgets.Text(pin.note, placeholder="Your note on this result")
-    note.observe(lambda _: replace_by(replace(pin, note=note.value)), "value")
-    row = widgets.HBox([note, button("Move up", move_up), button("Remove", lambda: replace_by(None))])
-    return widgets.VBox([widgets.HTML(title + words), row]).add_class("qk-pin")
+    note.observe(lambda _: put([replace(pin, note=note.value)], position, typing=True), "value")
+    up = button("Move up", lambda: put([history.present.pins[position]], max(position - 1, 0)))
+    row = widgets.HBox([note, up, button("Remove", lambda: put([], position))])
+    return widgets.VBox([widgets.HTML(_words(pin, outcome)), row]).add_class("qk-pin")
 
 
-# %% ../../nbs/panels/report_tab.ipynb #765063ec
-class ReportTab(widgets.HBox):
+# %% ../../nbs/panels/report_tab.ipynb #eb7eb60b
+class ReportTab(Console):
     "The pins and notes of a session. `apply_to` hears of a file to which the review should be applied."
 
     def __init__(self, session: Session, apply_to: Callable[[Any, Any], None], saved_as: str) -> None:
         self._session, self.cards = session, widgets.VBox().add_class("qk-pins")
-        self.courier = Courier(
-            lambda copied: session.tell(
-                "The script is on the clipboard."
-                if copied
-                else "The browser refused the clipboard. The report ends with the same code."
-            )
-        )
-        self.title, self.notes = (
-            widgets.Text(placeholder="Quality review"),
-            widgets.Textarea(rows=8, placeholder="What was decided, and why"),
-        )
+        self.courier = Courier(lambda copied: session.tell(_COPIED if copied else _NOT_COPIED))
+        self.title = widgets.Text(placeholder="Quality review")
+        self.notes = widgets.Textarea(rows=8, placeholder="What was decided, and why")
+        self.title.observe(lambda _: session.history.record("title", title=self.title.value), "value")
+        self.notes.observe(lambda _: session.history.record("notes", notes=self.notes.value), "value")
         self.buttons = {kind: button(text, partial(self.refresh, kind)) for kind, text in _FORMS.items()}
         self.buttons["html"].button_style = "primary"
         self.picker = SourcePicker(None, apply_to, "Apply to file")
-        self.screen = Screen(["Pinned"], self.refresh)
-        self.screen.body.children, self.screen.footer.value = (
-            [widgets.Box([self.cards]).add_class("qk-page")],
-            element("span", saved_as),
-        )
         advice = hint(
             "For next week's data: the same roles, filters, settings and pins, without the exclusions."
         )
-        controls = [
-            Control("Title", self.title),
-            Control("Notes", self.notes),
-            *self.buttons.values(),
-            self.picker,
-            advice,
-            self.courier,
-        ]
-        super().__init__([widgets.VBox(controls).add_class("qk-controls"), self.screen, style_sheet()])
-        self.add_class("qk-panel")
-        for field, box in {"title": self.title, "notes": self.notes}.items():
-            box.observe(
-                lambda change, field=field: session.history.record(field, **{field: change.new}), "value"
-            )
+        controls = [Control("Title", self.title), Control("Notes", self.notes), *self.buttons.values()]
+        super().__init__([*controls, self.picker, advice, self.courier], Screen(["Pinned"], self.refresh))
+        self.screen.body.children = [widgets.Box([self.cards]).add_class("qk-page")]
+        self.screen.footer.value = element("span", saved_as)
 
     def refresh(self, form: str = "") -> None:
         "Show the pins, and hand the report to the browser in this `form`, if one is given."
-        review = self._session.review
+        session, review = self._session, self._session.review
         self.title.value, self.notes.value = review.title, review.notes
-        explore = (
-            []
-            if review.pins or not form
-            else [Pin("explore", self._session.options("explore"), review.reading)]
-        )
 
         def work() -> tuple[list[Result | str], Any]:
-            pins = [*review.pins, *explore]
-            outcomes = [_outcome(pin, self._session) for pin in steps(pins, "Working out the pinned results")]
-            return outcomes[: len(review.pins)], form and _written(
+            pins = review.pins or (
+                [Pin("explore", session.options("explore"), review.reading)] if form else []
+            )
+            outcomes = [_outcome(pin, session) for pin in steps(pins, "Working out the pinned results")]
+            written = form and _written(
                 form, list(zip(outcomes, pins, strict=True)), review.title, review.notes
             )
+            return outcomes[: len(review.pins)], written
 
         def show(outcome: tuple[list[Result | str], Any]) -> str:
-            old, self.cards.children = (
-                self.cards.children,
-                [self._card(*entry) for entry in enumerate(outcome[0])],
-            )
+            cards = [_card(session.history, *entry, self.refresh) for entry in enumerate(outcome[0])]
+            old, self.cards.children = self.cards.children, cards
             close_all(old)
             if form == "py":
                 self.courier.copy(outcome[1])
             elif form:
                 self.courier.download(f"{review.title or 'Quality review'}.{form}", outcome[1])
-            pinned = f"{counted(len(review.pins), 'result')} pinned, in the order of the report."
             return (
-                pinned
-                if review.pins
-                else "Nothing is pinned, so the report will show what stands out. “Pin”, under any panel, adds its result."
+                f"{counted(len(cards), 'result')} pinned, in the order of the report." if cards else _NO_PINS
             )
 
         self.screen.run(work, show)
 
-    def _card(self, position: int, outcome: Result | str) -> Any:
-        history = self._session.history
 
-        def replace_by(pin: Pin | None) -> None:
-            pins = history.present.pins
-            history.record(
-                pin and ("note", position),
-                pins=(*pins[:position], *filter(None, [pin]), *pins[position + 1 :]),
-            )
-            if pin is None:
-                self.refresh()
-
-        def move_up() -> None:
-            pins = list(history.present.pins)
-            pins.insert(max(position - 1, 0), pins.pop(position))
-            history.record(pins=tuple(pins))
-            self.refresh()
-
-        return _card(history.present.pins[position], outcome, replace_by, move_up)
-
-
-# %% ../../nbs/panels/report_tab.ipynb #33b56933
+# %% ../../nbs/panels/report_tab.ipynb #3db92e33
 _FORMS = {"html": "Download the report", "xlsx": "Download its tables for Excel", "py": "Copy it as Python"}
+_COPIED = "The script is on the clipboard."
+_NOT_COPIED = "The browser refused the clipboard. The report ends with the same code."
+_NO_PINS = (
+    "Nothing is pinned, so the report will show what stands out. “Pin”, under any panel, adds its result."
+)
 
 
 def _written(form: str, outcomes: list[tuple[Result | str, Pin]], title: str, notes: str) -> bytes | str:

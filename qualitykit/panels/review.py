@@ -14,8 +14,12 @@ from typing import Any, Self
 
 from ..core.results import Result
 
-# %% ../../nbs/panels/review.ipynb #bbbb7554
+# %% ../../nbs/panels/review.ipynb #b5195829
 Options = Mapping[str, Any]
+
+
+def _less_rows(options: Options) -> Options:
+    return {name: value for name, value in options.items() if name not in ("exclude", "last_row", "row")}
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,7 @@ class Reading:
 
     def of(self, file: Any) -> "Reading":
         "The same way of reading another file. Row numbers mean nothing there."
-        return Reading(
-            file, {name: value for name, value in self.options.items() if name not in ("exclude", "last_row")}
-        )
+        return Reading(file, _less_rows(self.options))
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,12 @@ class Review:
 
     def applied_to(self, file: Any) -> Self:
         "This review for another file, such as next week's."
-        pins = tuple(Pin(pin.analysis, pin.options, pin.reading.of(file), pin.note) for pin in self.pins)
-        return replace(self, reading=self.reading.of(file), pins=pins)
+        pins = tuple(Pin(p.analysis, _less_rows(p.options), p.reading.of(file), p.note) for p in self.pins)
+        panels = {analysis: _less_rows(options) for analysis, options in self.panels.items()}
+        return replace(self, reading=self.reading.of(file), panels=panels, pins=pins)
 
 
-# %% ../../nbs/panels/review.ipynb #556807d4
+# %% ../../nbs/panels/review.ipynb #941e52a5
 _LONGEST = 200
 
 
@@ -84,7 +87,7 @@ class History:
                     self.past = [*self.past[-_LONGEST + 1 :], self.present]
                 self.future, self._last = [], (kind, monotonic())
             self.present = review
-        self._on_change()
+            self._on_change()
 
     def step(self, back: bool) -> None:
         "Undo or redo a change. An undo returns to the view in which it was made."
@@ -94,4 +97,4 @@ class History:
                 target.append(self.present)
                 review, self._last = source.pop(), (None, 0)
                 self.present = review if back else replace(review, view=self.present.view)
-        self._on_change()
+            self._on_change()

@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ["FORMAT", "encoded", "decoded", "stored", "ReviewFile"]
 
-# %% ../../nbs/panels/review_file.ipynb #b1ed9e7d
+# %% ../../nbs/panels/review_file.ipynb #dc043d67
 import json
-import shutil
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from datetime import datetime
 from inspect import signature
 from pathlib import Path
@@ -108,14 +106,13 @@ def stored(path: Path) -> bytes:
         raise InputError(f"The review '{path}' cannot be opened: {error.strerror}.") from error
 
 
-# %% ../../nbs/panels/review_file.ipynb #afb60916
+# %% ../../nbs/panels/review_file.ipynb #9010e66c
 class ReviewFile:
     "Keeps a review at `path`. `tell` hears of any trouble."
 
     def __init__(self, path: Path, tell: Callable[[str], None]) -> None:
         self.path, self._tell, self._seen = path.expanduser().absolute(), tell, b""
         self._writer, self._job = ThreadPoolExecutor(1, "qualitykit-review"), Future[None]()
-        self._job.set_result(None)
 
     def load(self) -> Review | None:
         "The saved review, if there is one. A file that cannot be understood is left alone, and nothing is saved over it."
@@ -133,23 +130,21 @@ class ReviewFile:
 
     def wait(self) -> None:
         "Return when the latest review is on disk."
-        self._job.result()
+        self._writer.submit(lambda: None).result()
 
-    def keep_copy(self) -> str:
-        "Copy the file aside, and give the copy's name."
+    def keep(self, content: bytes, what: str) -> None:
+        "Save `content` beside the review, under a dated name, and say so."
         copy = self.path.with_name(f"{datetime.now():%Y-%m-%d-%H%M%S-%f}-{self.path.name}")
-        with suppress(FileNotFoundError):
-            shutil.copy(self.path, copy)
-        return copy.name
+        with replacing(copy) as file:
+            file.write(content)
+        self._tell(f"{what} is kept as {copy.name}.")
 
     def _write(self, review: Review) -> None:
         try:
             if (content := encoded(review)) == self._seen and self.path.exists():
                 return
-            if self.path.exists() and stored(self.path) != self._seen:
-                self._tell(
-                    f"Another workbench has saved this review too. Its version is kept as {self.keep_copy()}."
-                )
+            if self.path.exists() and (theirs := stored(self.path)) != self._seen:
+                self.keep(theirs, "Another workbench has saved this review too. Its version")
             with replacing(self.path) as file:
                 file.write(content)
             self._seen = content

@@ -86,7 +86,7 @@ class Grouping:
         return np.r_[self.count(rows) > 0, False][self.codes]
 
 
-# %% ../../nbs/panels/selection.ipynb #1144bcae
+# %% ../../nbs/panels/selection.ipynb #e01eb465
 class Link:
     "What the marks of one result have to do with a `selection`. `find_groupings` is called when first needed."
 
@@ -149,6 +149,7 @@ class Link:
         ]
 
 
+# %% ../../nbs/panels/selection.ipynb #bb282b92
 def _highlight(layer: Layer, chosen: np.ndarray, keys: set[Hashable]) -> Layer | None:
     if isinstance(layer, Points) and layer.rows is not None:
         which = chosen[layer.rows]

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["SelectionTab"]
 
-# %% ../../nbs/panels/selection_tab.ipynb #45170fab
+# %% ../../nbs/panels/selection_tab.ipynb #e0cd02ab
+from collections.abc import Callable
 from typing import Any
 
-import ipywidgets as widgets
 import numpy as np
 
 from ..analyses.contrast import contrast, contrast_chart
@@ -16,17 +16,15 @@ from ..core.errors import InputError
 from ..core.results import Table
 from ..core.wording import counted, listed
 from ..output.page import element, table_html
-from .actions import button
 from .browser import Courier
-from .controls import hint
+from .controls import button, hint
 from .pages import Page, Slot
-from .screen import Screen
+from .screen import Console, Screen
 from .selection import Selection
 from .session import Session
-from .style import style_sheet
 
 
-# %% ../../nbs/panels/selection_tab.ipynb #b524039b
+# %% ../../nbs/panels/selection_tab.ipynb #669cdf24
 def _listed(title: str, table: Any, numbers: np.ndarray) -> Table:
     plain_index = table.index.name is None and table.index.dtype.kind in "iu"
     rows = table if plain_index else table.reset_index(allow_duplicates=True)
@@ -37,103 +35,76 @@ def _selected(selection: Selection) -> Table:
     return _listed("Selected rows", selection.table[selection.chosen], selection.numbers[selection.chosen])
 
 
-def _differences(selection: Selection) -> tuple[str, list[Any]]:
+def _contents(session: Session, page: str) -> tuple[str, list[Any]]:
+    "The headline of a page, and what it shows."
+    opened, selection = session.opened(), session.selected()
+    if page == "Excluded":
+        rows = _listed("Excluded rows", opened.whole[opened.excluded], np.flatnonzero(opened.excluded) + 1)
+        return f"{counted(len(rows.frame), 'row')} excluded from every analysis.", [table_html(rows, 200)]
     if not selection.count:
         raise InputError(
             "No rows are selected. Drag a box on any chart, or click a tree's node, a machine or a level on a map."
         )
     differences = contrast(selection.columns.values(), selection.chosen)
     most = f" They differ most from the rest in {listed(differences.index[:3])}." * bool(len(differences))
-    sheet = table_html(Table("Means and shares", differences.round({"difference": 2})))
-    return f"{selection.count:,} of {counted(len(selection.table), 'row')} selected.{most}", [
+    headline = f"{selection.count:,} of {counted(len(selection.table), 'row')} selected.{most}"
+    if page == "Rows":
+        return headline, [table_html(_selected(selection), 200)]
+    return headline, [
         contrast_chart(differences),
-        sheet,
+        table_html(Table("Means and shares", differences.round({"difference": 2}))),
     ]
 
 
-# %% ../../nbs/panels/selection_tab.ipynb #fe6b6c0f
-class SelectionTab(widgets.HBox):
+# %% ../../nbs/panels/selection_tab.ipynb #06d252b6
+_BY_EYE = "These rows were chosen by eye, so a difference is an idea to test, not a finding."
+_COUNTED = (
+    "Excluded rows leave every analysis, and are counted on every panel, in the code and in the report."
+)
+
+
+class SelectionTab(Console):
     "The selection of a session."
 
     def __init__(self, session: Session) -> None:
-        self._session, self.courier = session, Courier()
-        self._pages = {
-            "How they differ": Page([Slot("", 0.5), Slot("", 0.48)], self.refresh),
-            **{name: Page([Slot("")], self.refresh) for name in ("Rows", "Excluded")},
+        self._session, self.courier, selected = session, Courier(), session.selected
+        self._pages = {name: Page([Slot("")], self.refresh) for name in ("Rows", "Excluded")}
+        self._pages = {"How they differ": Page([Slot("", 0.5), Slot("", 0.48)], self.refresh), **self._pages}
+        actions: dict[str, Callable[[], None]] = {
+            "Exclude these rows": lambda: self._exclude(selected().chosen),
+            "Keep only these rows": lambda: self._exclude(~selected().chosen),
+            "Select the others": lambda: selected().choose(~selected().chosen),
+            "Clear the selection": lambda: selected().choose(np.zeros_like(selected().chosen)),
+            "Export them to Excel": self._export,
+            "Bring back excluded rows": lambda: session.data.change(exclude=None),
         }
-        self.screen = Screen(list(self._pages), self.refresh)
-        self.buttons = {
-            text: button(text, action)
-            for text, action in {
-                "Exclude these rows": lambda: self._exclude(self._selection.chosen),
-                "Keep only these rows": lambda: self._exclude(~self._selection.chosen),
-                "Select the others": lambda: self._choose(~self._selection.chosen),
-                "Clear the selection": lambda: self._choose(np.zeros_like(self._selection.chosen)),
-                "Export them to Excel": self._export,
-                "Bring back excluded rows": self._bring_back,
-            }.items()
-        }
-        advice = hint(
-            "Excluded rows leave every analysis, and are counted on every panel, in the code and in the report."
-        )
+        self.buttons = {text: button(text, action) for text, action in actions.items()}
+        for made in self.buttons.values():
+            made.on_click(lambda _: self.refresh())
         super().__init__(
-            [
-                widgets.VBox([*self.buttons.values(), advice, self.courier]).add_class("qk-controls"),
-                self.screen,
-                style_sheet(),
-            ]
+            [*self.buttons.values(), hint(_COUNTED), self.courier], Screen(list(self._pages), self.refresh)
         )
-        self.add_class("qk-panel")
-
-    @property
-    def _selection(self) -> Selection:
-        return self._session.selected()
 
     def refresh(self) -> None:
         "Show the selection as it is now."
         session, page = self._session, self.screen.pages.value
-        selected = session.data.wait().opened and self._selection.count
+        selected = session.data.wait().opened and session.selected().count
         for text, made in self.buttons.items():
             made.disabled = not (session.data.call["exclude"] if text.startswith("Bring") else selected)
-
-        def work() -> tuple[str, list[Any]]:
-            opened = session.opened()
-            if page == "Excluded":
-                rows = _listed(
-                    "Excluded rows", opened.whole[opened.excluded], np.flatnonzero(opened.excluded) + 1
-                )
-                return f"{counted(len(rows.frame), 'row')} excluded from every analysis.", [
-                    table_html(rows, 200)
-                ]
-            headline, contents = _differences(self._selection)
-            return headline, [table_html(_selected(self._selection), 200)] if page == "Rows" else contents
 
         def show(outcome: tuple[str, list[Any]]) -> str:
             self._pages[page].show(outcome[1])
             self.screen.body.children = [self._pages[page]]
-            self.screen.footer.value = element(
-                "span",
-                "These rows were chosen by eye, so a difference is an idea to test, not a finding."
-                * (page == "How they differ"),
-            )
+            self.screen.footer.value = element("span", _BY_EYE * (page == "How they differ"))
             return outcome[0]
 
-        self.screen.run(work, show)
-
-    def _choose(self, chosen: np.ndarray) -> None:
-        self._selection.choose(chosen)
-        self.refresh()
+        self.screen.run(lambda: _contents(session, page), show)
 
     def _exclude(self, rows: np.ndarray) -> None:
         self._session.exclude(rows)
         self.screen.pages.value = "Excluded"
-        self.refresh()
-
-    def _bring_back(self) -> None:
-        self._session.data.change(exclude=None)
-        self.refresh()
 
     def _export(self) -> None:
         from qualitykit.output.exports import workbook
 
-        self.courier.download("selected rows.xlsx", workbook([_selected(self._selection)]))
+        self.courier.download("selected rows.xlsx", workbook([_selected(self._session.selected())]))

@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ["Sources", "review_name"]
 
-# %% ../../nbs/panels/sources.ipynb #0c0ce19d
+# %% ../../nbs/panels/sources.ipynb #d4ddf73e
 import os
 import re
+from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,30 +17,33 @@ from typing import Any
 import pandas as pd
 
 from ..core.calls import Call, literal
+from ..core.errors import InputError
 from ..core.files import replacing
 from ..data.fingerprint import fingerprint
 from ..reading.table import Source, read
 from .review import Reading
 
 
-# %% ../../nbs/panels/sources.ipynb #2ee8b390
+# %% ../../nbs/panels/sources.ipynb #88012bcc
 class Sources:
     "Finds the source that a reading names. `own` is spelled `code`. Uploads are kept in `folder`, if there is one."
 
     def __init__(self, own: Source, code: str, folder: Path | None = None) -> None:
         self._own = Call(read, own.copy(deep=False) if isinstance(own, pd.DataFrame) else own, {}, code)
-        self._folder, self._uploads, self._other = folder, dict[str, Source](), self._own
+        self._folder, self._uploads = folder, dict[str, Source]()
+        self._other: Call | None = None
 
     def add(self, source: Source, name: Any) -> Any:
         "What a reading should call `source`, which is a path or the bytes of the uploads called `name`."
-        if isinstance(source, str) or self._folder is None:
-            self._uploads[literal(name)], self._other = source, self._own
-            return name
-        paths = [
-            self._kept(*upload)
-            for upload in zip(source, name if isinstance(name, list) else [name], strict=True)
-        ]
-        return paths if isinstance(name, list) else paths[0]
+        self._other = None  # a file that is chosen again may have changed
+        with suppress(InputError):  # the review's file says that the folder cannot be written
+            if self._folder is not None and not isinstance(source, str):
+                paths = list(map(self._kept, source, name if isinstance(name, list) else [name]))
+                return paths if isinstance(name, list) else paths[0]
+        while self._uploads.get(literal(name), source) != source:  # Undo and pins still need the earlier one
+            name = f"new {name}"
+        self._uploads[literal(name)] = source
+        return name
 
     def _kept(self, content: bytes, name: str) -> str:
         path = Path(self._folder or "", f"upload-{sha256(content).hexdigest()[:6]}-{Path(name).name}")
@@ -48,15 +53,11 @@ class Sources:
 
     def call(self, reading: Reading, shared: bool = True) -> Call:
         "The call of `qk.read` for a reading. Unless `shared`, running it leaves the kept table as it is."
-        code = literal(reading.file)
-        if reading.file is not None and code != self._other.source:
-            other = Call(read, self._uploads.get(code, reading.file), {}, code)
-            self._other = other if shared else self._other
-        else:
-            other = self._own if reading.file is None else self._other
-        return Call(
-            read, other.table, reading.options, other.source, other.kept if shared else dict(other.kept)
-        )
+        code, known = literal(reading.file), self._own if reading.file is None else self._other
+        if known is None or (reading.file is not None and known.source != code):
+            known = Call(read, self._uploads.get(code, reading.file), {}, code)
+            self._other = known if shared else self._other
+        return replace(known, options=reading.options, kept=known.kept if shared else dict(known.kept))
 
 
 def _from_here(path: Any) -> str:

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from ..output.page import STYLE
 
-# %% ../../nbs/panels/style.ipynb #427cb6a8
+# %% ../../nbs/panels/style.ipynb #03ccb6a4
 PAGE_WIDTH, PAGE_HEIGHT = 940, 420
 
 _PANEL = f"""
@@ -28,6 +28,7 @@ _PANEL = f"""
 .qk-bar {{ flex: none; gap: 10px; align-items: center; justify-content: space-between; height: 28px; overflow: visible; }}
 .qk-bar .widget-hprogress {{ width: 70px; }}
 .qk-bar .widget-button {{ width: auto; }}
+.qk-main:not(.qk-failed) .qk-reset {{ display: none; }}
 .qk-bar > .widget-hbox {{ gap: 8px; align-items: center; overflow: visible; }}
 .qk-page {{ min-height: {PAGE_HEIGHT}px; flex: 1 1 0; min-width: 0; flex-wrap: wrap; column-gap: 10px; overflow: hidden; }}
 .qk-stale .qk-page, .qk-stale .qk-footer {{ opacity: 0.2; pointer-events: none; }}
@@ -50,6 +51,7 @@ _PANEL = f"""
 .qk-stale .qk-actions, .qk-failed .qk-actions {{ visibility: hidden; }}
 """
 
+# %% ../../nbs/panels/style.ipynb #c01b40e6
 _CHARTS = """
 .qk-chart { min-width: 0; overflow: hidden; }
 .qk-chart > .widget-html { flex: none; min-height: 38px; }

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/surface.ipynb #ccc4bd29
+# %% ../../nbs/panels/surface.ipynb #154af550
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,17 @@ import pandas as pd
 from ..analyses.opening import Opening
 from ..core.calls import Call
 from .column_controls import Offer, without_inputs
-from .controls import Choice, Several, Switch
+from .controls import Choice, Several, Switch, risk_choice
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES
 
 
-# %% ../../nbs/panels/surface.ipynb #8310baee
+# %% ../../nbs/panels/surface.ipynb #07b4ad1a
 class _Target(Choice):
-    def when_changed(self, widget: Any, options: Any) -> None:
-        super().when_changed(
-            widget,
-            lambda: (
-                options()
-                | without_inputs(self.call, self.choice.value)
-                | dict.fromkeys(("event", "above", "below", "contour", "keep"))
-            ),
-        )
+    def options(self, value: Any) -> dict[str, Any]:
+        cleared = dict.fromkeys(("event", "above", "below", "contour", "keep"))
+        return {"target": value} | without_inputs(self.call, value) | cleared
 
 
 class _Plotted(Several):
@@ -45,7 +39,7 @@ class _Plotted(Several):
         self.follow(result.call.but(contour=result.plotted if self._choices else None))
 
 
-# %% ../../nbs/panels/surface.ipynb #fd9df106
+# %% ../../nbs/panels/surface.ipynb #3a5f1400
 _PAGES = {
     "Fit": [Slot("history", 0.58), Slot("agreement", 0.4)],
     "Contours": [Slot("contour", 0.62), Slot("groups", 0.36)],
@@ -66,7 +60,7 @@ def panel(call: Call) -> Panel:
     controls = [
         _Target("Target", "target", offer.names("number")),
         Switch("Keep only significant terms", "reduce"),
-        Choice("Significance level", "alpha", {0.01: "1%", 0.05: "5%", 0.1: "10%"}),
+        risk_choice("Significance level"),
         _Plotted("Contours of", "contour", {}).only_on("Contours"),
         Switch("Row order means nothing", "independent"),
         *offer.time_order(),

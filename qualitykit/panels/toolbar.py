@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["question_button", "method_names", "Tools", "Notice"]
 
-# %% ../../nbs/panels/toolbar.ipynb #6fec8779
+# %% ../../nbs/panels/toolbar.ipynb #9caf0b1c
 from collections.abc import Callable
 
 import ipywidgets as widgets
 
 from ..output.page import element
-from .actions import button
+from .controls import button
 from .questions import PANELS
 from .session import Session
 
@@ -31,7 +31,7 @@ def method_names() -> widgets.HTML:
     return widgets.HTML(f"<style>{rules}</style>", layout={"display": "none"})
 
 
-# %% ../../nbs/panels/toolbar.ipynb #a58663be
+# %% ../../nbs/panels/toolbar.ipynb #299a5c11
 class Tools(widgets.HBox):
     "`to_rows` opens a page of the Selection tab, and `step` undoes or redoes."
 
@@ -60,7 +60,8 @@ class Tools(widgets.HBox):
             (self.selected, self.excluded), counts, ("selected", "excluded"), strict=True
         ):
             shown.description, shown.layout.display = f"{count:,} {word} ›", None if count else "none"
-        self.undo.disabled, self.redo.disabled = not session.history.past, not session.history.future
+        self.undo.disabled = not (session.history.past or session.astray)
+        self.redo.disabled = not session.history.future
 
 
 class Notice(widgets.HBox):
