@@ -88,14 +88,12 @@ def _by_time(frames: Frames, clock: Hashable, dated: bool) -> Frames:
     return in_order(timed(), key)
 
 
-# %% ../../nbs/output/file_scores.ipynb #523e2ed3
+# %% ../../nbs/output/file_scores.ipynb #face1ef9
 def _labels(frame: pd.DataFrame, keys: list[Hashable]) -> pd.DataFrame:
     "The columns that name subgroups, with one spelling for each label."
     labels = frame[keys]
-    for name in labels.select_dtypes("str").columns:
-        labels[name] = (
-            labels[name].map({text: level_key(text) for text in labels[name].dropna().unique()}).astype("str")
-        )
+    for name, texts in labels.select_dtypes("str").items():
+        labels[name] = texts.map({text: level_key(text) for text in texts.dropna().unique()}).astype("str")
     return labels
 
 
