@@ -206,10 +206,14 @@ def test_a_whole_review(shared, tmp_path, file, other, target):
         assert page.faults == [] and all(url.startswith(LOCAL) for url in page.requested)
 
 
-def test_names_from_the_file_stay_text(tmp_path):
+def test_names_stay_text_and_the_data_tab_takes_a_large_upload(tmp_path):
     markup = "<img src=x onerror=alert(1)>"
     table = plant().rename(columns={"speed": markup, "temp": "$a$ per $b$"})
     table.to_csv(tmp_path / "it's 100% #1.csv", index=False)
+    plant(120_000).assign(press=[821, 824, 827] * 40_000).to_csv(
+        tmp_path / "upload.csv", index=False, sep=";", decimal=","
+    )
+    assert (tmp_path / "upload.csv").stat().st_size > 11 * 2**20
     with lab(tmp_path, "it's 100% #1.csv") as address, browser(address) as page:
         panel = open_tab(page, "pca")
         page.reload()
@@ -219,13 +223,6 @@ def test_names_from_the_file_stay_text(tmp_path):
         page.wait_for_timeout(1500)  # mathematics is set late
         assert panel.locator("img, mjx-container").count() == 0
 
-
-def test_the_data_tab_takes_a_large_upload_and_a_role(tmp_path):
-    plant(120_000).assign(press=[821, 824, 827] * 40_000).to_csv(
-        tmp_path / "upload.csv", index=False, sep=";", decimal=","
-    )
-    assert (tmp_path / "upload.csv").stat().st_size > 11 * 2**20
-    with lab(tmp_path) as address, browser(address) as page:
         go_to(page, "Data")
         panel = settled(page)
         assert_fits(page, panel)

@@ -11,6 +11,7 @@ from cases import place_of, plant
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import qualitykit as qk
+from qualitykit.methods.shift_network import Network
 from qualitykit.panels.live_chart import live_charts
 from qualitykit.panels.questions import PANELS
 from qualitykit.panels.review_file import decoded
@@ -162,13 +163,20 @@ def test_undo_and_redo_walk_through_every_kind_of_change():
         assert state() == expected
 
 
-def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs):
+def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs, monkeypatch):
+    def untrained(law, size, published, rng):  # training takes seconds, and has tests of its own
+        return Network(
+            np.full((size + (not published), 1), 0.1), np.zeros(1), np.array([[-1.0, 1.0]]), published
+        )
+
+    monkeypatch.setattr("qualitykit.methods.shift_network._train", untrained)
     bench = qk.workbench(runs, "iron", above=26, review="r.json")
     exclude(bench, np.arange(400) >= 150)
     changes = {
         "predict_quality": {"trees": 3, "folds": 2, "degree": 1},
+        "drivers": {"permutations": 99},
         "partition": {"force": {1: "flow"}},
-        "compare_charts": {"source": qk.distribution("gamma", 2)},
+        "compare_charts": {"source": qk.distribution("gamma", 2), "arl0": 50},
         "surface": {"at": {"temp": 71.5}},
     }
     codes = {}

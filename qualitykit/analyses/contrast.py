@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["contrast", "contrast_chart"]
 
-# %% ../../nbs/analyses/contrast.ipynb #42b82fa5
+# %% ../../nbs/analyses/contrast.ipynb #43ea094a
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from ..core.charts import Axis, Boxes, Chart, named_rows
-from ..core.wording import number, percent, shortened
+from ..core.wording import number, percent, shortened, telling_digits
 from ..data.columns import Column, level_text
 from ..data.times import date_text
 
 
-# %% ../../nbs/analyses/contrast.ipynb #e3456967
+# %% ../../nbs/analyses/contrast.ipynb #d93742a4
 def _difference(column: Column, chosen: np.ndarray) -> tuple[str, str, str, float] | None:
     known = ~np.isnan(column.values)
     inside, outside = column.values[known & chosen], column.values[known & ~chosen]
@@ -35,7 +35,7 @@ def _difference(column: Column, chosen: np.ndarray) -> tuple[str, str, str, floa
         )
         return name, percent(here[level]), percent(there[level]), (here[level] - there[level]) / spread
     means, spread = (inside.mean(), outside.mean()), column.values[known].std()
-    digits = int(np.clip(3 + np.log10(max(abs(means[1]) / (spread or 1), 1)), 3, 15))
+    digits = telling_digits(means[1], spread)
     first, second = (
         date_text(mean, 4 * spread, column.zone) if column.role == "time" else number(mean, digits)
         for mean in means

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Look", "OverviewResult", "overview"]
 
-# %% ../../nbs/analyses/overview.ipynb #f43fe2a4
+# %% ../../nbs/analyses/overview.ipynb #82fffb3e
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.calls import stage
-from ..core.charts import Axis, Boxes, Chart, Layer, Line, Points, strokes
+from ..core.charts import Axis, Boxes, Chart, Layer, Line, strokes
 from ..core.results import OnDemand, Result, Table
-from ..core.wording import counted, number, percent, shortened
+from ..core.wording import counted, number, percent, shortened, telling_digits
 from ..data.columns import Column, find, level_text, survey
 from ..data.ledger import origin_findings
 from ..data.notes import RowNotes, set_aside_table
@@ -25,6 +25,7 @@ from ..data.order import Order, time_order
 from ..data.targets import Target, define_target
 from ..data.times import date_text
 from .entry import analysis
+from .history_axes import marked
 
 
 # %% ../../nbs/analyses/overview.ipynb #bad3f8fa
@@ -49,7 +50,7 @@ def _clock(order: Order) -> Column:
     return Column(name, "time" if order.dated else "number", order.times + (name == "Row"), zone=order.zone)
 
 
-# %% ../../nbs/analyses/overview.ipynb #a543f03c
+# %% ../../nbs/analyses/overview.ipynb #2a034d83
 @dataclass(frozen=True, eq=False)
 class Look:
     "A column, its target, and the rows that have a value, earliest first."
@@ -71,14 +72,7 @@ class Look:
     def points(self, x: np.ndarray) -> list[Layer]:
         "Each row at `x` and its own height."
         y, rows = self.upright[1], self.rows
-        if not self.target.event:
-            return [Points(x[rows], y[rows], rows=rows)]
-        failed = self.target.values[rows] == 1
-        passed, failed = rows[~failed], rows[failed]
-        return [
-            Points(x[passed], y[passed], rows=passed, name="pass"),
-            Points(x[failed], y[failed], rows=failed, name="fail", role="alarm"),
-        ]
+        return marked(x[rows], y[rows], rows, self.target.values[rows] if self.target.event else None)
 
 
 @stage
@@ -135,7 +129,34 @@ def _scatter(look: Look, other: Column) -> Chart:
     return Chart(f"Against {shortened(other.name, 40)}", across, look.upright[0], look.points(x))
 
 
-# %% ../../nbs/analyses/overview.ipynb #f62d836b
+# %% ../../nbs/analyses/overview.ipynb #60a3951c
+def _summary(look: Look) -> pd.Series:
+    figures: dict[str, Any] = {"n": len(look.rows)}
+    if look.target.event:
+        figures |= {"failures": np.nansum(look.target.values), "failure_rate": np.nanmean(look.target.values)}
+    if not look.column.levels:
+        values = look.column.values[look.rows]
+        figures |= {"mean": values.mean(), "sd": values.std(ddof=1), "min": values.min(), "max": values.max()}
+    return pd.Series(figures, dtype=float)
+
+
+def _headline(look: Look, figures: pd.Series) -> str:
+    parts = []
+    if look.target.event:
+        share = percent(figures["failure_rate"])
+        parts += [
+            f"{figures['failures']:,.0f} of {counted(figures['n'], 'row')} fail ({share}): {look.target.event}."
+        ]
+    if "mean" in figures:
+        digits = telling_digits(figures["mean"], figures["sd"])
+        mean, low, high = (number(figures[name], digits) for name in ("mean", "min", "max"))
+        parts += [
+            f"'{look.column.name}' runs from {low} to {high}, with mean {mean} and SD {number(figures['sd'])}."
+        ]
+    return " ".join(parts)
+
+
+# %% ../../nbs/analyses/overview.ipynb #5a438686
 @dataclass(eq=False, repr=False)
 class OverviewResult(Result):
     "One column as it is."
@@ -146,22 +167,7 @@ class OverviewResult(Result):
 
     @cached_property
     def summary(self) -> pd.Series:
-        look = self.look
-        figures: dict[str, Any] = {"n": len(look.rows)}
-        if look.target.event:
-            figures |= {
-                "failures": np.nansum(look.target.values),
-                "failure_rate": np.nanmean(look.target.values),
-            }
-        if not look.column.levels:
-            values = look.column.values[look.rows]
-            figures |= {
-                "mean": values.mean(),
-                "sd": values.std(ddof=1),
-                "min": values.min(),
-                "max": values.max(),
-            }
-        return pd.Series(figures, dtype=float)
+        return _summary(self.look)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -174,21 +180,15 @@ class OverviewResult(Result):
 
     @cached_property
     def findings(self) -> list[str]:
-        figures, look, parts = self.summary, self.look, []
-        if look.target.event:
-            share = percent(figures["failure_rate"])
-            parts += [
-                f"{figures['failures']:,.0f} of {counted(figures['n'], 'row')} fail ({share}): {look.target.event}."
-            ]
-        if "mean" in figures:
-            digits = int(np.clip(3 + np.log10(max(abs(figures["mean"]) / figures["sd"], 1)), 3, 15))
-            mean, low, high = (number(figures[name], digits) for name in ("mean", "min", "max"))
-            parts += [
-                f"'{look.column.name}' runs from {low} to {high}, with mean {mean} and SD {number(figures['sd'])}."
-            ]
+        look = self.look
         gaps = [f"Left out {counted(look.column.gaps, 'row')} with no value."] * bool(look.column.gaps)
         order = f"Time order: {look.order.source}."
-        return [" ".join(parts), *gaps, order, *origin_findings(self.call.table, [look.column.name])]
+        return [
+            _headline(look, self.summary),
+            *gaps,
+            order,
+            *origin_findings(self.call.table, [look.column.name]),
+        ]
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:

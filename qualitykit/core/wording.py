@@ -9,6 +9,7 @@ __all__ = [
     "with_unit",
     "shortened",
     "number",
+    "telling_digits",
     "percent",
     "p_value",
     "round_between",
@@ -48,7 +49,7 @@ def shortened(text: object, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[len(text) - tail :]}"
 
 
-# %% ../../nbs/core/wording.ipynb #a2de707d
+# %% ../../nbs/core/wording.ipynb #29fc7cdf
 def number(value: float, digits: int = 3) -> str:
     "`value` to `digits` significant digits, with exponents only for the very large and very small."
     if value == 0 or not math.isfinite(value) or not 1e-4 <= abs(value) < 1e15:
@@ -56,6 +57,11 @@ def number(value: float, digits: int = 3) -> str:
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def telling_digits(level: float, spread: float) -> int:
+    "Enough significant digits to tell apart values near `level` that differ by a fraction of `spread`."
+    return int(min(3 + math.log10(max(abs(level) / (spread or 1), 1)), 15))
 
 
 def percent(share: float) -> str:

@@ -34,7 +34,7 @@ from ..core.calls import Call
 from ..core.wording import percent
 from ..output.page import element
 
-# %% ../../nbs/panels/controls.ipynb #4a18b5fc
+# %% ../../nbs/panels/controls.ipynb #bde3ec6d
 _following: ContextVar[bool] = ContextVar("following", default=False)
 
 
@@ -77,6 +77,7 @@ class Control(widgets.VBox):
         "Show what only a result can tell, such as the value that 'auto' came to."
 
 
+# %% ../../nbs/panels/controls.ipynb #2eaf9db0
 def button(text: str, action: Callable[[], object], tooltip: str = "") -> widgets.Button:
     "A button that calls `action`."
     made = widgets.Button(description=text, tooltip=tooltip)

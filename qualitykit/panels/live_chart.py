@@ -20,7 +20,7 @@ from .marks import as_marks
 from .selection import Link
 
 
-# %% ../../nbs/panels/live_chart.ipynb #d0ade188
+# %% ../../nbs/panels/live_chart.ipynb #b4873df2
 class LiveChart(LiveFigure):
     "Shows one chart at a time. `on_click` hears what was clicked, and `on_range` both ends of a dragged range."
 
@@ -78,6 +78,7 @@ class LiveChart(LiveFigure):
             self._on_click(picked)
 
 
+# %% ../../nbs/panels/live_chart.ipynb #034af4bc
 def live_charts(widget: Any) -> Iterator[LiveChart]:
     "The charts inside `widget`."
     if isinstance(widget, LiveChart):

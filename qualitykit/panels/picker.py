@@ -18,8 +18,9 @@ from ..data.columns import name_list
 from ..output.page import element
 from .controls import Control, button, quietly
 
-# %% ../../nbs/panels/picker.ipynb #2f8d3e54
+# %% ../../nbs/panels/picker.ipynb #654979d2
 _PAGE = 40
+_ROLES = ("target", "targets", "machine", "by")  # options whose columns cannot be inputs too
 
 
 def _description(name: Hashable) -> str:
@@ -70,10 +71,7 @@ def forgetting(call: Call, gone: set[Hashable]) -> dict[str, Any]:
     return options
 
 
-# %% ../../nbs/panels/picker.ipynb #00441ddf
-_ROLES = ("target", "targets", "machine", "by")  # options whose columns cannot be inputs too
-
-
+# %% ../../nbs/panels/picker.ipynb #17d224ab
 class Picker(Control):
     "Any number of the columns in `offered`."
 

@@ -68,7 +68,7 @@ class Selection:
         return " · ".join([*parts, f"row {self.numbers[row]:,}"])
 
 
-# %% ../../nbs/panels/selection.ipynb #be5bb111
+# %% ../../nbs/panels/selection.ipynb #65a7996f
 @dataclass(frozen=True, eq=False)
 class Grouping:
     "Each row's position among `keys`, or -1."
@@ -81,12 +81,17 @@ class Grouping:
         size = self.codes.max() + 1 if self.keys is None else len(self.keys)
         return np.bincount(self.codes[rows] + 1, minlength=size + 1)[1:]
 
+    def rich_in(self, rows: np.ndarray, share: float) -> list[Hashable]:
+        "The keys of the groups of which `rows` make up at least this `share`."
+        counts = zip(self.keys or (), self.count(rows), self.count(slice(None)), strict=False)
+        return [key for key, count, size in counts if count and count >= share * size]
+
     def whole(self, rows: np.ndarray) -> np.ndarray:
         "Which rows share a group with any of `rows`."
         return np.r_[self.count(rows) > 0, False][self.codes]
 
 
-# %% ../../nbs/panels/selection.ipynb #e01eb465
+# %% ../../nbs/panels/selection.ipynb #2ce2ef94
 class Link:
     "What the marks of one result have to do with a `selection`. `find_groupings` is called when first needed."
 
@@ -128,15 +133,7 @@ class Link:
     def _leaned_on(self) -> set[Hashable]:
         enough = min(2 * self.selection.chosen.mean(), 0.5 + self.selection.chosen.mean() / 2)
         return {
-            key
-            for grouping in self._groupings
-            for key, selected, size in zip(
-                grouping.keys or (),
-                grouping.count(self.selection.chosen),
-                grouping.count(slice(None)),
-                strict=False,
-            )
-            if selected and selected >= enough * size
+            key for grouping in self._groupings for key in grouping.rich_in(self.selection.chosen, enough)
         }
 
     def highlights(self, chart: Chart) -> list[Layer]:
