@@ -70,7 +70,7 @@ class Table:
     verbatim: bool = False
 
 
-# %% ../../nbs/core/results.ipynb #bcc08ac6
+# %% ../../nbs/core/results.ipynb #c18ae80c
 class Result(ABC):
     "The answer of an analysis. At the end of a notebook cell it shows its findings, charts and tables."
 
@@ -111,6 +111,11 @@ class Result(ABC):
     @abstractmethod
     def tables(self) -> Mapping[str, Table]:
         "The tables that are shown with the figures, by name."
+
+    @property
+    def headline(self) -> str:
+        "The first finding. A result whose other findings are costly gives it by itself."
+        return self.findings[0]
 
     @property
     def code(self) -> str:

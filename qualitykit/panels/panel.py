@@ -77,7 +77,7 @@ def _open_in_place(panel: "Panel", call: Call) -> None:
     panel.children = following.children
 
 
-# %% ../../nbs/panels/panel.ipynb #348b4777
+# %% ../../nbs/panels/panel.ipynb #21a70473
 class Panel(Console):
     "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
 
@@ -121,7 +121,7 @@ class Panel(Console):
 
         def work() -> tuple[Result, str, str, list[Any]]:
             result = call.run()
-            return result, result.findings[0], _footer(result), page.contents(result)
+            return result, result.headline, _footer(result), page.contents(result)
 
         self.screen.run(work, lambda outcome: self._show(page, *outcome))
 
