@@ -167,7 +167,14 @@ def written_afresh(rows):
     append("line.csv", csv(pd.concat([NEW[60:150], rows])))
 
 
-@pytest.mark.parametrize("rotate", [renamed, copied_and_emptied, renamed_twice, written_afresh])
+def exported_with_late_results(rows):
+    os.truncate("line.csv", 0)
+    append("line.csv", csv(pd.concat([NEW[:150], rows]).assign(iron=12.345)))
+
+
+@pytest.mark.parametrize(
+    "rotate", [renamed, copied_and_emptied, renamed_twice, written_afresh, exported_with_late_results]
+)
 def test_rotation_while_the_watch_is_down_loses_and_repeats_nothing(monitor, rotate):
     text = csv(NEW[:150])
     cut = len(csv(NEW[:100])) + 9

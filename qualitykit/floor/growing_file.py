@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["GrowingFile", "LabFile"]
 
-# %% ../../nbs/floor/growing_file.ipynb #645d1b4e
+# %% ../../nbs/floor/growing_file.ipynb #b7ba1b49
 import os
 import time
 from collections.abc import Collection, Hashable, Mapping
@@ -19,11 +19,11 @@ from ..core.wording import listed
 from ..reading.options import Options
 from .batches import Batch
 from .file_blocks import BlockReader, after_lines, clean, lines_at
-from .file_places import Place, moved, overlap, successors
+from .file_places import Place, last_lines, last_times, moved, place_after, successors
 from .file_style import Style, opening
 
 
-# %% ../../nbs/floor/growing_file.ipynb #262b2cd1
+# %% ../../nbs/floor/growing_file.ipynb #7536fdcd
 def _let_settle(file: str) -> None:
     "Give a program that is writing the whole file again a few seconds to finish."
     with suppress(OSError):
@@ -34,11 +34,16 @@ def _let_settle(file: str) -> None:
                 return
 
 
-def _after_loss(old: Place, first: Place) -> tuple[Place, tuple[str, str]]:
+def _after_loss(old: Place, first: Place, times: bytes | None) -> tuple[Place, tuple[str, str]]:
     "Where to go on in the file of `first`, and the event to log."
     _let_settle(first.file)
-    if again := overlap(old, Place(first.file, encoding=first.encoding)):
-        return again, ("file", "The file was written afresh, with rows that are logged already.")
+    known = {
+        "rows that are logged already": last_lines(old),
+        "changes to rows whose times are logged already. They are not scored again": times,
+    }
+    for words, pattern in known.items():
+        if pattern and (again := place_after(pattern, Place(first.file, encoding=first.encoding))):
+            return again, ("file", f"The file was written afresh, with {words}.")
     return first, (
         "lost",
         f"The old file is gone. If it had rows from line {old.line:,} on, they were never read.",
@@ -97,9 +102,12 @@ class _Cursor:
         return batch
 
 
-# %% ../../nbs/floor/growing_file.ipynb #f24cfa22
+# %% ../../nbs/floor/growing_file.ipynb #b35074c2
 class _Entering(_Cursor):
     _doing: tuple[str, bool]
+
+    def _last_times(self) -> bytes | None:
+        return last_times(self._place, self.style.separator) if self.style else None
 
     def _open(self, path: Path) -> tuple[Place, Style] | None:
         "The place of the first row of a file, once it has one."
@@ -124,7 +132,9 @@ class _Entering(_Cursor):
             raise InputError(
                 f"'{first.file}' lacks {listed(absent)}. Its columns are {listed(style.names, 8)}."
             )
-        start, event = _after_loss(self._place, first) if lost and self.style else (first, None)
+        start, event = (
+            _after_loss(self._place, first, self._last_times()) if lost and self.style else (first, None)
+        )
         # A heading alone would not tell this file from the next, so the place moves only together with a row.
         if start is not first:
             self._place, self.style = start, style
@@ -163,7 +173,7 @@ class GrowingFile(_Entering):
         )
 
 
-# %% ../../nbs/floor/growing_file.ipynb #332b6208
+# %% ../../nbs/floor/growing_file.ipynb #b1a4418b
 class LabFile(GrowingFile):
     "A growing file of lab results, dated by the column `clock` or by its only column of times."
 
@@ -172,6 +182,9 @@ class LabFile(GrowingFile):
     ) -> None:
         super().__init__(path, roles, list(roles), clock, options)
         self._clock = clock
+
+    def _last_times(self) -> None:
+        "A result that was filled in later is news, so a changed file is read again."
 
     def _begin(self, first: Place, style: Style, lost: bool, most: int) -> Batch | None:
         if len(style.stamps) != 1 if self._clock is None else str(self._clock) not in style.names:
