@@ -148,7 +148,7 @@ def suggested_trials(profile: Profile, output: Any = None, most: int = 8) -> pd.
     )
 
 
-# %% ../../nbs/analyses/profile_views.ipynb #0de6cac8
+# %% ../../nbs/analyses/profile_views.ipynb #0e1da66b
 @dataclass(frozen=True, eq=False, repr=False)
 class WhatIf(Profile):
     "A profile with its charts and trials."
@@ -165,6 +165,7 @@ class WhatIf(Profile):
         return "\n".join(profile_words(self, output) for output in self.prediction.index)
 
 
+# %% ../../nbs/analyses/profile_views.ipynb #a4f6f5ee
 class Profiled:
     "What a result with a `profiler` gains."
 

@@ -88,11 +88,11 @@ def _by_time(frames: Frames, clock: Hashable, dated: bool) -> Frames:
     return in_order(timed(), key)
 
 
-# %% ../../nbs/output/file_scores.ipynb #face1ef9
+# %% ../../nbs/output/file_scores.ipynb #60f1d590
 def _labels(frame: pd.DataFrame, keys: list[Hashable]) -> pd.DataFrame:
     "The columns that name subgroups, with one spelling for each label."
     labels = frame[keys]
-    for name, texts in labels.select_dtypes("str").items():
+    for name, texts in ((name, frame[name]) for name in keys if frame[name].dtype == "str"):
         labels[name] = texts.map({text: level_key(text) for text in texts.dropna().unique()}).astype("str")
     return labels
 

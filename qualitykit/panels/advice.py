@@ -130,10 +130,15 @@ def _answer(result: Any, asked: Mapping[str, Any]) -> str:
     return f"<b>{element('p', headline)}</b>{sentences(rest)}{element('div', advice.code, 'qk-code')}"
 
 
-# %% ../../nbs/panels/advice.ipynb #03d8207a
+# %% ../../nbs/panels/advice.ipynb #812db6ed
 _GOALS, _INPUTS = 3, 7
 
 
+def _without(settings: Mapping[Any, Any], *defaults: Any) -> dict[Any, Any]:
+    return {name: value for name, value in settings.items() if value not in defaults}
+
+
+# %% ../../nbs/panels/advice.ipynb #84f10d5f
 class AdvicePage(Page):
     "The advice of a result that is `Profiled`."
 
@@ -163,29 +168,16 @@ class AdvicePage(Page):
             output if self._target is None else self._target: given
             for output, given in self._asked["goal"].items()
         }
-        self._request(
-            advice={
-                name: value
-                for name, value in (self._asked | {"goal": goal}).items()
-                if value not in ({}, True)
-            }
-            or None
-        )
+        self._request(advice=_without(self._asked | {"goal": goal}, {}, True) or None)
 
     def _set_goal(self, output: Any, goal: Any) -> None:
-        self._ask(
-            goal={
-                name: given
-                for name, given in {**self._asked["goal"], output: goal}.items()
-                if given is not None
-            }
-        )
+        self._ask(goal=_without({**self._asked["goal"], output: goal}, None))
 
     def _set_input(
         self, name: Hashable, free: bool | None = None, bounds: Any = None, now: Any = None
     ) -> None:
         if free is None:
-            self._at = {key: value for key, value in {**self._at, name: now}.items() if value is not None}
+            self._at = _without({**self._at, name: now}, None)
             self._request(at=self._at or None)
         else:
             change = {**self._asked["change"], name: None if bounds == (None, None) else bounds}

@@ -68,13 +68,14 @@ def _curves(profile: Profile, names: Sequence[Hashable], output: Any) -> _Shown:
     return _Shown(profile, output, {name: profile_chart(profile, name, output, limits) for name in names})
 
 
-# %% ../../nbs/panels/profiler.ipynb #a3369414
+# %% ../../nbs/panels/profiler.ipynb #e1db328d
 _CELLS = 4
 _KEY = (
     '<span style="color: #999">━</span> {} &nbsp; <span style="color: #D55E00">━ ▲</span> outside the history'
 )
 
 
+# %% ../../nbs/panels/profiler.ipynb #f8a5e5d4
 class ProfilerPage(Page):
     "The profile of a result that is `Profiled`."
 

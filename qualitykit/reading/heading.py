@@ -68,7 +68,7 @@ class _Head:
         return self._typed[i]
 
 
-# %% ../../nbs/reading/heading.ipynb #3941241a
+# %% ../../nbs/reading/heading.ipynb #9d9c5d87
 def _reads_as_names(head: _Head, i: int) -> bool:
     cells = {j: head.rows[i][j] for j in head.used}
     if any(_kind(cells[j]) == kind == "time" for j, kind in head.kinds.items()):
@@ -117,6 +117,7 @@ def _after_preamble(head: _Head, wide: list[int]) -> list[int]:
     return wide[start:]
 
 
+# %% ../../nbs/reading/heading.ipynb #4da9d464
 def _header_row(head: _Head) -> int | None:
     wide = _after_preamble(head, [i for i in range(len(head.rows)) if head.is_wide(i)])
     data = next(
