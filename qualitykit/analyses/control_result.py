@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["FrozenLimits", "ControlChartResult", "rule_costs"]
 
-# %% ../../nbs/analyses/control_result.ipynb #b7c42737
+# %% ../../nbs/analyses/control_result.ipynb #b0e13db9
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ class FrozenLimits(Scoring):
         )
 
 
-# %% ../../nbs/analyses/control_result.ipynb #96345927
+# %% ../../nbs/analyses/control_result.ipynb #603e66ee
 @dataclass(eq=False, repr=False)
 class ControlChartResult(FrozenLimits, Result):
     "A control chart, with the verdict on its own table."
@@ -105,8 +105,12 @@ class ControlChartResult(FrozenLimits, Result):
         return self.model.arl_range(self.call["seed"])
 
     @cached_property
+    def headline(self) -> str:
+        return _headline(self)
+
+    @cached_property
     def findings(self) -> list[str]:
-        return _findings(self)
+        return [self.headline, *_further_findings(self)]
 
     @cached_property
     def set_aside(self) -> pd.DataFrame:
@@ -178,42 +182,50 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../nbs/analyses/control_result.ipynb #bf07449f
-def _findings(result: ControlChartResult) -> list[str]:
-    model, gathered, judged, summary = result.model, result.gathered, result.judged, result.summary
-    faults, layout = model.faults, gathered.layout
+# %% ../../nbs/analyses/control_result.ipynb #46a046eb
+def _named(gathered: Gathered, among: np.ndarray, places: np.ndarray) -> str:
+    "The subgroups at these `places` `among` some, in words."
+    labels = gathered.labels[gathered.present[among][places[:4]]] if len(places) else []
+    return listed([*map(label_text, labels), *[""] * (len(places) - 4)], 4, quote=False)
 
-    def named(among: np.ndarray) -> Any:
-        def names(places: np.ndarray) -> str:
-            labels = gathered.labels[gathered.present[among][places[:4]]] if len(places) else []
-            return listed([*map(label_text, labels), *[""] * (len(places) - 4)], 4, quote=False)
 
-        return names
-
+def _headline(result: ControlChartResult) -> str:
+    model, judged, summary, faults = result.model, result.judged, result.summary, result.model.faults
+    named = partial(_named, result.gathered, ~result.excluded)
     counts, means = ~result.excluded, judged["mean"][~result.excluded]
     examined = faults and (counts == result.chosen).all()
-    changes = changes_in_words(
-        faults.changes if faults and examined else find_changes(means), means, named(counts)
-    )
+    changes = changes_in_words(faults.changes if faults and examined else find_changes(means), means, named)
     others = (
         {"changes its spread": faults.spread_cuts, "has outliers": faults.outliers.any()} if faults else {}
     )
     unstable = changes or next((words for words, found in others.items() if found), "")
-    headline = verdict(model, f"'{layout.value}'", judged["signal"][counts] > 0, named(counts), unstable)
+    headline = verdict(
+        model, f"'{result.gathered.layout.value}'", judged["signal"][counts] > 0, named, unstable
+    )
     center, lower, upper = (
         precisely(summary[name], summary["upper"] - summary["lower"]) for name in ("center", "lower", "upper")
     )
     sized = f" for subgroups of {summary['size']:,g}" * bool(np.ptp(judged["size"]))
-    findings = [f"{headline}. Centre {center}, limits {lower} to {upper}{sized}."]
-    if (wide := judged["spread_alarm"][counts]).any():
-        where = named(counts)(np.flatnonzero(wide))
-        findings[0] += f" The spread chart alarms at {counted(wide.sum(), 'subgroup')}: {where}."
-    if faults:
-        findings += fault_findings(faults, judged["mean"][result.chosen], named(result.chosen), model.checked)
+    wide = np.flatnonzero(judged["spread_alarm"][counts])
+    spread = f" The spread chart alarms at {counted(len(wide), 'subgroup')}: {named(wide)}." * bool(len(wide))
+    return f"{headline}. Centre {center}, limits {lower} to {upper}{sized}.{spread}"
+
+
+def _further_findings(result: ControlChartResult) -> list[str]:
+    model, gathered, judged, layout, findings = (
+        result.model,
+        result.gathered,
+        result.judged,
+        result.gathered.layout,
+        [],
+    )
+    if model.faults:
+        named = partial(_named, gathered, result.chosen)
+        findings += fault_findings(model.faults, judged["mean"][result.chosen], named, model.checked)
     findings += limit_findings(model, int(judged["baseline"].sum()), result.call["seed"])
     event = f" A unit counts as defective if '{layout.value}' is {layout.event}." * (layout.event is not None)
     struck = (
-        f" Excluded from the limits on request: {named(result.excluded)(np.arange(result.excluded.sum()))}."
+        f" Excluded from the limits on request: {_named(gathered, result.excluded, np.arange(result.excluded.sum()))}."
         * bool(result.excluded.any())
     )
     findings.append(f"The subgroups are in the order of {gathered.order.source}.{event}{struck}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Focus", "MonitorFields", "MonitorResult", "monitor"]
 
-# %% ../../nbs/analyses/monitor.ipynb #66251521
+# %% ../../nbs/analyses/monitor.ipynb #25cfbf75
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -27,7 +27,6 @@ from qualitykit.analyses.monitor_findings import (
     event_finding,
     expected_rate,
     monitor_findings,
-    rows_outside,
     rows_per_day,
 )
 from qualitykit.analyses.monitor_model import (
@@ -55,7 +54,7 @@ from .scoring import Scoring
 from .tall_readings import many_numbers
 
 
-# %% ../../nbs/analyses/monitor.ipynb #5a70eed4
+# %% ../../nbs/analyses/monitor.ipynb #0a63e414
 @dataclass(frozen=True, eq=False)
 class Focus:
     "A row in time order, the rows of its event, and the verdict on that event if it is one."
@@ -65,18 +64,19 @@ class Focus:
     diagnosis: Diagnosis | None
 
 
-def _focus(run: Run, learnt: Learnt, position: int | None, per_fact: float) -> Focus:
-    severity, events = np.where(run.measured.scored, run.alarms.severity, 0), run.alarms.event
+def _focus(run: Run, learnt: Learnt, position: int | None) -> Focus:
+    events = run.alarms.event
     if position is not None:
         row = int(np.argmax(run.readings.order.positions == position))
     else:
-        outside = events[rows_outside(run, learnt.history)]
-        lengths = np.bincount(outside if outside.any() else events)[1:]
-        rows = run.events[int(lengths.argmax())] if len(lengths) else np.arange(len(severity))
-        row = int(rows[np.argmax(severity[rows] >= 0.9 * severity[rows].max())])
+        outside = np.bincount(events[learnt.outside])[1:]
+        lengths = outside if len(outside) else run.lengths
+        rows = run.event(1 + int(lengths.argmax())) if len(lengths) else np.arange(len(events))
+        severity = np.where(run.measured.scored[rows], run.alarms.severity[rows], 0)
+        row = int(rows[np.argmax(severity >= 0.9 * severity.max())])
     if not events[row]:
         return Focus(row, np.array([row]), None)
-    return Focus(row, run.events[events[row] - 1], diagnose(run, run.events[events[row] - 1], per_fact))
+    return Focus(row, rows := run.event(events[row]), diagnose(run, rows, rows_per_fact(learnt)))
 
 
 def _story(run: Run, focus: Focus) -> str:
@@ -87,7 +87,7 @@ def _story(run: Run, focus: Focus) -> str:
     )
 
 
-# %% ../../nbs/analyses/monitor.ipynb #1069e55c
+# %% ../../nbs/analyses/monitor.ipynb #f1eb41ff
 @dataclass(eq=False, repr=False)
 class MonitorFields(Scoring):
     "A monitor with frozen limits, and what it can do with new rows."
@@ -103,10 +103,6 @@ class MonitorFields(Scoring):
         measured = learnt.as_new if self.call["limits"] == "textbook" else learnt.held_out
         return Run(self.model, learnt.history.readings, measured)
 
-    @cached_property
-    def rows_per_fact(self) -> float:
-        return rows_per_fact(self.model, self.learnt.history.baseline.filled)
-
     @property
     def scorer(self) -> MonitorModel:
         return self.model
@@ -119,16 +115,15 @@ class MonitorFields(Scoring):
 
     def diagnose(self, new: Source) -> pd.DataFrame:
         "A row for each event in new rows: when, how long, and whether a sensor failed or the process moved."
-        run = _run_on(self.model, new)
-        return event_table(run, range(1, len(run.events) + 1), self.rows_per_fact)
+        return event_table(_run_on(self.model, new), rows_per_fact(self.learnt))
 
     @cached_property
     def events(self) -> pd.DataFrame:
         "The same for the table's own rows."
-        return event_table(self.run, range(1, len(self.run.events) + 1), self.rows_per_fact)
+        return event_table(self.run, rows_per_fact(self.learnt))
 
 
-# %% ../../nbs/analyses/monitor.ipynb #0a9d6b39
+# %% ../../nbs/analyses/monitor.ipynb #07e1e8c8
 class MonitorResult(MonitorFields, Result):
     "A monitor, and its verdicts on its own table."
 
@@ -141,7 +136,7 @@ class MonitorResult(MonitorFields, Result):
 
     @cached_property
     def focus(self) -> Focus:
-        return _focus(self.run, self.learnt, self.call["row"], self.rows_per_fact)
+        return _focus(self.run, self.learnt, self.call["row"])
 
     @cached_property
     def summary(self) -> pd.Series:
@@ -187,7 +182,7 @@ class MonitorResult(MonitorFields, Result):
         )
 
 
-# %% ../../nbs/analyses/monitor.ipynb #0c725519
+# %% ../../nbs/analyses/monitor.ipynb #b5216743
 def _run_on(model: MonitorModel, new: Source) -> Run:
     readings = model.intake.read(new)
     return Run(model, readings, model.measure(readings, model.meter.start())[0])
@@ -201,7 +196,7 @@ def _summary(result: MonitorResult) -> pd.Series:
     rates = {"alpha": result.call["alpha"], "false_alarms_per_day": rate * result.rows_per_day}
     limits = {f"{name}_limit": value for name, value in zip(gauge.names, result.model.values, strict=True)}
     return pd.Series(
-        {**shape, **rates, "alarms": run.alarms.alarm.sum(), "events": len(run.events), **limits}, dtype=float
+        {**shape, **rates, "alarms": run.lengths.sum(), "events": len(run.lengths), **limits}, dtype=float
     )
 
 
@@ -219,7 +214,7 @@ def _signal_table(result: MonitorResult) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(history.sample.design.names, name="variable", tupleize_cols=False))
 
 
-# %% ../../nbs/analyses/monitor.ipynb #42153a15
+# %% ../../nbs/analyses/monitor.ipynb #f903cb96
 def _limit_table(result: MonitorResult) -> pd.DataFrame:
     gauge = result.model.meter.gauge
     limits = {name: ("new rows", limit) for name, limit in zip(gauge.names, result.model.limits, strict=True)}
@@ -233,9 +228,9 @@ def _limit_table(result: MonitorResult) -> pd.DataFrame:
 
 
 def _longest_events(result: MonitorResult, most: int = 20) -> Table:
-    lengths = np.array([len(rows) for rows in result.run.events], dtype=int)
+    lengths = result.run.lengths
     numbers = (1 + np.argsort(-lengths, kind="stable")[:most]).tolist()
-    events = event_table(result.run, numbers, result.rows_per_fact).drop(columns=["end", "signals"])
+    events = event_table(result.run, rows_per_fact(result.learnt), numbers).drop(columns=["end", "signals"])
     title = (
         f"The {most} longest of {len(lengths):,} events" if len(lengths) > most else "Events, longest first"
     )
@@ -253,11 +248,14 @@ def _charts(result: MonitorResult) -> Mapping[str, Chart]:
         )
 
     return OnDemand(
-        severity=lambda: monitor_charts.severity_chart(run, history, result.focus.row),
+        severity=lambda: monitor_charts.severity_chart(run, result.learnt, result.focus.row),
         contributions=lambda: monitor_charts.contribution_bars(run, result.focus.row),
         trends=trends,
         scores=lambda: monitor_charts.scores_chart(run, history, call["alpha"], call["limits"] == "textbook"),
-        **{name: partial(monitor_charts.statistic_chart, run, history, i) for i, name in enumerate(names)},
+        **{
+            name: partial(monitor_charts.statistic_chart, run, result.learnt, i)
+            for i, name in enumerate(names)
+        },
     )
 
 

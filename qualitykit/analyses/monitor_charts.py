@@ -18,7 +18,7 @@ __all__ = [
     "trends",
 ]
 
-# %% ../../nbs/analyses/monitor_charts.ipynb #ea43957f
+# %% ../../nbs/analyses/monitor_charts.ipynb #03e3aaa9
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,14 +26,15 @@ import numpy as np
 
 from ..core.charts import Axis, Boxes, Chart, Groups, Layer, Line, Points, Role, named_rows
 from ..core.partwise import collected, per_row, rows_of
+from ..core.results import once_each
 from ..core.wording import counted, number, shortened
 from ..methods.limits import counted_limit, t2_new
 from ..methods.reconstruction import reconstruct
 from .monitor_events import Run, contributions, leading
-from .monitor_model import History
+from .monitor_model import History, Learnt
 from .pca_charts import row_axis, score_plot
 
-# %% ../../nbs/analyses/monitor_charts.ipynb #c56ffcf0
+# %% ../../nbs/analyses/monitor_charts.ipynb #763b0240
 TITLES = {
     "t2": "T²: a usual pattern, taken far",
     "q": "Q: a pattern that the components do not hold",
@@ -44,24 +45,23 @@ TITLES = {
 }
 
 
-def log_axis(label: str, values: np.ndarray, limit: float) -> Axis:
-    "An axis for the logarithms of `values`, with room for their `limit`."
-    logs = np.log10(np.maximum(np.r_[values, np.nan_to_num(limit, nan=1)], 1e-12))
-    low, high = (
-        min(np.quantile(logs, 0.02), logs[-1] - 0.3),
-        np.clip(logs.max(), logs[-1] + 0.1, logs[-1] + 2),
-    )
-    low, high = max(low, logs[-1] - 4) - 0.04 * (high - low), high + 0.06 * (high - low)
+def log_axis(logs: np.ndarray, limit: float) -> Axis:
+    "An axis for some values that are given as `logs`, with room for the logarithm of their `limit`."
+    limit, some = np.nan_to_num(limit), logs[:: max(len(logs) // 20_000, 1)]
+    low = min(np.quantile(np.r_[some, limit], 0.02), limit - 0.3)
+    high = np.clip(logs.max(), limit + 0.1, limit + 2)
+    low, high = max(low, limit - 4) - 0.04 * (high - low), high + 0.06 * (high - low)
     decades = np.arange(np.floor(low), high, max((high - low) // 3, 1))
     ticks = np.outer(10**decades, [1, 2, 5] if high - low < 1.7 else [1]).ravel()
     return Axis(
-        label, (low, high), {np.log10(tick): number(tick) for tick in ticks if low <= np.log10(tick) <= high}
+        "", (low, high), {np.log10(tick): number(tick) for tick in ticks if low <= np.log10(tick) <= high}
     )
 
 
 def shaded(rows: np.ndarray, y: Axis, name: str) -> Boxes:
     "A band behind each stretch of `rows`. Holes too narrow to see are bridged."
-    cuts = np.flatnonzero(np.diff(rows) > 1 + (rows[-1] - rows[0]) / 300)
+    holes = np.diff(rows) if rows[-1] - rows[0] >= len(rows) else rows[:0]
+    cuts = np.flatnonzero(holes > 1 + (rows[-1] - rows[0]) / 300)
     starts, stops, (low, high) = rows[np.r_[0, cuts + 1]], rows[np.r_[cuts, -1]], y.limits or (0, 1)
     ones = np.ones(len(starts))
     return Boxes(
@@ -69,48 +69,46 @@ def shaded(rows: np.ndarray, y: Axis, name: str) -> Boxes:
     )
 
 
-# %% ../../nbs/analyses/monitor_charts.ipynb #2c83d79b
-def over_time(
-    title: str, values: np.ndarray, limit: float, high: np.ndarray, history: History, rows: np.ndarray
-) -> Chart:
-    "The `values` of the `rows`, with their limit. Those that are `high` are alarms."
-    y = log_axis("", values[rows], limit)
+# %% ../../nbs/analyses/monitor_charts.ipynb #6883103d
+@once_each
+def _places(learnt: Learnt) -> tuple[slice | np.ndarray, np.ndarray, np.ndarray]:
+    "Which rows were scored, where they are drawn, and their positions in the table."
+    scored = slice(None) if learnt.as_new.scored.all() else np.flatnonzero(learnt.as_new.scored)
+    return scored, np.arange(1.0, len(learnt.as_new.scored) + 1)[scored], learnt.history.sample.rows[scored]
+
+
+def over_time(title: str, values: np.ndarray, limit: float, high: np.ndarray, learnt: Learnt) -> Chart:
+    "The `values` of the scored rows, with their limit. Those that are `high` are alarms."
+    scored, at, rows = _places(learnt)
+    logs, level = np.maximum(values[scored], 1e-12), np.log10(limit)
+    y = log_axis(np.log10(logs, out=logs), level)
     floor, top = y.limits or (0, 1)
-    logs = np.log10(np.maximum(values, 1e-300)).clip(floor + 0.02 * (top - floor), top - 0.04 * (top - floor))
-    calm, alarms = rows[~high[rows]], rows[high[rows]]
+    logs.clip(floor + 0.02 * (top - floor), top - 0.04 * (top - floor), out=logs)
+    calm, alarms = ~high[scored], np.flatnonzero(high[scored])
     layers: list[Layer] = [
-        shaded(history.rows, y, "baseline"),
-        Points(calm + 1.0, logs[calm], rows=history.sample.rows[calm]),
-        Points(
-            alarms + 1.0,
-            logs[alarms],
-            rows=history.sample.rows[alarms],
-            role="alarm",
-            name=counted(len(alarms), "alarm"),
-        ),
-        Line(rows[[0, -1]] + 1.0, np.full(2, np.log10(limit)), role="limit", name="limit"),
+        shaded(learnt.history.rows, y, "baseline"),
+        Points(at[calm], logs[calm], rows=rows[calm]),
+        Points(at[alarms], logs[alarms], rows=rows[alarms], role="alarm", name=counted(len(alarms), "alarm")),
+        Line(at[[0, -1]], np.full(2, level), role="limit", name="limit"),
     ]
-    return Chart(title, row_axis(history.sample), y, layers)
+    return Chart(title, row_axis(learnt.history.sample), y, layers)
 
 
-def severity_chart(run: Run, history: History, chosen: int | None = None) -> Chart:
+def severity_chart(run: Run, learnt: Learnt, chosen: int | None = None) -> Chart:
     "All statistics as one, with a line at the `chosen` row."
-    title, rows = (
-        "Severity: the highest statistic, as a multiple of its limit",
-        np.flatnonzero(run.measured.scored),
-    )
-    chart = over_time(title, run.alarms.severity, 1, run.alarms.alarm, history, rows)
+    title = "Severity: the highest statistic, as a multiple of its limit"
+    chart = over_time(title, run.alarms.severity, 1, run.alarms.alarm, learnt)
     if chosen is None:
         return chart
     line = Line(np.full(2, chosen + 1.0), np.array(chart.y.limits), role="fit", name="row explained")
     return replace(chart, layers=[chart.layers[0], line, *chart.layers[1:]])
 
 
-def statistic_chart(run: Run, history: History, position: int) -> Chart:
+def statistic_chart(run: Run, learnt: Learnt, position: int) -> Chart:
     "One statistic against its own limit."
     values, limit = run.measured.statistics[:, position], run.model.values[position]
     title = TITLES[run.model.meter.gauge.names[position]]
-    chart = over_time(title, values, limit, values > limit, history, np.flatnonzero(run.measured.scored))
+    chart = over_time(title, values, limit, values > limit, learnt)
     fewer_dates = chart.x.ticks and dict(list(chart.x.ticks.items())[::2])
     return replace(chart, x=replace(chart.x, ticks=fewer_dates))
 

@@ -14,7 +14,7 @@ __all__ = [
     "event_table",
 ]
 
-# %% ../../nbs/analyses/monitor_events.ipynb #746e84d0
+# %% ../../nbs/analyses/monitor_events.ipynb #8de4d0ca
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,15 +25,16 @@ from scipy import special
 
 from ..core.partwise import rows_of
 from ..core.progress import steps
+from ..core.results import once_each
 from ..core.wording import listed, number
 from ..methods.gauge_calibration import signal_times
 from ..methods.reconstruction import culprits, distances, reconstruct
 from ..methods.watching import Alarms, Measured, explaining, shares_of
-from .monitor_model import MonitorModel
+from .monitor_model import Learnt, MonitorModel
 from .readings import Readings
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #ed19e068
+# %% ../../nbs/analyses/monitor_events.ipynb #e8f1be6a
 @dataclass(frozen=True, eq=False)
 class Run:
     "Some rows as a model saw them."
@@ -47,10 +48,21 @@ class Run:
         return self.model.judge(self.measured, self.model.meter.start())[0]
 
     @cached_property
-    def events(self) -> list[np.ndarray]:
-        "The rows of each event, as positions in time order."
-        rows = np.flatnonzero(self.alarms.event)
-        return np.split(rows, np.flatnonzero(np.diff(self.alarms.event[rows])) + 1) if len(rows) else []
+    def _alarming(self) -> np.ndarray:
+        return np.flatnonzero(self.alarms.alarm)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        "How many rows each event has."
+        return np.bincount(self.alarms.event[self._alarming])[1:]
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return np.r_[0, self.lengths.cumsum()]
+
+    def event(self, number: int) -> np.ndarray:
+        "The rows of an event, as positions in time order. Events count from 1."
+        return self._alarming[self._ends[number - 1] : self._ends[number]]
 
     @property
     def names(self) -> list[Hashable]:
@@ -136,7 +148,7 @@ def _sensor_faults(
     return Diagnosis(f"{kind} sensor", list(faults), f"{words}. The rest agree with each other")
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #32e3d6d7
+# %% ../../nbs/analyses/monitor_events.ipynb #540b4de1
 def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
     "The verdict on the event in `rows`."
     whitening, width = run.model.meter.gauge.whitening, run.readings.x.shape[1]
@@ -166,17 +178,19 @@ def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
     return Diagnosis("process shift", top, f"no few sensors explain it; {names} stood out most")
 
 
-def rows_per_fact(model: MonitorModel, baseline: np.ndarray) -> float:
-    "The usual correlation time of a whitened signal in the whole rows of a `baseline`."
-    return float(signal_times(model.meter.gauge.whitening(rows_of(baseline, slice(-5000, None)))).mean())
+@once_each
+def rows_per_fact(learnt: Learnt) -> float:
+    "The usual correlation time of a whitened signal in the baseline."
+    latest = rows_of(learnt.history.baseline.filled, slice(-5000, None))
+    return float(signal_times(learnt.meter.gauge.whitening(latest)).mean())
 
 
-# %% ../../nbs/analyses/monitor_events.ipynb #6c017f81
-def event_table(run: Run, numbers: Sequence[int], rows_per_fact: float) -> pd.DataFrame:
-    "A row for each of the events with these `numbers`, which count from 1."
-    entries = []
+# %% ../../nbs/analyses/monitor_events.ipynb #a97159c4
+def event_table(run: Run, rows_per_fact: float, numbers: Sequence[int] | None = None) -> pd.DataFrame:
+    "A row for each event, or for those with these `numbers`."
+    entries, numbers = [], range(1, len(run.lengths) + 1) if numbers is None else numbers
     for event in steps(numbers, "Diagnosing the events"):
-        rows = run.events[event - 1]
+        rows = run.event(event)
         found, peak = diagnose(run, rows, rows_per_fact), run.alarms.severity[rows].max()
         signals = [run.names[j] for j in found.signals]
         entries.append(

@@ -14,7 +14,7 @@ __all__ = [
     "freeze",
 ]
 
-# %% ../../nbs/analyses/monitor_model.ipynb #6199abed
+# %% ../../nbs/analyses/monitor_model.ipynb #73973743
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -39,14 +39,14 @@ from ..methods.drift import correlation_time
 from ..methods.flatlines import flat_limits
 from ..methods.gauge_calibration import Baseline, Calibration, cutting, far_limit, signal_times
 from ..methods.gauges import PcaGauge, Trail
-from ..methods.limits import Limit, joint_limits, q_fitted, t2_new
+from ..methods.limits import JointLimits, Limit, q_fitted, t2_new
 from ..methods.pacing import ages_of, breaks_in, longest_step
 from ..methods.reconstruction import distances
 from ..methods.suspects import suspects, wild
 from ..methods.watching import Alarms, Measured, Memory, Meter, judge, shares_of
 from ..reading.table import Source
 from .pca import many_levels, worth_keeping
-from .readings import Intake, Readings, check_width, own_readings, readings_of
+from .readings import Readings, check_width, intake_of, own_readings, readings_of
 from .scoring import WHOLE, Scorer, Wanted
 from .tall_readings import many_numbers
 
@@ -220,7 +220,7 @@ def learn_history(
     return (_cleaned if remove == "outliers" else _without_wild)(learn(chosen), chosen, learn)
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #20be576e
+# %% ../../nbs/analyses/monitor_model.ipynb #c389ed7a
 @dataclass(frozen=True, eq=False)
 class Learnt:
     "A history with its calibrated gauge."
@@ -245,9 +245,25 @@ class Learnt:
 
     @cached_property
     def held_out(self) -> Measured:
-        statistics = self.as_new.statistics.copy()
+        statistics = self.as_new.statistics.copy(order="F")
         statistics[self.history.rows] = self.calibration.held_out
         return replace(self.as_new, statistics=statistics)
+
+    @cached_property
+    def outside(self) -> np.ndarray:
+        "The scored rows that are not part of the baseline, nor were picked out of it for being far out."
+        outside = self.as_new.scored.copy()
+        outside[self.history.rows] = outside[self.history.outliers] = False
+        return np.flatnonzero(outside)
+
+    @cached_property
+    def joint(self) -> JointLimits:
+        held_out = self.calibration.held_out
+        if self.calibration.gauge.lags:
+            return JointLimits(held_out)
+        return JointLimits(
+            held_out, len(held_out) / np.array([correlation_time(values) for values in held_out.T])
+        )
 
 
 # %% ../../nbs/analyses/monitor_model.ipynb #c1600a53
@@ -349,17 +365,11 @@ def _contributors(
     return named
 
 
-# %% ../../nbs/analyses/monitor_model.ipynb #426eeb12
+# %% ../../nbs/analyses/monitor_model.ipynb #4e568306
 def freeze(learnt: Learnt, alpha: float, textbook: bool) -> MonitorModel:
     "The model with limits at `alpha`."
-    history, gauge, order = learnt.history, learnt.calibration.gauge, learnt.history.sample.order
-    intake = Intake(
-        history.sample.design, order.column, order.dated, dict.fromkeys(history.constants, "number")
-    )
+    history, gauge = learnt.history, learnt.calibration.gauge
+    intake = replace(intake_of(history.sample), also=dict.fromkeys(history.constants, "number"))
     if textbook and isinstance(gauge, PcaGauge):
         return MonitorModel(intake, learnt.meter, textbook_limits(gauge, len(history.rows), alpha))
-    held_out = learnt.calibration.held_out
-    facts = (
-        None if gauge.lags else len(held_out) / np.array([correlation_time(values) for values in held_out.T])
-    )
-    return MonitorModel(intake, learnt.meter, joint_limits(held_out, alpha, facts))
+    return MonitorModel(intake, learnt.meter, learnt.joint.at(alpha))

@@ -29,7 +29,7 @@ from .few_rows import FEW, FewRows, clean_frame
 from .tall_readings import tall_signals, tall_values
 
 
-# %% ../../nbs/analyses/readings.ipynb #41eed2a0
+# %% ../../nbs/analyses/readings.ipynb #3a487142
 @dataclass(frozen=True, eq=False)
 class Readings:
     "A table's design matrix `x` in time order, with NaN for gaps."
@@ -40,7 +40,7 @@ class Readings:
     x: np.ndarray
     taken: Mapping[Hashable, np.ndarray] = field(default_factory=dict)  # columns that are already at hand
 
-    @property
+    @cached_property
     def times(self) -> np.ndarray:
         "Each row's time in seconds, or NaN if the rows are not dated."
         return self.order.times[self.order.positions] if self.order.dated else np.full(len(self.x), np.nan)

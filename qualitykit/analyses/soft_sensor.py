@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ["SensorFields", "SoftSensorResult", "soft_sensor"]
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #39c46221
+# %% ../../nbs/analyses/soft_sensor.ipynb #e2a49c05
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qualitykit.analyses.soft_sensor_fit import (
+    Fitted,
     Record,
     fit_layouts,
     learn_record,
@@ -24,6 +26,7 @@ from qualitykit.analyses.soft_sensor_fit import (
     without_suspects,
 )
 
+from ..core.calls import stage
 from ..core.charts import Chart
 from ..core.errors import InputError, check_count, check_share
 from ..core.partwise import collected
@@ -31,8 +34,7 @@ from ..core.results import OnDemand, Result, Table
 from ..core.wording import listed, percent, with_unit
 from ..data.lazy_rows import cut_like
 from ..data.ledger import units
-from ..data.sample import Sample, stand_ins
-from ..methods.lag_models import GroupFit
+from ..data.sample import stand_ins
 from . import soft_sensor_charts as draw
 from . import soft_sensor_tables as tabulate
 from .entry import also_on_partitions, analysis
@@ -40,11 +42,11 @@ from .profile_views import Profiled
 from .profiler import Band, Profiler
 from .scoring import Scoring
 from .soft_sensor_findings import sensor_findings
-from .soft_sensor_model import Chosen, SensorModel, lab_of, noted, sounder
-from .soft_sensor_trial import Trial
+from .soft_sensor_model import Chosen, SensorModel, lab_of, sounder
+from .soft_sensor_trial import Rehearsal, Trial
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #89244610
+# %% ../../nbs/analyses/soft_sensor.ipynb #d4263822
 @dataclass(eq=False, repr=False)
 class SensorFields:
     "The fields of a soft sensor. `shown` is the position of the target that charts and `summary` are about."
@@ -68,7 +70,7 @@ class SensorFields:
 
     @cached_property
     def lag_intervals(self) -> pd.DataFrame:
-        return tabulate.lag_table(self.trial.chosen.fitted.search)
+        return tabulate.lag_table(self.trial.chosen.fitted.search).copy()
 
     @property
     def lags(self) -> pd.Series:
@@ -99,12 +101,12 @@ class SensorFields:
     @cached_property
     def scores(self) -> pd.DataFrame:
         "The training results of the shown target, on its components."
-        fit, k = _group_of(self)
+        fit, k = self.trial.chosen.fit_of(self.shown)
         index = self.record.sample.index[self.record.sample.rows[fit.group.rows]]
         return pd.DataFrame(tabulate.scores_in(fit, k), index).rename(columns=lambda i: f"LV{i + 1}")
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #9b63a3e6
+# %% ../../nbs/analyses/soft_sensor.ipynb #db28ef34
 class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
     "A PLS model of lagged inputs, and how it fared."
 
@@ -120,7 +122,7 @@ class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
 
     @cached_property
     def summary(self) -> pd.Series:
-        shape = {"rows": len(_group_of(self)[0].group.rows), "inputs": len(self.lags)}
+        shape = {"rows": len(self.trial.chosen.fit_of(self.shown)[0].group.rows), "inputs": len(self.lags)}
         return pd.concat([pd.Series(shape, dtype=float), self.accuracy.iloc[self.shown]])
 
     @cached_property
@@ -129,24 +131,15 @@ class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return cut_like(self.record.readings.table, self._rows)
-
-    @cached_property
-    def _rows(self) -> pd.DataFrame:
-        return _row_table(self)
-
-    @cached_property
-    def _sample(self) -> Sample:
-        notes = noted(self.record.readings, self.trial.chosen.estimates, list(self.lags.index))
-        return replace(self.record.sample, notes=notes)
+        return cut_like(self.record.readings.table, _row_table(self))
 
     @cached_property
     def findings(self) -> list[str]:
-        return [*sensor_findings(self.trial, self.shown, self._rows), *self._sample.findings]
+        return [*sensor_findings(self.trial, self.shown), *self.trial.chosen.sample.findings]
 
     @property
     def set_aside(self) -> pd.DataFrame:
-        return self._sample.set_aside
+        return self.trial.chosen.sample.set_aside
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
@@ -161,16 +154,11 @@ class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
         return _profiler(self)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #14b24166
-def _group_of(result: SensorFields) -> tuple[GroupFit, int]:
-    chosen = result.trial.chosen
-    pairs = zip(chosen.fitted.model.fits, chosen.counts, strict=True)
-    return next((fit, k) for fit, k in pairs if result.shown in fit.group.targets)
-
-
+# %% ../../nbs/analyses/soft_sensor.ipynb #6e8132b1
 def _row_table(result: SoftSensorResult) -> pd.DataFrame:
     record, model, chosen = result.record, result.model, result.trial.chosen
-    rows = model.frame(record.readings, chosen.estimates, *result.trial.predictions(model))
+    columns = model.columns(result.trial.rehearsal.predicted)
+    rows = record.readings.frame(columns, chosen.sample.notes, trusted=chosen.estimates.trusted)
     place = np.argsort(record.sample.rows)
     taught = ~np.isnan(chosen.errors).all(axis=1)
     part = np.where(place >= record.n_train, "later", np.where(taught[place], "training", "predicted only"))
@@ -201,21 +189,22 @@ def _profiler(result: SoftSensorResult) -> Profiler:
     )
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #4c73c2af
+# %% ../../nbs/analyses/soft_sensor.ipynb #37564b29
 def _charts(result: SoftSensorResult) -> Mapping[str, Chart]:
-    record, trial, shown, (fit, k) = result.record, result.trial, result.shown, _group_of(result)
-    name, search, names = record.targets[shown], trial.chosen.fitted.search, list(result.lags.index)
-    label, trusted = (
-        with_unit(name, units(record.readings.table).get(name, "")),
-        trial.chosen.estimates.trusted & record.usable,
+    record, trial, shown, (fit, k) = (
+        result.record,
+        result.trial,
+        result.shown,
+        result.trial.chosen.fit_of(result.shown),
     )
-    values, widths = (part[:, shown] for part in trial.predictions(result.model))
+    name, search, names = record.targets[shown], trial.chosen.fitted.search, list(result.lags.index)
+    label, rehearsal = with_unit(name, units(record.readings.table).get(name, "")), trial.rehearsal
     effects = tabulate.by_input(trial.chosen, trial.chosen.equation[0])[:, shown]
-    later = record.n_train if record.n_train < len(values) else 0
+    later = record.n_train if record.n_train < len(record.y) else 0
     return OnDemand(
-        history=lambda: draw.over_time(record, shown, label, values, widths, trusted, trial.coverage, 0),
-        later=lambda: draw.over_time(record, shown, label, values, widths, trusted, trial.coverage, later),
-        parity=lambda: draw.parity(record, shown, values, trusted),
+        history=lambda: draw.over_time(trial, shown, label, 0),
+        later=lambda: draw.over_time(trial, shown, label, later),
+        parity=lambda: draw.parity(rehearsal, shown),
         validation=lambda: draw.validation_curve(
             result.validation.iloc[:, shown].dropna().to_numpy(), k, record.y_scale[1][shown]
         ),
@@ -253,7 +242,13 @@ def _tables(result: SoftSensorResult) -> Mapping[str, Table]:
     )
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #bfdd98a1
+# %% ../../nbs/analyses/soft_sensor.ipynb #cc374b59
+@stage
+def _sounder(logged: Fitted, cleaned: Record, max_lag: int, lags: Any, window: Any, most: int) -> Fitted:
+    "The stages are unwrapped, so that this second fit does not displace the first."
+    return sounder(logged, unwrap(fit_layouts)(unwrap(search_lags)(cleaned, max_lag, lags), window, most))
+
+
 def _check_options(components: Any, max_lag: Any, window: Any, coverage: Any, bias_update: Any) -> None:
     if components != "auto":
         check_count("components, unless it is 'auto',", components, 1, 1000)
@@ -265,7 +260,7 @@ def _check_options(components: Any, max_lag: Any, window: Any, coverage: Any, bi
         check_share("bias_update", bias_update)
 
 
-# %% ../../nbs/analyses/soft_sensor.ipynb #82da1a16
+# %% ../../nbs/analyses/soft_sensor.ipynb #9f8b9d1c
 @analysis
 @also_on_partitions
 def soft_sensor(
@@ -302,12 +297,14 @@ def soft_sensor(
     record = learn_record(table, targets, inputs, test, reported, shared)
     if show is not None and show not in record.targets:
         raise InputError(f"show must be one of the targets, {listed(record.targets)}, not {show!r}.")
-    lab = lab_of(lab_delay, reported, record.readings)
+    lab = stage(lab_of)(lab_delay, reported, record.readings)
     most = 15 if components == "auto" else max(15, int(components))
     fitted = fit_layouts(search_lags(record, max_lag, lags), window, most)
     with suppress(InputError):  # too little may be left to learn from
         if cleaned := without_suspects(record, shared):
-            fitted = sounder(fitted, fit_layouts(search_lags(cleaned, max_lag, lags), window, most))
-    chosen = Chosen(fitted, components)
+            fitted = _sounder(fitted, cleaned, max_lag, lags, window, most)
+    rehearsal = stage(Rehearsal)(
+        stage(Chosen)(fitted, components), 0.3 if bias_update is True else bias_update, lab
+    )
     shown = 0 if show is None else record.targets.index(show)
-    return SoftSensorResult(Trial(chosen, coverage, 0.3 if bias_update is True else bias_update, lab), shown)
+    return SoftSensorResult(Trial(rehearsal, coverage), shown)

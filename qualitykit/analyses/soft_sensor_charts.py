@@ -5,66 +5,111 @@
 # %% auto #0
 __all__ = ["over_time", "parity", "validation_curve", "target_scores", "largest_bars", "lag_chart"]
 
-# %% ../../nbs/analyses/soft_sensor_charts.ipynb #9d4cb95d
+# %% ../../nbs/analyses/soft_sensor_charts.ipynb #a0a57090
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..core.charts import Axis, Boxes, Chart, Groups, Layer, Line, Points, named_rows, strokes
+from ..core.results import once_each
 from ..core.wording import percent, shortened
 from .pca_charts import row_axis
-from .soft_sensor_fit import Record
+from .soft_sensor_model import Predicted
+from .soft_sensor_trial import Rehearsal, Trial
 
 
-# %% ../../nbs/analyses/soft_sensor_charts.ipynb #0d5ad238
+# %% ../../nbs/analyses/soft_sensor_charts.ipynb #6d00be08
 def _span(*values: np.ndarray) -> tuple[float, float]:
-    low, high = np.nanmin(np.hstack(values)), np.nanmax(np.hstack(values))
+    low = min(np.fmin.reduce(part, initial=np.inf) for part in values)
+    high = max(np.fmax.reduce(part, initial=-np.inf) for part in values)
     return float(low - 0.05 * (high - low)), float(high + 0.05 * (high - low))
 
 
-def over_time(
-    record: Record,
-    target: int,
-    label: str,
-    values: np.ndarray,
-    widths: np.ndarray,
-    trusted: np.ndarray,
-    coverage: float,
-    start: int,
-) -> Chart:
+def _trusted(rehearsal: Rehearsal) -> np.ndarray:
+    return rehearsal.chosen.estimates.trusted & rehearsal.record.usable
+
+
+# %% ../../nbs/analyses/soft_sensor_charts.ipynb #bc75db20
+def _showing(found: Predicted, trusted: np.ndarray, stretches: int = 1000) -> np.ndarray:
+    "The positions of the predictions that can show on a line."
+    at = np.arange(len(trusted))
+    if len(at) <= 20 * stretches:
+        return at
+    alike = [at * stretches // len(at), trusted, np.isnan(found.values), found.corrected, found.stretch]
+    groups = pd.Series(np.nan_to_num(found.values)).groupby(alike, sort=False)
+    return np.unique(np.r_[0, groups.idxmin(), groups.idxmax(), len(at) - 1])
+
+
+@dataclass(frozen=True, eq=False)
+class _Course:
+    "The predictions that can show, where they are, and which are `trusted`; and what else a chart over time has."
+
+    found: Predicted
+    at: np.ndarray
+    trusted: np.ndarray
+    measured: Points
+    doubts: Points
+    extremes: np.ndarray
+
+
+@once_each
+def _course(rehearsal: Rehearsal, target: int, start: int) -> _Course:
+    record, found, trusted = (
+        rehearsal.record,
+        rehearsal.predicted[start:, target],
+        _trusted(rehearsal)[start:],
+    )
+    at, rows, y = (
+        np.arange(start + 1.0, len(record.y) + 1),
+        record.sample.rows[start:],
+        record.y[start:, target],
+    )
+    shown, measured, doubted = _showing(found, trusted), ~np.isnan(y), ~trusted & ~np.isnan(found.values)
+    starts = doubted & ~np.r_[False, doubted[:-1]]
+    return _Course(
+        found[shown],
+        at[shown],
+        trusted[shown],
+        Points(at[measured], y[measured], rows=rows[measured], name="measured"),
+        Points(at[starts], found.values[starts], rows=rows[starts], role="alarm"),
+        np.array([np.nanmin(record.y[:, target]), np.nanmax(record.y[:, target])]),
+    )
+
+
+# %% ../../nbs/analyses/soft_sensor_charts.ipynb #bd9981b6
+def over_time(trial: Trial, target: int, label: str, start: int) -> Chart:
     "The measurements and predictions of one target, from row `start`."
-    at, y, shown = np.arange(1.0, len(values) + 1), record.y[:, target], np.arange(len(values)) >= start
-    sure = shown & trusted
-    low, high = _span(y[shown], y[: record.n_train], (values - widths)[sure], (values + widths)[sure])
-    measured, doubted = shown & ~np.isnan(y), shown & ~trusted & ~np.isnan(values)
+    record, course = trial.rehearsal.record, _course(trial.rehearsal, target, start)
+    at, values, widths = (
+        course.at,
+        course.found.values,
+        course.found.widths(trial.model.half_widths[:, target]),
+    )
+    low, high = _span(course.extremes, (values - widths)[course.trusted], (values + widths)[course.trusted])
     layers: list[Layer] = [
         Line(
-            at[shown],
-            (values - widths).clip(low, high)[shown],
-            role="context",
-            name=f"{percent(coverage)} interval",
+            at, (values - widths).clip(low, high), role="context", name=f"{percent(trial.coverage)} interval"
         ),
-        Line(at[shown], (values + widths).clip(low, high)[shown], role="context"),
-        Line(at[shown], values.clip(low, high)[shown], role="fit", name="predicted"),
-        Points(at[measured], y[measured], rows=record.sample.rows[measured], name="measured"),
+        Line(at, (values + widths).clip(low, high), role="context"),
+        Line(at, values.clip(low, high), role="fit", name="predicted"),
+        course.measured,
     ]
-    if doubted.any():
-        starts, marked = (
-            doubted & ~np.r_[False, doubted[:-1]],
-            np.where(doubted, values.clip(low, high), np.nan),
-        )
+    if len(course.doubts.x):
         layers += [
-            Line(at[shown], marked[shown], role="alarm", name="not trusted"),
-            Points(at[starts], marked[starts], rows=record.sample.rows[starts], role="alarm"),
+            Line(
+                at, np.where(course.trusted, np.nan, values.clip(low, high)), role="alarm", name="not trusted"
+            ),
+            replace(course.doubts, y=course.doubts.y.clip(low, high)),
         ]
-    if start < record.n_train < len(y):
+    if start < record.n_train < len(record.y):
         layers.append(
             Line(
                 np.full(2, record.n_train + 0.5), np.array([low, high]), role="limit", name="end of training"
             )
         )
-    x = Axis("Row", (start, len(y) + 1)) if start else row_axis(record.sample)
+    x = Axis("Row", (start, len(record.y) + 1)) if start else row_axis(record.sample)
     return Chart(
         f"{shortened(label, 50)}: {'later rows' if start else 'all rows'}",
         x,
@@ -73,9 +118,11 @@ def over_time(
     )
 
 
-# %% ../../nbs/analyses/soft_sensor_charts.ipynb #de16dda9
-def parity(record: Record, target: int, values: np.ndarray, trusted: np.ndarray) -> Chart:
+# %% ../../nbs/analyses/soft_sensor_charts.ipynb #5bc92a8f
+@once_each
+def parity(rehearsal: Rehearsal, target: int) -> Chart:
     "Each measurement against its prediction, if that is trusted."
+    record, values, trusted = rehearsal.record, rehearsal.predicted.values[:, target], _trusted(rehearsal)
     y = record.y[:, target]
     rows, span = np.flatnonzero(~np.isnan(y + values) & trusted), _span(y, values[trusted])
     groups = Groups((rows >= record.n_train) * 1, ["training", "later"][: 1 + (record.n_train < len(y))])

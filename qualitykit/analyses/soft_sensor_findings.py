@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ["verdict", "sensor_findings"]
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #ea427e52
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #d99f7dac
 from collections.abc import Hashable
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from ..core.results import once_each
 from ..core.wording import counted, listed, number, percent
 from .soft_sensor_fit import Record, Search
 from .soft_sensor_model import Chosen
@@ -46,7 +47,8 @@ def verdict(name: Hashable, figures: pd.Series, later: bool) -> str:
     return f"{opening} That beats {' and '.join(rivals.values())}."
 
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #bfd0ee77
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #cdbc9c93
+@once_each
 def _model_finding(chosen: Chosen) -> str:
     record, model = chosen.fitted.search.record, chosen.fitted.model
     names, count = input_index(record.sample.design), max(chosen.counts)
@@ -81,6 +83,7 @@ def _record_findings(record: Record) -> list[str]:
     return findings
 
 
+@once_each
 def _lag_findings(search: Search) -> list[str]:
     lags = lag_table(search).assign(last=search.last).iloc[np.argsort(-search.found.evidence, kind="stable")]
     sure, vague = (lags[lags["verdict"] == verdict] for verdict in ("identified", "not identified"))
@@ -102,7 +105,7 @@ def _lag_findings(search: Search) -> list[str]:
     return findings
 
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #4a01d857
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #654fefee
 def _interval_finding(trial: Trial, position: int, later: bool) -> str:
     name, figures = trial.accuracy.index[position], trial.accuracy.iloc[position]
     words = f"The {percent(trial.coverage)} interval of '{name}' is ±{number(figures['half_width'])}"
@@ -115,16 +118,26 @@ def _interval_finding(trial: Trial, position: int, later: bool) -> str:
     )
 
 
-def _trust_findings(trial: Trial, rows: pd.DataFrame) -> list[str]:
-    findings, doubted = [], rows["note"][rows["used"] & ~rows["trusted"]].value_counts()
+@once_each
+def _doubted(chosen: Chosen) -> pd.Series:
+    "How many predictions are not trusted, for each reason."
+    sample = chosen.sample
+    rows = sample.notes.frame(sample.index, sample.rows, {}).iloc[
+        np.sort(sample.rows[~chosen.estimates.trusted])
+    ]
+    return rows["note"][rows["used"]].value_counts()
+
+
+def _trust_findings(trial: Trial) -> list[str]:
+    findings, doubted = [], _doubted(trial.chosen)
     if len(doubted):
         commonest = str(doubted.index[0]).removeprefix("not trusted: ")
         findings.append(
             f"Not trusted: {counted(doubted.sum(), 'prediction')}, most often because {commonest}."
         )
-    if trial.weight:
+    if weight := trial.rehearsal.weight:
         findings.append(
-            f"Each lab result corrects the bias by {percent(trial.weight)} of its error, from the time that it is known."
+            f"Each lab result corrects the bias by {percent(weight)} of its error, from the time that it is known."
         )
     elif (trial.accuracy["rmse_last"] < trial.accuracy["rmse"]).any():
         findings.append(
@@ -133,8 +146,8 @@ def _trust_findings(trial: Trial, rows: pd.DataFrame) -> list[str]:
     return findings
 
 
-# %% ../../nbs/analyses/soft_sensor_findings.ipynb #f90b1255
-def sensor_findings(trial: Trial, shown: int, rows: pd.DataFrame) -> list[str]:
+# %% ../../nbs/analyses/soft_sensor_findings.ipynb #ef3db89b
+def sensor_findings(trial: Trial, shown: int) -> list[str]:
     "The findings on the model, with the target at position `shown` first."
     search, accuracy = trial.chosen.fitted.search, trial.accuracy
     later = search.record.n_train < len(search.record.y)
@@ -147,5 +160,5 @@ def sensor_findings(trial: Trial, shown: int, rows: pd.DataFrame) -> list[str]:
         *_record_findings(search.record),
         *_lag_findings(search),
         *(_interval_finding(trial, position, later) for position in order),
-        *_trust_findings(trial, rows),
+        *_trust_findings(trial),
     ]

@@ -15,10 +15,10 @@ __all__ = [
     "fit_layouts",
 ]
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #f43b139a
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #44e7a5b8
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -38,13 +38,13 @@ from ..methods.input_guard import Guard, learn_guard
 from ..methods.lab_results import fresh, is_held
 from ..methods.lag_models import Group, LagModel, best_lag_model, lag_terms, measured_together
 from ..methods.pacing import ages_of, breaks_in, longest_step
-from ..methods.reconstruction import reconstruct
+from ..methods.reconstruction import filled_in
 from ..methods.suspects import suspects
 from ..methods.transport_lags import Lags, find_lags
 from .readings import Readings, check_width, own_readings, readings_of
 
 
-# %% ../../nbs/analyses/soft_sensor_fit.ipynb #a3da4917
+# %% ../../nbs/analyses/soft_sensor_fit.ipynb #fed53c80
 @dataclass(frozen=True, eq=False)
 class Record:
     "A table's readings and its targets `y`, in time order, and their training rows less the `disbelieved` values."
@@ -73,14 +73,14 @@ class Record:
     @cached_property
     def guard(self) -> Guard:
         rows = np.flatnonzero(self.usable[: self.n_train])
-        return learn_guard(self.train_x[rows], time_blocks(self.sample.times[rows], 5))
+        x = self.train_x if len(rows) == self.n_train else self.train_x[rows]
+        return learn_guard(x, time_blocks(self.sample.times[rows], 5))
 
     @cached_property
     def x(self) -> np.ndarray:
         "The training rows' inputs, without gaps."
         if self.readings.notes.marked or self.disbelieved:
-            whitening, x = self.guard.whitening, self.train_x
-            return lazily(lambda x: np.asfortranarray(reconstruct(whitening, x).filled), x, width=x.shape[1])
+            return lazily(partial(filled_in, self.guard.whitening), self.train_x, width=self.train_x.shape[1])
         return self.train_x
 
     @cached_property

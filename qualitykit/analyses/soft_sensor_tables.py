@@ -16,14 +16,16 @@ __all__ = [
     "equations",
 ]
 
-# %% ../../nbs/analyses/soft_sensor_tables.ipynb #88f285e3
+# %% ../../nbs/analyses/soft_sensor_tables.ipynb #13065b16
 from collections.abc import Hashable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ..core.calls import literal
 from ..core.partwise import per_row
+from ..core.results import once_each
 from ..data.design import Design, Term
 from ..methods.lag_models import GroupFit
 from .soft_sensor_fit import Search
@@ -89,7 +91,8 @@ def term_table(chosen: Chosen) -> pd.DataFrame:
     return pd.DataFrame(columns | slopes, pd.Index(names, name="term", tupleize_cols=False))
 
 
-# %% ../../nbs/analyses/soft_sensor_tables.ipynb #cbcdd780
+# %% ../../nbs/analyses/soft_sensor_tables.ipynb #d3ac7df4
+@once_each
 def lag_table(search: Search) -> pd.DataFrame:
     "Each input's lag with its 95% interval, in rows and, if the rows have times, as a duration."
     found, steps = search.found, np.diff(search.record.readings.times)
@@ -118,9 +121,7 @@ def scores_in(fit: GroupFit, k: int) -> np.ndarray:
     "The training rows of a group of targets on its first `k` components."
     pls, width = fit.validation.pls, len(fit.validation.pls.x_scale)
     mean, weights = fit.levels.whole.mean[:width], (pls.rotations[:k] / pls.x_scale).T
-    return np.vstack(
-        [per_row(lambda rows: (rows[:, :width] - mean) @ weights, block) for block in fit.lesson.blocks()]
-    )
+    return np.vstack(fit.lesson.each_block(partial(per_row, lambda rows: (rows[:, :width] - mean) @ weights)))
 
 
 # %% ../../nbs/analyses/soft_sensor_tables.ipynb #43411ff9

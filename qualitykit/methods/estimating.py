@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ["Recent", "Estimates", "filtered", "Sensor"]
 
-# %% ../../nbs/methods/estimating.ipynb #6b78d692
+# %% ../../nbs/methods/estimating.ipynb #f81c0c58
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .input_guard import FLAT, GAP, ODD, Guard
+from ..core.blocks import row_blocks
+from .input_guard import FLAT, ODD, Guard
 from .pacing import Pace, no_pace, paced
 
 
@@ -39,10 +40,16 @@ class Estimates:
     withheld: np.ndarray
 
 
-# %% ../../nbs/methods/estimating.ipynb #3acae380
-def _looking_back(ages: np.ndarray, lag: int, kept: int) -> np.ndarray:
+# %% ../../nbs/methods/estimating.ipynb #3dc194c3
+def _looking_back(ages: np.ndarray, lag: int, kept: int) -> slice | np.ndarray:
     "Where each row's reading from `lag` rows ago is, in a history that begins with `kept` remembered rows."
+    if ages.min(initial=lag) >= lag:
+        return slice(kept - lag, kept - lag + len(ages))
     return kept + np.arange(len(ages)) - np.minimum(ages, lag)
+
+
+def _continued(kept: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return np.hstack([np.ascontiguousarray(kept.T), new.T]).T if len(kept) else new  # columns stay whole
 
 
 def filtered(history: np.ndarray, kernel: np.ndarray, ages: np.ndarray) -> np.ndarray:
@@ -53,7 +60,7 @@ def filtered(history: np.ndarray, kernel: np.ndarray, ages: np.ndarray) -> np.nd
     return total
 
 
-# %% ../../nbs/methods/estimating.ipynb #e5d483ac
+# %% ../../nbs/methods/estimating.ipynb #041a2d32
 @dataclass(frozen=True, eq=False)
 class Sensor:
     "A `kernel` of lags by inputs by targets, with each target's intercept, usual `error` and usual `swing`."
@@ -76,28 +83,44 @@ class Sensor:
 
     def _worst(self, states: np.ndarray, ages: np.ndarray) -> np.ndarray:
         "For each row and input, the worst state among the readings that the row uses."
-        worst = np.zeros((len(ages), states.shape[1]), np.int8)
-        used = np.abs(self.kernel).sum(axis=2) * states.any(axis=0) > 0
-        for lag in np.flatnonzero(used.any(axis=1)).tolist():
-            reached = states[:, used[lag]][_looking_back(ages, lag, len(self.kernel) - 1)]
-            worst[:, used[lag]] = np.maximum(worst[:, used[lag]], reached)
+        worst, used = (
+            np.zeros((len(ages), states.shape[1]), np.int8, "F"),
+            np.abs(self.kernel).sum(axis=2) > 0,
+        )
+        for lag in np.flatnonzero((used & states.any(axis=0)).any(axis=1)).tolist():
+            np.maximum(worst, states[_looking_back(ages, lag, len(self.kernel) - 1)] * used[lag], out=worst)
         return worst
 
     def estimate(self, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
+        "The estimates of the next rows, made a few megabytes at a time, and the memory after them."
+        pieces = []
+        for rows in row_blocks(len(x), x.shape[1] // 2):
+            piece, recent = self._estimate(x[rows], times[rows], recent)
+            pieces.append(vars(piece).values())
+        return Estimates(*map(np.concatenate, zip(*pieces, strict=True))) if len(
+            pieces
+        ) > 1 else piece, recent
+
+    def _estimate(self, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
         ages, repeats, pace = paced(x, times, self.longest_step, recent.pace)
         found, checked = self.guard.check(x, repeats)
-        pairs = (recent.filled, found.filled), (recent.doubt, found.doubt), (recent.states, checked)
-        filled, doubts, states = (np.vstack(pair) if len(pair[0]) else pair[1] for pair in pairs)
+        filled, doubts, states = map(
+            _continued, (recent.filled, recent.doubt, recent.states), (found.filled, found.doubt, checked)
+        )
         worst = self._worst(states, ages)
         state, young = worst.max(axis=1), ages < len(self.kernel) - 1
         # The errors of filled readings may persist from lag to lag, so they add up as if they did.
-        doubt = filtered(doubts, np.abs(self.kernel) * self._leverage * (state >= GAP).any(), ages)
-        dead = (worst == FLAT) @ self._leverage > np.minimum(self.swing / 4, self.error / 2)
+        gappy = found.filled is not x or recent.doubt.any()
+        doubt = filtered(doubts, np.abs(self.kernel) * self._leverage * gappy, ages)
+        blamed, dead = np.zeros(len(x), np.intp), np.zeros(doubt.shape, bool)
+        if len(some := state.nonzero()[0]):
+            blamed[some] = worst[some].argmax(axis=1)
+            dead[some] = (worst[some] == FLAT) @ self._leverage > np.minimum(self.swing / 4, self.error / 2)
         withheld = (dead | (doubt > np.maximum(self.swing**2 / 2, self.error**2 / 4))).any(axis=1)
         trusted = (state < ODD) & ~young & ~withheld & (doubt <= self.error**2).all(axis=1)
         values = self.intercept + filtered(filled, self.kernel, ages)
         kept = slice(len(x), None)
         return (
-            Estimates(values, doubt, state, worst.argmax(axis=1), young, trusted, withheld),
+            Estimates(values, doubt, state, blamed, young, trusted, withheld),
             Recent(filled[kept].copy(), doubts[kept].copy(), states[kept].copy(), pace),
         )

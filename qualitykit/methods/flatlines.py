@@ -11,23 +11,32 @@ import numpy as np
 from ..core.partwise import by_columns
 
 
-# %% ../../nbs/methods/flatlines.ipynb #f93d2cca
+# %% ../../nbs/methods/flatlines.ipynb #17af3918
 def repeats(x: np.ndarray, last_row: np.ndarray, last_counts: np.ndarray) -> np.ndarray:
     "How many times in a row each reading has repeated the one before."
-    same = np.vstack([x[:1] == last_row, x[1:] == x[:-1]])
-    counts, at = np.zeros(x.shape, dtype=np.int32), np.arange(len(x))[:, None]
-    if len(some := np.flatnonzero(same.any(axis=0))):
-        counts[:, some] = at - np.maximum.accumulate(np.where(same[:, some], -1 - last_counts[some], at))
+    same, counts = np.empty(x.shape, bool, "F"), np.zeros(x.shape, np.int32, "F")
+    np.equal(x[:1], last_row, out=same[:1])
+    np.equal(x[1:], x[:-1], out=same[1:])
+    if len(at := np.flatnonzero(same.T)):  # column after column
+        columns, rows = np.divmod(at, len(x))
+        starts = np.flatnonzero((np.diff(at, prepend=-2) > 1) | (rows == 0))
+        before = at[starts] - 1 - last_counts[columns[starts]] * (rows[starts] == 0)
+        counts.T.reshape(-1)[at] = at - before.repeat(np.diff(starts, append=len(at)))
     return counts
 
 
-# %% ../../nbs/methods/flatlines.ipynb #2c5dbabb
+# %% ../../nbs/methods/flatlines.ipynb #334bc580
 _FEWEST_RUNS = 20
 
 
 def flat_limits(x: np.ndarray) -> np.ndarray:
     "For each signal of a history, the count of repeats from which it is flat."
-    return by_columns(_flat_limits, x)
+    return by_columns(_in_batches, x)
+
+
+def _in_batches(x: np.ndarray) -> np.ndarray:
+    size = max(2**18 // len(x), 1)  # few enough columns for the cache
+    return np.hstack([_flat_limits(x[:, first : first + size]) for first in range(0, x.shape[1], size)])
 
 
 def _flat_limits(x: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["windows", "Forecast", "learn_forecast"]
 
-# %% ../../nbs/methods/forecasting.ipynb #3609bac0
+# %% ../../nbs/methods/forecasting.ipynb #531d9727
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +15,7 @@ import numpy as np
 from ..core.blocks import Moments, moments, sum_blocks
 from ..core.partwise import summed_back
 from ..core.progress import steps
+from ..core.results import once_each
 from .block_folds import Folds, folds_of, products_about
 from .whitening import Whitening, Whitenings, learn_whitening
 
@@ -43,15 +44,20 @@ def _own_past(past: np.ndarray, cross: np.ndarray, by_component: bool) -> np.nda
     return np.vstack([(basis * slope) @ basis.T for slope in slopes.T])
 
 
-# %% ../../nbs/methods/forecasting.ipynb #4109fd12
+# %% ../../nbs/methods/forecasting.ipynb #c2e0bc4f
 _PENALTIES = 10.0 ** np.arange(-4, 3)
+
+
+@once_each
+def _past_directions(sums: Moments, width: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.eigh(sums.covariance[width:, width:])
 
 
 def _error_maps(sums: Moments, width: int, by_component: bool) -> list[np.ndarray]:
     "For each penalty, the matrix that turns centred windows into forecast errors."
     past, cross = sums.covariance[width:, width:], sums.covariance[width:, :width]
     guess = _own_past(past, cross, by_component)
-    sizes, vectors = np.linalg.eigh(past)
+    sizes, vectors = _past_directions(sums, width)
     unexplained = vectors.T @ (cross - past @ guess)
     return [
         np.vstack([np.eye(width), -guess - (vectors / (sizes + penalty)) @ unexplained])

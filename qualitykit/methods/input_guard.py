@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ["SOUND", "GAP", "ODD", "FAR", "FLAT", "Guard", "learn_guard"]
 
-# %% ../../nbs/methods/input_guard.ipynb #108f2683
+# %% ../../nbs/methods/input_guard.ipynb #7e4613c0
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.blocks import in_threads, row_blocks
 from ..core.partwise import by_columns
 from .flatlines import flat_limits
 from .gauge_calibration import Baseline
@@ -19,7 +18,7 @@ from .limits import counted_limit
 from .reconstruction import Reconstruction, reconstruct, reconstruction_gains
 from .whitening import Whitening, squared_lengths
 
-# %% ../../nbs/methods/input_guard.ipynb #e3a38f24
+# %% ../../nbs/methods/input_guard.ipynb #ac96c19b
 SOUND, GAP, ODD, FAR, FLAT = range(5)
 
 
@@ -38,15 +37,11 @@ class Guard:
         flat = repeats >= self.flat
         found = reconstruct(self.whitening, np.where(flat, np.nan, x) if flat.any() else x)
         states = np.isnan(x).view(np.int8)
-
-        def check_block(rows: slice) -> None:
-            residuals, some = self.whitening(found.filled[rows]), states[rows]
-            if len(odd := (squared_lengths(residuals) > self.limit).nonzero()[0]):
-                some[odd, reconstruction_gains(residuals[odd], self.whitening.weights).argmax(axis=1)] = ODD
-            some[(x[rows] < self.low) | (x[rows] > self.high)] = FAR
-            some[flat[rows]] = FLAT
-
-        in_threads(check_block, row_blocks(*x.shape), x.size)
+        residuals = self.whitening(found.filled)
+        if len(odd := (squared_lengths(residuals) > self.limit).nonzero()[0]):
+            states[odd, reconstruction_gains(residuals[odd], self.whitening.weights).argmax(axis=1)] = ODD
+        np.copyto(states, FAR, where=(x < self.low) | (x > self.high))
+        np.copyto(states, FLAT, where=flat)
         return found, states
 
 

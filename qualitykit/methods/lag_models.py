@@ -14,14 +14,15 @@ __all__ = [
     "best_lag_model",
 ]
 
-# %% ../../nbs/methods/lag_models.ipynb #0313d18e
-from collections.abc import Iterator, Sequence
+# %% ../../nbs/methods/lag_models.ipynb #9a7f2cd1
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from ..core.blocks import Moments, moments
+from ..core.blocks import Moments, moments, row_blocks, sum_blocks
 from ..core.partwise import looking_back, summed, summed_back
 from ..core.progress import steps
 from .block_folds import Folds, folds_of
@@ -29,7 +30,7 @@ from .pls import Validation, fewest_near_best, validate
 from .transport_lags import persistence
 
 
-# %% ../../nbs/methods/lag_models.ipynb #f0d53114
+# %% ../../nbs/methods/lag_models.ipynb #98c0e4c6
 @dataclass(frozen=True, eq=False)
 class LagTerms:
     "Term `i` is the mean of input `source[i]` from `first[i]` to `last[i]` rows ago."
@@ -40,13 +41,29 @@ class LagTerms:
 
     def matrix(self, x: np.ndarray, rows: np.ndarray, beside: np.ndarray) -> np.ndarray:
         "The terms at the rising positions `rows` of `x`, followed by the columns `beside`."
-        if not self.last.any() and rows[-1] - rows[0] == len(rows) - 1:
-            return np.hstack([x[rows[0] : rows[-1] + 1], beside])
-        sizes, total = self.last - self.first + 1, np.zeros((len(self.source), len(rows)))
-        for offset in range(sizes.max()):
-            some = sizes > offset
-            total[some] += x.T[self.source[some, None], rows - (self.first[some, None] + offset)]
-        return np.hstack([total.T / sizes, beside])
+        total = np.zeros((len(self.source) + beside.shape[1], len(rows)))
+        total[len(self.source) :], unbroken = beside.T, rows[-1] - rows[0] == len(rows) - 1
+        if unbroken and not self.last.any():
+            total[: len(self.source)] = x[rows[0] : rows[-1] + 1].T
+            return total.T
+        for block in row_blocks(len(rows), len(self.source)):
+            near, terms = rows[block], total[: len(self.source), block]
+            for lag, some, source in self._by_lag:
+                terms[some] += (
+                    x.T[source, near[0] - lag : near[-1] + 1 - lag]
+                    if unbroken
+                    else x.T[source[:, None], near - lag]
+                )
+            terms /= (self.last - self.first + 1)[:, None]
+        return total.T
+
+    @cached_property
+    def _by_lag(self) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        "Each lag that is used, the terms that use it, and their inputs."
+        users = (
+            np.flatnonzero((self.first <= lag) & (lag <= self.last)) for lag in range(self.last.max() + 1)
+        )
+        return [(lag, some, self.source[some]) for lag, some in enumerate(users) if len(some)]
 
     def kernel(self, coefficients: np.ndarray) -> np.ndarray:
         "Coefficients of terms by targets, spread out as lags by inputs by targets."
@@ -82,7 +99,7 @@ def measured_together(y: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-# %% ../../nbs/methods/lag_models.ipynb #0db2c16e
+# %% ../../nbs/methods/lag_models.ipynb #6139f214
 @dataclass(frozen=True, eq=False)
 class Lesson:
     "Inputs `x` and targets `y`, as a `group` sees them through some `terms`."
@@ -92,16 +109,20 @@ class Lesson:
     y: np.ndarray
     group: Group
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        "The terms and targets of each block's rows."
-        for block in self.group.blocks:
-            rows = self.group.rows[block]
-            y = self.y[rows[:, None], self.group.targets]
-            width = len(self.terms.source) + y.shape[1]
-            yield looking_back(self.terms.matrix, self.x, rows, y, reach=self.terms.last.max(), width=width)
+    def each_block(self, work: Callable[..., Any], *beside: Sequence[Any]) -> list[Any]:
+        "`work` on the terms and targets of each block's rows, of which only one block is held at a time."
+        return [
+            work(self._matrix(self.group.rows[block]), *own)
+            for block, *own in zip(self.group.blocks, *beside, strict=True)
+        ]
+
+    def _matrix(self, rows: np.ndarray) -> np.ndarray:
+        y = self.y[rows[:, None], self.group.targets]
+        width = len(self.terms.source) + y.shape[1]
+        return looking_back(self.terms.matrix, self.x, rows, y, reach=self.terms.last.max(), width=width)
 
 
-# %% ../../nbs/methods/lag_models.ipynb #b4411921
+# %% ../../nbs/methods/lag_models.ipynb #97d6cd24
 @dataclass(frozen=True, eq=False)
 class GroupFit:
     "A lesson, its moments, and its validation."
@@ -120,16 +141,14 @@ class GroupFit:
         return np.sqrt((self.validation.rmse**2).mean(axis=1))
 
     def held_out_errors(self, k: int) -> np.ndarray:
-        parts, width = [], len(self.lesson.terms.source)
-        for block, training, path in zip(
-            self.lesson.blocks(), self.levels.training, self.validation.paths, strict=True
-        ):
-            weights = np.vstack([-path[k - 1], np.eye(block.shape[1] - width)])
-            parts.append(block @ weights - training.mean @ weights)
-        return np.vstack(parts)
+        def errors(block: np.ndarray, training: Moments, path: np.ndarray) -> np.ndarray:
+            weights = np.vstack([-path[k - 1], np.eye(len(self.group.targets))])
+            return block @ weights - training.mean @ weights
+
+        return np.vstack(self.lesson.each_block(errors, self.levels.training, self.validation.paths))
 
 
-# %% ../../nbs/methods/lag_models.ipynb #417afd24
+# %% ../../nbs/methods/lag_models.ipynb #708cc5d1
 def _validated(lesson: Lesson, levels: Folds, learning: Folds, most: int) -> GroupFit:
     fit = GroupFit(lesson, levels, validate(levels, learning, len(lesson.terms.source), most))
     still_falling = most < 40 and fewest_near_best(fit.curve) == most - 1
@@ -137,22 +156,20 @@ def _validated(lesson: Lesson, levels: Folds, learning: Folds, most: int) -> Gro
 
 
 def _on_levels(lesson: Lesson, most: int) -> GroupFit:
-    levels = folds_of([summed(moments, block) for block in lesson.blocks()])
+    levels = folds_of(lesson.each_block(partial(summed, moments)))
     return _validated(lesson, levels, levels, most)
 
 
 def _changes(rho: float, block: np.ndarray, rows: np.ndarray) -> Moments:
-    return moments(block[rows[0] : rows[-1] + 1] - rho * block[rows[0] - 1 : rows[-1]])
+    now, before = block[rows[0] : rows[-1] + 1], block[rows[0] - 1 : rows[-1]]
+    return sum_blocks(lambda part: moments(now[part] - rho * before[part]), *now.shape)
 
 
 def _on_changes(fit: GroupFit, rho: float, most: int) -> GroupFit:
-    changes = folds_of(
-        [
-            summed_back(partial(_changes, rho), block, np.arange(1, len(block)), reach=1)
-            for block in fit.lesson.blocks()
-        ]
+    changes = fit.lesson.each_block(
+        lambda block: summed_back(partial(_changes, rho), block, np.arange(1, len(block)), reach=1)
     )
-    return _validated(fit.lesson, fit.levels, changes, most)
+    return _validated(fit.lesson, fit.levels, folds_of(changes), most)
 
 
 def _persistence(fit: GroupFit) -> float:

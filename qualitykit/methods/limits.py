@@ -9,7 +9,7 @@ __all__ = [
     "t2_new",
     "q_fitted",
     "counted_limit",
-    "joint_limits",
+    "JointLimits",
     "log_steps",
     "checked_limit",
 ]
@@ -93,24 +93,30 @@ def counted_limit(held_out: np.ndarray, alpha: float) -> Limit:
     return Limit(float(max(extended, tail[-1])), "II", f"exponential tail beyond {m} held-out rows")
 
 
-# %% ../../nbs/methods/limits.ipynb #b47a53b5
-def joint_limits(held_out: np.ndarray, alpha: float, facts: np.ndarray | None = None) -> list[Limit]:
-    "A limit for each column of `held_out`, such that a share `alpha` of new rows passes any of them."
-    roots, (m, count) = np.cbrt(held_out), held_out.shape
-    centre, spread = roots.mean(axis=0), roots.std(axis=0)
-    level = counted_limit(((roots - centre) / np.maximum(spread, 1e-12)).max(axis=1), alpha)
-    sizes = np.r_[m, np.full(count, m) if facts is None else np.maximum(facts, 3)]
-    reach = special.stdtrit(sizes - 1, min(alpha / count, 0.1)) * np.sqrt(1 + 1 / sizes)
-    widening = reach[1:] / reach[0]
-    values = np.maximum((centre + spread * widening * level.value) ** 3, 1e-12)
-    remarks = [
-        f", widened for {few:,.0f} independent ones" * bool(by > 1.01)
-        for few, by in zip(sizes[1:], widening, strict=True)
-    ]
-    return [
-        Limit(float(value), "II", level.formula + remark)
-        for value, remark in zip(values, remarks, strict=True)
-    ]
+# %% ../../nbs/methods/limits.ipynb #b2611314
+class JointLimits:
+    "Limits for all the columns of `held_out` together. Each is worth so many `facts`, or by default its rows."
+
+    def __init__(self, held_out: np.ndarray, facts: np.ndarray | None = None) -> None:
+        roots, (m, count) = np.cbrt(held_out, order="F"), held_out.shape
+        self._centre, self._spread = roots.mean(axis=0), roots.std(axis=0)
+        self._highest = np.sort(((roots - self._centre) / np.maximum(self._spread, 1e-12)).max(axis=1))
+        self._sizes = np.r_[m, np.full(count, m) if facts is None else np.maximum(facts, 3)]
+
+    def at(self, alpha: float) -> list[Limit]:
+        "A limit for each column, such that a share `alpha` of new rows passes any of them."
+        level, sizes = counted_limit(self._highest, alpha), self._sizes
+        reach = special.stdtrit(sizes - 1, min(alpha / len(self._centre), 0.1)) * np.sqrt(1 + 1 / sizes)
+        widening = reach[1:] / reach[0]
+        values = np.maximum((self._centre + self._spread * widening * level.value) ** 3, 1e-12)
+        return [
+            Limit(
+                float(value),
+                "II",
+                level.formula + f", widened for {few:,.0f} independent ones" * bool(by > 1.01),
+            )
+            for value, few, by in zip(values, sizes[1:], widening, strict=True)
+        ]
 
 
 # %% ../../nbs/methods/limits.ipynb #19cb0c9c

@@ -8,25 +8,27 @@ __all__ = [
     "reconstruct",
     "as_if_whole",
     "distances",
+    "filled_in",
     "completed",
     "reconstruction_gains",
     "culprits",
 ]
 
-# %% ../../nbs/methods/reconstruction.ipynb #1320a9f6
+# %% ../../nbs/methods/reconstruction.ipynb #b65c9c0f
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
+from ..core.blocks import row_blocks
 from ..core.partwise import lazily, per_row, summed
 from ..core.progress import steps
 from .block_folds import block_folds
 from .whitening import Whitening, learn_whitening, squared_lengths
 
 
-# %% ../../nbs/methods/reconstruction.ipynb #885dfde2
+# %% ../../nbs/methods/reconstruction.ipynb #0ff27107
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
     "Rows with their gaps `filled`, how many directions each has `lost`, and the variance of each filled value."
@@ -36,16 +38,17 @@ class Reconstruction:
     doubt: np.ndarray
 
 
-def _equal_counts(gaps: np.ndarray, below: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _equal_counts(
+    gaps: np.ndarray, counts: np.ndarray, below: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     "Batches of rows with the same number of gaps, each with the columns of those gaps."
-    counts = gaps.sum(axis=1)
     for count in np.unique(counts[(counts > 0) & (counts < below)]).tolist():
         rows = np.flatnonzero(counts == count)
         for batch in np.array_split(rows, min(1 + len(rows) * count**2 // 2**21, len(rows))):
             yield batch, np.nonzero(gaps[batch])[1].reshape(-1, count)
 
 
-# %% ../../nbs/methods/reconstruction.ipynb #d460381c
+# %% ../../nbs/methods/reconstruction.ipynb #4a9c36b4
 _RIDGE = 1e-4
 
 
@@ -54,10 +57,11 @@ def reconstruct(whitening: Whitening, x: np.ndarray) -> Reconstruction:
     gaps, width = np.isnan(x), whitening.weights.shape[1]
     if not gaps.any():
         return Reconstruction(x, np.zeros(len(x)), np.broadcast_to(0.0, x.shape))
-    nothing_left = gaps.sum(axis=1) >= width
+    counts = gaps.sum(axis=1, dtype=np.int32)
+    nothing_left = counts >= width
     filled = np.where(gaps | nothing_left[:, None], whitening.mean, x)
     lost, doubt = nothing_left * float(width), gaps.astype(float)
-    for rows, columns in _equal_counts(gaps, width):
+    for rows, columns in _equal_counts(gaps, counts, width):
         overlaps = whitening.overlaps[columns[:, :, None], columns[:, None, :]]
         inverse = np.linalg.inv(overlaps + _RIDGE * np.eye(columns.shape[1]))
         pull = np.take_along_axis(whitening(filled[rows]) @ whitening.weights.T, columns, axis=1)
@@ -83,18 +87,28 @@ def distances(whitening: Whitening, x: np.ndarray) -> np.ndarray:
     return as_if_whole(squared_lengths(whitening(found.filled)), found.lost, whitening.weights.shape[1])
 
 
-# %% ../../nbs/methods/reconstruction.ipynb #3f08e1f2
+# %% ../../nbs/methods/reconstruction.ipynb #57ae21c8
 _MOST_DRAWS = 131_071
 
 
-def _scattered(whitening: Whitening, x: np.ndarray, gaps_before: np.ndarray) -> np.ndarray:
-    "Each gap has the same draw in whatever block it is filled, because draws go by its number among all gaps."
-    found, (rows, columns) = reconstruct(whitening, x), np.nonzero(np.isnan(x))
-    if len(rows):
-        numbers = (gaps_before[rows] + np.arange(len(rows)) - np.searchsorted(rows, rows)) % _MOST_DRAWS
-        draws = np.random.default_rng(0).normal(size=numbers.max() + 1)
-        found.filled[rows, columns] += np.sqrt(found.doubt[rows, columns]) * draws[numbers]
-    return found.filled
+@cache
+def _draws() -> np.ndarray:
+    return np.random.default_rng(0).normal(size=_MOST_DRAWS)
+
+
+def filled_in(whitening: Whitening, x: np.ndarray, gaps_before: np.ndarray | None = None) -> np.ndarray:
+    "`x` with its gaps reconstructed, and scattered too if the count of gaps before each row is given."
+    filled = np.empty(x.shape, order="F")
+    for block in row_blocks(*x.shape):
+        found = reconstruct(whitening, x[block])
+        filled[block] = found.filled
+        if gaps_before is not None:  # draws go by a gap's number among all gaps, so blocks do not matter
+            rows, columns = np.nonzero(np.isnan(x[block]))
+            numbers = gaps_before[block][rows] + np.arange(len(rows)) - np.searchsorted(rows, rows)
+            filled[block][rows, columns] += (
+                np.sqrt(found.doubt[rows, columns]) * _draws()[numbers % _MOST_DRAWS]
+            )
+    return filled
 
 
 def completed(x: np.ndarray, blocks: Sequence[slice]) -> np.ndarray:
@@ -102,11 +116,14 @@ def completed(x: np.ndarray, blocks: Sequence[slice]) -> np.ndarray:
     if not summed(lambda x: int(np.isnan(x).any()), x):
         return x
     gaps, width = per_row(lambda x: np.isnan(x).sum(axis=1), x), x.shape[1]
-    totals, counts = summed(lambda x: np.array([np.nansum(x, axis=0), (~np.isnan(x)).sum(axis=0)]), x)
+    totals, counts = summed(
+        lambda x: np.array([x.sum(axis=0, where=~np.isnan(x)), (~np.isnan(x)).sum(axis=0)]), x
+    )
     filled = lazily(lambda x: np.where(np.isnan(x), totals / np.maximum(counts, 1), x), x, width=width)
     for _ in steps(range(3), "Filling gaps from the other signals"):
         whitening = learn_whitening(block_folds(filled, blocks)).whole
-        filled = lazily(partial(_scattered, whitening), x, gaps.cumsum() - gaps, width=width)
+        del filled  # to make room for the next
+        filled = lazily(partial(filled_in, whitening), x, gaps.cumsum() - gaps, width=width)
     return filled
 
 

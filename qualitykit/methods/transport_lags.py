@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["Lags", "persistence", "find_lags"]
 
-# %% ../../nbs/methods/transport_lags.ipynb #a23fd043
+# %% ../../nbs/methods/transport_lags.ipynb #5e4df127
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import linalg, special
 
 from ..core.blocks import moments
-from ..core.partwise import collected, looking_back, summed
+from ..core.partwise import collected, summed
 from ..core.progress import report
 from .drift import inflation, memory
 
@@ -29,23 +30,88 @@ class Lags:
     evidence: np.ndarray
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #f947a731
-def _tamed(values: np.ndarray) -> np.ndarray:
-    "Centred values, with those beyond four standard deviations drawn in."
-    values = values - values.mean(axis=0)
-    reach = 4 * np.sqrt(np.einsum("i...,i...->...", values, values) / len(values))
-    values.clip(-reach, reach, out=values)
-    values -= values.mean(axis=0)
-    return values
+# %% ../../nbs/methods/transport_lags.ipynb #5b2e2f3b
+class _Candidates:
+    "The inputs `x` at every lag from their `first` to their `last`, as the rising `rows` see them."
+
+    def __init__(self, x: np.ndarray, rows: np.ndarray, first: np.ndarray, last: np.ndarray) -> None:
+        counts = last - first + 1
+        self.owner, starts = np.repeat(np.arange(len(counts)), counts), counts.cumsum() - counts
+        self.lag = np.arange(counts.sum()) + (first - starts)[self.owner]
+        self._lags: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        for low, count in np.unique(np.c_[first, counts], axis=0).tolist():
+            inputs = np.flatnonzero((first == low) & (counts == count))
+            fresh = np.r_[count, np.diff(rows).clip(max=count)]  # readings that the row before did not reach
+            at = fresh.cumsum() - count
+            needed = np.arange(fresh.sum()) + (rows - low - count + 1 - at).repeat(fresh)
+            history = np.ascontiguousarray(collected(x[needed][:, inputs]))
+            self._lags += [(starts[inputs] + back, history[count - 1 - back :], at) for back in range(count)]
+        self._place = {
+            column: (i, j)
+            for i, (some, *_) in enumerate(self._lags)
+            for j, column in enumerate(some.tolist())
+        }
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        "The positions of some candidates, with their values."
+        for some, history, at in self._lags:
+            yield some, history[: len(at)] if at[-1] < len(at) else history[at]
+
+    def column(self, position: int) -> np.ndarray:
+        i, j = self._place[position]
+        return self._lags[i][1][self._lags[i][2], j]
 
 
+# %% ../../nbs/methods/transport_lags.ipynb #794297cc
+def _tamed(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "Centred values, with those beyond four standard deviations drawn in; and by how much each was."
+    excess = values - values.mean(axis=0)
+    reach = 4 * np.sqrt(np.einsum("i...,i...->...", excess, excess) / len(values))
+    tamed = np.minimum(excess, reach)
+    excess -= np.maximum(tamed, -reach, out=tamed)
+    tamed -= tamed.mean(axis=0)
+    return tamed, excess
+
+
+class _Tamed:
+    "The tamed `candidates`, each row less `rho` times the one before."
+
+    def __init__(self, candidates: _Candidates, rho: float) -> None:
+        self._candidates, self._rho, self.sizes, spikes = candidates, rho, np.empty(len(candidates.lag)), []
+        for some, values in candidates:
+            tamed, excess = _tamed(self.changes(values))
+            self.sizes[some], at = np.einsum("ij,ij->j", tamed, tamed), np.flatnonzero(excess != 0)
+            spikes.append((at // len(some), some[at % len(some)], excess.flat[at]))
+        self._spikes = [np.concatenate(part) for part in zip(*spikes, strict=True)]
+        self._columns: dict[int, np.ndarray] = {}
+
+    def changes(self, values: np.ndarray) -> np.ndarray:
+        return values[1:] - self._rho * values[:-1] if self._rho else values
+
+    def column(self, position: int) -> np.ndarray:
+        if position not in self._columns:
+            self._columns[position] = _tamed(self.changes(self._candidates.column(position)))[0]
+        return self._columns[position]
+
+    def products(self, series: np.ndarray) -> np.ndarray:
+        "The cross-product of a centred `series` with each candidate."
+        on_levels = np.r_[0, series] - self._rho * np.r_[series, 0] if self._rho else series
+        rows, columns, excess = self._spikes
+        found = np.zeros(len(self.sizes)) - np.bincount(columns, series[rows] * excess, len(self.sizes))
+        for some, values in self._candidates:
+            found[some] += on_levels @ values
+        return found * (self.sizes > 1e-20 * len(series))  # of a constant, only rounding is left
+
+
+# %% ../../nbs/methods/transport_lags.ipynb #b8a62fe8
 class _Regression:
     "The regression of `y` on any few of the columns of `candidates`."
 
-    def __init__(self, candidates: np.ndarray, y: np.ndarray) -> None:
-        self.x, self.y = candidates, y = _tamed(candidates), _tamed(y)
-        self._sizes, self._with_y = np.einsum("ij,ij->j", candidates, candidates), y @ candidates
-        self._with = cache(lambda column: candidates[:, column] @ candidates)
+    def __init__(self, candidates: _Candidates, y: np.ndarray, rho: float = 0) -> None:
+        self.x = x = _Tamed(candidates, rho)
+        self.y = _tamed(x.changes(y))[0]
+        self._sizes, self._with_y = x.sizes, x.products(self.y)
+        self._with = cache(lambda column: x.products(x.column(column)))
 
     def scores(self, chosen: list[int]) -> np.ndarray:
         products = np.array([self._with(column) for column in chosen]).reshape(len(chosen), len(self._sizes))
@@ -63,14 +129,17 @@ class _Regression:
 
     def slopes(self, chosen: list[int], of: np.ndarray) -> np.ndarray:
         products = np.array([self._with(column)[chosen] for column in chosen])
-        return np.linalg.solve(products.reshape(len(chosen), len(chosen)), of @ self.x[:, chosen])
+        return np.linalg.solve(
+            products.reshape(len(chosen), len(chosen)), [of @ self.x.column(column) for column in chosen]
+        )
 
-    def rest(self, chosen: list[int], of: np.ndarray) -> np.ndarray:
-        "What the `chosen` columns leave of a series."
-        return of - self.x[:, chosen] @ self.slopes(chosen, of)
+    def rest(self, chosen: list[int], of: np.ndarray, slopes: np.ndarray | None = None) -> np.ndarray:
+        "What the `chosen` columns leave of a series, with its own slopes unless others are given."
+        slopes = self.slopes(chosen, of) if slopes is None else slopes
+        return of - sum(slope * self.x.column(column) for slope, column in zip(slopes, chosen, strict=True))
 
     def allowance(self, others: list[int], column: int) -> float:
-        new, before = self.rest(others, self.x[:, column]), self.rest(others, self.y)
+        new, before = self.rest(others, self.x.column(column)), self.rest(others, self.y)
         after = before - new * (new @ before) / max(new @ new, 1e-300)
         size = max((new @ new) * (before @ before), 1e-300)
         wildness = len(new) * (new**2 @ before**2) / (size + 2 * (new @ before) ** 2)
@@ -162,7 +231,7 @@ def _borrowed(found: Lags, x: np.ndarray) -> Lags:
     return replace(found, best=np.where(found.evidence > 0, found.best, lent))
 
 
-# %% ../../nbs/methods/transport_lags.ipynb #b7aa03fa
+# %% ../../nbs/methods/transport_lags.ipynb #a84c530d
 def persistence(errors: np.ndarray) -> float:
     "The share of an error that is still there in the next, or 0 if that could be chance."
     found = memory(errors)
@@ -170,26 +239,20 @@ def persistence(errors: np.ndarray) -> float:
 
 
 def _lags_for(x: np.ndarray, y: np.ndarray, rows: np.ndarray, start: Lags, risk: float) -> Lags:
-    counts = start.upper - start.lower + 1
-    owner = np.repeat(np.arange(len(counts)), counts)
-    lag = np.concatenate(
-        [np.arange(low, high + 1) for low, high in zip(start.lower, start.upper, strict=True)]
-    )
-    rows = rows[-max(2 * 10**7 // len(lag), 1000) :]  # the latest rows, in bounded memory
-
-    def lagged(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.array([x[rows - back, j] for j, back in zip(owner, lag, strict=True)]).T
-
-    candidates = collected(looking_back(lagged, x, rows, reach=lag.max(), width=len(lag)))
+    rows = rows[
+        -max(2 * 10**7 // (start.upper - start.lower + 1).sum(), 1000) :
+    ]  # the latest, in bounded time
+    candidates = _Candidates(x, rows, start.lower, start.upper)
+    owner, lag = candidates.owner, candidates.lag
     y, bar = y[rows], special.chdtri(1, risk / len(lag))
     levels = regression = _Regression(candidates, y)
     chosen, rho = _choose(regression, owner, bar), 0.0
     for _ in range(4):
-        errors = levels.y - levels.x[:, chosen] @ regression.slopes(chosen, regression.y)
+        errors = levels.rest(chosen, levels.y, regression.slopes(chosen, regression.y))
         if 1 - persistence(errors) > 0.8 * (1 - rho):
             break
         rho = persistence(errors)
-        regression = _Regression(candidates[1:] - rho * candidates[:-1], y[1:] - rho * y[:-1])
+        regression = _Regression(candidates, y, rho)
         chosen = _choose(regression, owner, bar)
     return _read_off(regression, *_without_stand_ins(regression, chosen, owner, bar), owner, lag, start)
 

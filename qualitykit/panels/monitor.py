@@ -30,14 +30,14 @@ from .panel import Panel
 from .renumbering import Renumbering
 
 
-# %% ../../nbs/panels/monitor.ipynb #b918e32e
+# %% ../../nbs/panels/monitor.ipynb #13e34719
 def _time_line(result: MonitorResult) -> Chart:
     chart = monitor_charts.time_line(result.run, result.learnt.history)
     return replace(chart, title="The main movements. Drag across a good period to learn from it")
 
 
 def _to_exclude(result: MonitorResult) -> Chart:
-    chart = monitor_charts.severity_chart(result.run, result.learnt.history)
+    chart = monitor_charts.severity_chart(result.run, result.learnt)
     return replace(chart, title="Severity. Drag across a stretch to leave it out of the baseline")
 
 
