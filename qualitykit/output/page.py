@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["STYLE", "element", "sentences", "table_html", "card_html", "page"]
 
-# %% ../../nbs/output/page.ipynb #fbfb9c90
+# %% ../../nbs/output/page.ipynb #903ebbcb
 import html
 from base64 import b64encode
 from collections.abc import Iterable
@@ -20,6 +20,7 @@ from ..core.charts import Chart
 from ..core.display import chart_svg
 from ..core.results import Result, Table
 from ..core.wording import number, percent
+from ..data.columns import level_text
 
 
 # %% ../../nbs/output/page.ipynb #c164cc48
@@ -33,7 +34,7 @@ def sentences(findings: Iterable[str]) -> str:
     return f'<ul class="qk-findings">{"".join(element("li", finding) for finding in findings)}</ul>'
 
 
-# %% ../../nbs/output/page.ipynb #1136a25d
+# %% ../../nbs/output/page.ipynb #b2db5c07
 def _cell(value: Any, column: Any, table: Table) -> str:
     if value is None or pd.isna(value) is True:
         return "<td>–</td>"
@@ -65,7 +66,7 @@ def table_html(table: Table, most: int = 1000) -> str:
         map(partial(element, "th"), names, kinds)
     )
     body = "".join(
-        f"<tr>{element('th', label, 'qk-text') * indexed}{''.join(map(_cell, row, names, [table] * len(row)))}</tr>"
+        f"<tr>{element('th', level_text(label), 'qk-text') * indexed}{''.join(map(_cell, row, names, [table] * len(row)))}</tr>"
         for label, row in zip(frame.index.tolist(), cells, strict=True)
     )
     sizes = zip(frame.shape, table.frame.shape, ("rows", "columns"), strict=True)

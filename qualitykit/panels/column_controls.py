@@ -54,7 +54,7 @@ class ShownTarget(Choice):
         set_choices(self.choice, {name: str(name) for name in targets}, shown)
 
 
-# %% ../../nbs/panels/column_controls.ipynb #7a452ea2
+# %% ../../nbs/panels/column_controls.ipynb #ceffa218
 class Offer:
     "The columns of a call's table, as controls."
 
@@ -81,7 +81,12 @@ class Offer:
             for column in offered
             if column.usable and taken(column) and column.name != self.call["time"]
         ]
-        return Picker(label, option, [column.name for column in offered], usable)
+        named = set(
+            name_list(self.call[option])
+        )  # these come first, or two among hundreds would be out of sight
+        return Picker(
+            label, option, sorted((c.name for c in offered), key=lambda name: name not in named), usable
+        )
 
     def targets(self) -> Control:
         "Several numeric targets."
