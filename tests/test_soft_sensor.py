@@ -267,3 +267,28 @@ def test_a_smeared_effect_is_not_credited_to_bystanders():
     found = qk.soft_sensor(pd.DataFrame(x).assign(y=y), "y", max_lag=25).lag_intervals
     assert (found["verdict"] == "identified").tolist() == [True, False, False, False, False]
     assert found.loc[0, "lower"] <= 5 and found.loc[0, "upper"] >= 11
+
+
+def test_another_coverage_keeps_both_fits_and_the_estimates():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 3))).add_prefix("x")
+    table["y"] = table["x0"] + rng.normal(0, 0.1, 300)
+    table.loc[50, "x0"] = 9999
+    first = qk.soft_sensor(table, "y", max_lag=2)
+    second = first.call.but(coverage=0.99).run()
+    assert "wild" in told(second) and second.trial.rehearsal is first.trial.rehearsal
+    pd.testing.assert_frame_equal(second.rows, qk.soft_sensor(table, "y", max_lag=2, coverage=0.99).rows)
+
+
+def test_a_long_table_is_scored_as_in_pieces_and_drawn_with_its_extremes():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(30_000, 20)).round(1)).add_prefix("x")
+    table["y"] = table["x0"].shift(2) + rng.normal(0, 0.5, len(table))
+    table.loc[rng.random(len(table)) < 0.01, "x0"] = np.nan
+    table.loc[26_000:26_500, "x0"] = 1.0
+    result = qk.soft_sensor(table, "y", lags={"x0": 2})
+    stream, whole = result.stream(), result.score(table)
+    pieces = pd.concat([stream.score(table[start : start + 7001]) for start in range(0, len(table), 7001)])
+    pd.testing.assert_frame_equal(whole, pieces)
+    line = next(layer for layer in result.charts["history"].layers if layer.name == "predicted")
+    assert len(line.y) < len(table) / 4 and np.nanmax(line.y) == pytest.approx(whole["y"].max())

@@ -1,4 +1,4 @@
-"""A cheap change in each panel, beside the usual recipe: a refit, and a matplotlib redraw of the first page.
+"""A cheap change in each panel, beside the usual recipe: a refit, and a matplotlib redraw of the same page.
 
 They run inside a Jupyter kernel, so that widget messages and pictures are really serialised and sent.
 """
@@ -11,8 +11,10 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
+from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_curve
@@ -80,8 +82,40 @@ def capability(table, axes, upper):
     axes[0].set_title(charts.indices(table[["y"]].assign(sample=table.index // 5), upper))
 
 
+def machines(table, axes, _):
+    x, failed = table.drop(columns="y"), table["y"] > 25
+    excess = (failed - failures.with_statsmodels(x, failed).predict())[
+        x.filter(like="machine").iloc[:, 0] > 0
+    ]
+    axes[0].plot(excess.groupby(np.arange(len(excess)) // 20).mean())
+    axes[1].plot(excess.cumsum() - excess.cumsum().cummin())
+
+
+def drivers(table, axes, shown):
+    weights = regression.tree(table[[*NUMBERS, "y"]]).feature_importances_
+    axes[0].barh(NUMBERS, weights)
+    axes[1].plot(table[NUMBERS[np.argsort(-weights)[shown - 1]]], table["y"], ".", markersize=2)
+
+
+def surface(table, axes, _):
+    model = sm.OLS(table["y"], regression.expand(scale(table[NUMBERS[3:]]))).fit()
+    for trace, settings in zip(axes, np.eye(3), strict=True):
+        found = model.get_prediction(regression.expand(np.outer(np.linspace(-2, 2), settings)))
+        trace.plot(np.c_[found.predicted_mean, found.conf_int()])
+
+
+def predict_quality(table, axes, _):
+    x, y, n = table[NUMBERS], table["y"], len(table) * 8 // 10
+    predicted = (
+        clone(regression.FOREST).set_params(n_estimators=60, n_jobs=-1).fit(x[:n], y[:n]).predict(x[n:])
+    )
+    axes[0].plot(predicted, y[n:], ".")
+    axes[1].plot(y[n:] - predicted, ".")
+
+
 ca, mca = partial(level_map, patterns.ca), partial(level_map, patterns.mca)
 AXES, SENSOR = [(1, up) for up in (3, 4, 5, 6, 2)], {"targets": "y", "inputs": NUMBERS}
+SETTINGS = [{"yarn_count": count} for count in range(12, 24)]
 # The recipe, how many charts it draws, the call's options, and the values through which each control goes.
 PANELS = {
     "pca": (pca, 3, {"columns": NUMBERS, "color": "y"}, {"components": [3, 4, 5, 2], "axes": AXES}),
@@ -93,7 +127,18 @@ PANELS = {
     "soft_sensor": (soft_sensor, 1, SENSOR, {"coverage": [0.8, 0.95, 0.99, 0.9]}),
     "control_chart": (control_chart, 2, {"value": "y", "subgroup": 5}, {"arl0": [200, 500, 1000, 370.4]}),
     "capability": (capability, 1, {"value": "y", "subgroup": 5, "upper": 50}, {"upper": range(60, 90)}),
+    "machines": (
+        machines,
+        2,
+        {"target": "y", "machine": "machine", "above": 25},
+        {"arl0": [500, 1000, 5000]},
+    ),
+    "drivers": (drivers, 2, {"target": "y", "inputs": NUMBERS}, {"shown": [2, 3, 1]}),
+    "surface": (surface, 3, {"target": "y", "inputs": NUMBERS[3:]}, {"at": SETTINGS}),
+    "predict_quality": (predict_quality, 2, SENSOR, {"alpha": [0.1, 0.2, 0.01, 0.05]}),
 }
+SLOW_TO_FIT = ("machines", "drivers", "predict_quality")  # a first fit to a million rows takes over 10 s
+PAGES = {"machines": "Over time", "surface": "Profiler"}  # where the control acts, if not on the first page
 
 
 @cache
@@ -109,7 +154,9 @@ def redraw(name, table, value):
 
 @lru_cache(2)
 def opened(name, n):
-    return getattr(qk, name)(mill(n), **PANELS[name][2]).panel().wait()
+    panel = getattr(qk, name)(mill(n), **PANELS[name][2]).panel().wait()
+    panel.turn_to(PAGES.get(name))
+    return panel.wait()
 
 
 def table_for(name, n):
@@ -125,7 +172,8 @@ def change(name, option, values, table):
 for name, (*_, controls) in PANELS.items():
     for option, values in controls.items():
         ours, theirs = partial(change, name, option, cycle(values)), partial(redraw, name, value=values[0])
-        job("panels", f"`{name}`: `{option}`", MILLS[::2], partial(table_for, name), ours, {"recipe": theirs})
+        sizes = MILLS[:1] if name in SLOW_TO_FIT else MILLS[::2]
+        job("panels", f"`{name}`: `{option}`", sizes, partial(table_for, name), ours, {"recipe": theirs})
 
 
 def in_a_kernel(name, smallest):
