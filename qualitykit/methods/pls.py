@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["Pls", "fit_pls", "Validation", "validate", "fewest_near_best"]
 
-# %% ../../nbs/methods/pls.ipynb #3da44d9f
+# %% ../../nbs/methods/pls.ipynb #bbb21242
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,37 +41,54 @@ class Pls:
         return np.sqrt(len(self.x_scale) * explained @ self.weights[:k] ** 2 / max(explained.sum(), 1e-300))
 
 
-# %% ../../nbs/methods/pls.ipynb #de2e6513
-def _main_direction(cross: np.ndarray) -> np.ndarray:
-    if cross.shape[1] == 1:
-        return cross[:, 0]
-    mix = np.linalg.eigh(cross.T @ cross)[1][:, -1]
-    return cross @ mix * np.sign(mix[np.abs(mix).argmax()])
+# %% ../../nbs/methods/pls.ipynb #b54a9837
+def _main_directions(cross: np.ndarray) -> np.ndarray:
+    "For each fit, as a column, the direction of the inputs that has most to do with the targets."
+    if cross.shape[2] == 1:
+        return cross
+    mix = np.linalg.eigh(cross.mT @ cross)[1][:, :, -1:]
+    return cross @ mix * np.sign(np.take_along_axis(mix, np.abs(mix).argmax(axis=1, keepdims=True), axis=1))
 
 
-def fit_pls(sums: Moments, width: int, most: int) -> Pls:
-    "Up to `most` components, from the moments of `width` inputs followed by the targets, all of about unit size."
-    variances = np.diag(sums.products) / max(sums.n - 1, 1)
+def fit_pls(each: Sequence[Moments], width: int, most: int) -> list[Pls]:
+    "Up to `most` components for `each` of the moments of `width` inputs followed by the targets, all of about unit size."
+    freedom, products = np.array([sums.n - 1 for sums in each]), np.array([sums.products for sums in each])
+    variances = products.diagonal(axis1=1, axis2=2) / freedom.clip(1)[:, None]
     scale = np.sqrt(np.where(variances > 1e-12, variances, 1))
-    correlations = sums.products[:width] / np.outer(scale[:width] * max(sums.n - 1, 1), scale)
-    within, cross = correlations[:, :width], correlations[:, width:].copy()
-    weights, rotations, loadings = np.zeros((3, most, width))
-    effects, sizes, k = np.zeros((most, cross.shape[1])), np.zeros(most), 0
-    while k < min(most, width, sums.n - 1):
-        direction = _main_direction(cross)
-        weights[k] = direction / max(length := np.sqrt(direction @ direction), 1e-300)
-        rotations[k] = weights[k] - (loadings[:k] @ weights[k]) @ rotations[:k]
-        reach = within @ rotations[k]
-        sizes[k] = rotations[k] @ reach
-        if length < 1e-11 or sizes[k] < 1e-11:
+    correlations = products[:, :width] / (
+        (scale[:, :width] * freedom.clip(1)[:, None])[:, :, None] * scale[:, None]
+    )
+    within, cross = correlations[:, :, :width], correlations[:, :, width:].copy()
+    weights, rotations, loadings = np.zeros((3, len(each), most, width))
+    effects, sizes, counts = (
+        np.zeros((len(each), most, cross.shape[2])),
+        np.zeros((len(each), most)),
+        0 * freedom,
+    )
+    for k in range(min(most, width)):
+        direction = _main_directions(cross)
+        weight = direction / np.maximum(length := np.sqrt(direction.mT @ direction), 1e-300)
+        rotation = weight - rotations[:, :k].mT @ (loadings[:, :k] @ weight)
+        size = rotation.mT @ (reach := within @ rotation)
+        if not (going := (counts == k) & (k < freedom) & (np.minimum(length, size).ravel() >= 1e-11)).any():
             break
-        loadings[k], effects[k] = reach / sizes[k], rotations[k] @ cross / sizes[k]
-        cross -= reach[:, None] * effects[k]
-        k += 1
-    return Pls(scale[:width], scale[width:], weights[:k], rotations[:k], loadings[:k], effects[:k], sizes[:k])
+        size[~going] = np.inf  # a fit that has run out of components stays as it is
+        effect = rotation.mT @ cross / size
+        cross -= reach * effect
+        weights[:, k], rotations[:, k], loadings[:, k] = (
+            weight[..., 0],
+            rotation[..., 0],
+            (reach / size)[..., 0],
+        )
+        effects[:, k], sizes[:, k], counts = effect[:, 0], size.ravel(), counts + going
+    parts = weights, rotations, loadings, effects, sizes
+    return [
+        Pls(scale[i, :width], scale[i, width:], *(part[i, :k] for part in parts))
+        for i, k in enumerate(counts)
+    ]
 
 
-# %% ../../nbs/methods/pls.ipynb #0287705e
+# %% ../../nbs/methods/pls.ipynb #283f8e3e
 @dataclass(frozen=True, eq=False)
 class Validation:
     "The fit to all rows, each fold's coefficients, and each block's share of the mean squared error, by count and target."
@@ -86,9 +104,10 @@ class Validation:
 
 def validate(levels: Folds, learning: Folds, width: int, most: int) -> Validation:
     "Fit and judge 1 to `most` components, or as many as there are."
-    pls = fit_pls(learning.whole, width, most)
-    most = max(len(pls.variances), 1)
-    paths = [fit_pls(sums, width, most).path(most) for sums in steps(learning.training, "Validating")]
+    each, size = [learning.whole, *learning.training], max(2**17 // width**2, 1)
+    batches = steps(range(0, len(each), size), "Validating")
+    pls, *without = (fit for first in batches for fit in fit_pls(each[first : first + size], width, most))
+    paths = [fit.path(max(len(pls.variances), 1)) for fit in without]
     squares = []
     for path, training, held in zip(paths, levels.training, levels.held, strict=True):
         products = products_about(held, training.mean)
