@@ -217,3 +217,20 @@ assert "dask" not in sys.modules
 qk.pca(folder).rows.compute()
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_files_that_disagree_on_a_type_or_an_index_are_one_table(tmp_path):
+    first, second, third = (TABLE[["temp", "total", "press"]][i : i + 300] for i in (0, 300, 600))
+    parts = [
+        first[first["temp"] > 68].astype({"press": "category"}),
+        second.assign(temp=second["temp"].astype("str").mask(second.index == 310, "Bad Input")),
+        third.assign(press=np.nan),
+    ]
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"month{number}.parquet")
+    whole = pd.concat(parts, ignore_index=True)
+    same_frame(qk.pca(tmp_path).rows.compute(), qk.pca(whole).rows)
+    assert list(qk.read(tmp_path)) == list(whole)
+    third.assign(temp=True).to_parquet(tmp_path / "month3.parquet")
+    with pytest.raises(qk.InputError, match="store 'temp' in ways that cannot be joined"):
+        qk.pca(tmp_path)

@@ -7,6 +7,8 @@ from scipy import optimize, special, stats
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 import qualitykit as qk
+from qualitykit.analyses import risk_model
+from qualitykit.core.unbuilt import Unbuilt
 from qualitykit.methods.likelihood import Separation, independent_columns, maximum_likelihood
 
 MAIN = "press_type ink_type press_speed viscosity ink_temperature humidity ink_pct hardener current_density".split()  # noqa: SIM905
@@ -228,3 +230,27 @@ def test_gaps_that_give_the_answer_away_are_named(shared):
     assert "gaps may give the answer away" in repr(
         qk.logistic(shared / "data" / "cylinder_bands.csv", "band_type", ["ink_pct", "wax"])
     )
+
+
+def test_a_matrix_built_in_stretches_gives_the_same_model(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"speed": rng.normal(size=60_000), "machine": rng.integers(12, size=60_000)})
+    table = table.assign(hall=table["machine"] < 6, y=table["speed"] + rng.logistic(size=60_000) > 1)
+    options = {"nominal": ["machine"], "per": "speed", "test": 0.1}
+    whole = qk.logistic(table, "y", **options)
+    monkeypatch.setattr(risk_model, "MOST_CELLS", 100)
+    lean = qk.logistic(table, "y", **options)
+    assert isinstance(lean.model.matrix(slice(None)), Unbuilt) and lean.model.aliased == ["hall[True]"]
+    assert lean.findings == whole.findings
+    for name in ("terms", "tests", "calibration"):
+        assert_allclose(getattr(lean, name), getattr(whole, name), rtol=1e-7, atol=1e-12)
+
+def test_levels_that_are_inputs_leave_nothing_to_test_on_a_long_table():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"speed": rng.normal(size=210_000), "press": rng.integers(3, size=210_000)})
+    table["y"] = table["speed"] + table["press"] / 2 + rng.logistic(size=210_000) > 1
+    result = qk.logistic(table, "y", nominal=["press"], per="press", test=0)
+    x = np.c_[np.ones(210_000), table["speed"], table["press"] == 1, table["press"] == 2]
+    theirs = sm.Logit(table["y"], x).fit(disp=0)
+    assert_allclose(result.terms[["estimate", "se"]], np.c_[theirs.params, theirs.bse], rtol=1e-6)
+    assert result.per.test["df"] == 0

@@ -188,3 +188,11 @@ def test_scattered_gross_errors_are_not_taken_for_a_heavy_tail():
     table = correlated(np.random.default_rng(8), 1000, 20)
     table.iloc[::25, 7] += 25
     assert qk.pca(table, components=4).rows["q_high"][::25].all()
+
+
+@pytest.mark.parametrize("n, alpha", [(99, 0.01), (150, 0.995), (777, 0.05), (80_000, 0.01), (80_000, 1e-4)])
+def test_a_counted_limit_is_weibulls_quantile(n, alpha):
+    values = np.random.default_rng(n).exponential(size=n)
+    for distances in (values, values.round(1), values + 9 * (np.arange(n) % 50 == 0)):
+        expected = np.quantile(distances, 1 - alpha, method="weibull")
+        assert counted_limit(distances, alpha).value == pytest.approx(expected, rel=1e-9)

@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ["time_axis", "input_axis", "marked", "run_layers"]
 
-# %% ../../nbs/analyses/history_axes.ipynb #39114684
+# %% ../../nbs/analyses/history_axes.ipynb #9099bab6
 from dataclasses import replace
 from zlib import crc32
 
 import numpy as np
-import pandas as pd
 
 from ..core.charts import Axis, Groups, Layer, Line, Points
 from ..core.wording import shortened, with_unit
 from ..data.columns import level_text
 from ..data.sample import Sample
+from ..data.times import date_text
 from ..data.variables import Variable
 
 
-# %% ../../nbs/analyses/history_axes.ipynb #034d3806
+# %% ../../nbs/analyses/history_axes.ipynb #1125192f
 def time_axis(sample: Sample) -> Axis:
     "The axis for a sample's `times`."
     order, (first, last) = sample.order, sample.times[[0, -1]]
@@ -27,10 +27,8 @@ def time_axis(sample: Sample) -> Axis:
         return Axis(
             "Row" if order.source == "the rows as given" else shortened(order.source.replace("'", ""), 36)
         )
-    at = np.linspace(first, last, 9)[1::2]
-    stamps = pd.to_datetime(at, unit="s", utc=True).tz_convert(order.zone or "UTC")
-    form = "%Y-%m-%d" if last - first > 8 * 86_400 else "%b %d %H:%M" if last - first > 600 else "%H:%M:%S"
-    return Axis(ticks=dict(zip(at.tolist(), stamps.strftime(form), strict=True)))
+    at = np.linspace(first, last, 9)[1::2].tolist()
+    return Axis(ticks={time: date_text(time, last - first, order.zone) for time in at})
 
 
 def input_axis(variable: Variable, values: np.ndarray) -> tuple[Axis, np.ndarray]:

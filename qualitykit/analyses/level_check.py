@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["LevelCheck", "check_levels", "level_scatter", "level_boxes"]
 
-# %% ../../nbs/analyses/level_check.ipynb #36bcf3fa
+# %% ../../nbs/analyses/level_check.ipynb #036a33e0
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,12 +23,13 @@ from ..data.bins import as_levels
 from ..data.columns import level_text, survey
 from ..methods.calibration import Tally, tally
 from ..methods.level_scores import level_scores
+from ..methods.likelihood import slope_at
 from ..methods.spells import spell_factors
 from .logistic_checks import diagonal_chart
 from .risk_model import RiskModel
 
 
-# %% ../../nbs/analyses/level_check.ipynb #c81a3c79
+# %% ../../nbs/analyses/level_check.ipynb #79f38c8d
 @dataclass(frozen=True, eq=False)
 class LevelCheck:
     "A model's training rows by the levels of the column `name`."
@@ -47,7 +48,14 @@ class LevelCheck:
     def test(self) -> pd.Series:
         "Pearson's `chi2`, and the score test: `score`, `df` and `p`."
         model, n, count = self.model, len(self.codes), len(self.levels)
-        score, df = level_scores(model.matrix(slice(n)), model.y[:n], model.fit, self.codes, count).joint()
+        x, fit = model.matrix(slice(n)), model.fit
+        if (
+            not model.separation
+        ):  # the fit's own is from before its last step, too rough to cancel a level exactly
+            fit = replace(
+                fit, covariance=np.linalg.inv(slope_at(x, model.y[:n], fit.coefficients).information)
+            )
+        score, df = level_scores(x, model.y[:n], fit, self.codes, count).joint()
         own_rate = ((self.sums.observed - self.sums.expected) / self.sums.rows)[self.codes]
         factor = spell_factors(
             model.y[:n], (model.probability[:n] + own_rate).clip(0, 1), self.codes, count

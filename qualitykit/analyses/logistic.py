@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["logistic"]
 
-# %% ../../nbs/analyses/logistic.ipynb #70f8b3d0
+# %% ../../nbs/analyses/logistic.ipynb #774183c5
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -13,20 +13,19 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import InputError, check_count
-from ..core.results import once_each
 from ..core.wording import listed
 from ..data.columns import level_text
 from ..data.partitioned import require_memory
-from ..methods.roc import best_cutoff, cost_cutoff
+from ..methods.roc import cost_cutoff
 from .entry import also_on_partitions, analysis
 from .level_check import check_levels
 from .logistic_groups import GroupedResult
 from .logistic_result import LogisticResult
 from .risk_groups import fit_groups
-from .risk_model import RiskModel, fit_risk
+from .risk_model import fit_risk
 
 
-# %% ../../nbs/analyses/logistic.ipynb #e80517d1
+# %% ../../nbs/analyses/logistic.ipynb #b59eac1e
 def _check_cutoff(cutoff: Any, costs: Any) -> None:
     if cutoff not in ("corner", "youden") and not (isinstance(cutoff, Real) and 0 <= float(cutoff) <= 1):
         raise InputError(f"cutoff must be 'corner', 'youden' or a probability from 0 to 1, not {cutoff!r}.")
@@ -39,18 +38,7 @@ def _check_cutoff(cutoff: Any, costs: Any) -> None:
         )
 
 
-@once_each
-def _by_rule(model: RiskModel, rule: str) -> float:
-    return best_cutoff(model.curves["training"], rule)
-
-
-def _cutoff(model: RiskModel, cutoff: float | str, costs: Any) -> float:
-    if costs is not None:
-        return cost_cutoff(*costs)
-    return _by_rule(model, cutoff) if isinstance(cutoff, str) else float(cutoff)
-
-
-# %% ../../nbs/analyses/logistic.ipynb #a125ad8b
+# %% ../../nbs/analyses/logistic.ipynb #0533e6e8
 @analysis
 @also_on_partitions
 def logistic(
@@ -106,18 +94,17 @@ def logistic(
         "test": test,
         "transforms": transforms,
     }
+    rule = cutoff if costs is None else cost_cutoff(*costs)
     if by is None:
         model = fit_risk(table, *question, **options)
-        return LogisticResult(model, _cutoff(model, cutoff, costs), check_levels(model, table, per, nominal))
+        return LogisticResult(model, rule, check_levels(model, table, per, nominal))
     found = fit_groups(table, by, *question, **options)
     level = next(iter(found.groups)) if group is None else level_text(group)
     if level not in found.groups:
         raise InputError(
             f"'{by}' has no model for {group!r}. Choose the group from {listed(found.groups, 8)}."
         )
-    shown, cutoffs = (
-        found.groups[level],
-        {name: _cutoff(g.model, cutoff, costs) for name, g in found.groups.items()},
+    shown = found.groups[level]
+    return GroupedResult(
+        shown.model, rule, check_levels(shown.model, shown.table, per, nominal), found, level
     )
-    checked = check_levels(shown.model, shown.table, per, nominal)
-    return GroupedResult(shown.model, cutoffs[level], checked, found, cutoffs, level)

@@ -151,14 +151,17 @@ def _scorer(result: "GroupedResult") -> GroupScorer:
     return GroupScorer(replace(intake, design=Design((result.found.by, *variables.values()), ())), scorers)
 
 
-# %% ../../nbs/analyses/logistic_groups.ipynb #70e99a52
+# %% ../../nbs/analyses/logistic_groups.ipynb #e23c6f0c
 @dataclass(eq=False, repr=False)
 class GroupedResult(LogisticResult):
     "A model for each group, each with its own cut-off. `model` is that of `group`."
 
     found: RiskGroups
-    cutoffs: dict[str, float]
     group: str
+
+    @cached_property
+    def cutoffs(self) -> dict[str, float]:
+        return {level: group.model.cutoff(self.rule) for level, group in self.found.groups.items()}
 
     @cached_property
     def side_by_side(self) -> pd.DataFrame:

@@ -114,14 +114,19 @@ def table_builders(result: "LogisticResult") -> dict[str, Any]:
     return tables
 
 
-# %% ../../nbs/analyses/logistic_result.ipynb #ad0f1b26
+# %% ../../nbs/analyses/logistic_result.ipynb #26b907cb
 @dataclass(eq=False, repr=False)
 class Diagnosed(Profiled, Scoring):
-    "A model of the odds of failure, with a cut-off. `per` checks it against the levels of a column."
+    "A model of the odds of failure, with a cut-off or the `rule` for one. `per` checks it against the levels of a column."
 
     model: RiskModel
-    cutoff: float
+    rule: float | str
     per: LevelCheck | None
+
+    @property
+    def cutoff(self) -> float:
+        "The risk from which a row is flagged."
+        return self.model.cutoff(self.rule)
 
     @property
     def profiler(self) -> Profiler:

@@ -14,7 +14,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../nbs/analyses/risk_model.ipynb #604a58f6
+# %% ../../nbs/analyses/risk_model.ipynb #94043ada
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,8 @@ from scipy import special
 
 from ..core.calls import stage
 from ..core.errors import InputError
-from ..core.partwise import by_columns
+from ..core.partwise import MOST_CELLS, Array, by_columns, is_tall
+from ..core.results import once_each
 from ..core.wording import counted, listed
 from ..data.columns import name_list
 from ..data.design import MAX_TERMS, Design, Term
@@ -36,14 +37,14 @@ from ..data.targets import Target, define_target
 from ..methods.drift import MOST_ROWS, inflation, p_allowing_for, unexplained_memory
 from ..methods.firth import firth, ratio_p_values
 from ..methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood
-from ..methods.roc import Roc, area, roc
+from ..methods.roc import Roc, area, best_cutoff, roc
 from .profiler import Profiler
 from .readings import intake_of
 from .risk_scorer import Z95 as Z95
 from .risk_scorer import RiskScorer
 from .term_choice import choose_terms
 
-# %% ../../nbs/analyses/risk_model.ipynb #a64d28da
+# %% ../../nbs/analyses/risk_model.ipynb #e03ce387
 INTERCEPT = "(intercept)"
 
 
@@ -55,7 +56,15 @@ def _to_user_units(design: Design, terms: list[Term]) -> np.ndarray:
     return matrix
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #2b75371a
+def _matrix(sample: Sample, rows: slice) -> Array:
+    "The matrix of some rows, intercept first. If many levels or products would make it large, it is left unbuilt."
+    width = len(sample.design.terms)
+    if is_tall(sample.values) or width <= 2 * len(sample.values) or len(sample.rows) * width < MOST_CELLS / 2:
+        return sample.matrix(rows, intercept=True)
+    return sample.design.unbuilt(sample.values)[rows]
+
+
+# %% ../../nbs/analyses/risk_model.ipynb #5a02b3da
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     "A logistic model. `kept` marks the columns of the design's matrix, intercept first, that could be estimated."
@@ -106,6 +115,14 @@ class RiskModel:
     def areas(self) -> dict[str, tuple[float, float]]:
         return {name: area(curve) for name, curve in self.curves.items()}
 
+    @once_each
+    def _best_cutoff(self, rule: str) -> float:
+        return best_cutoff(self.curves["training"], rule)
+
+    def cutoff(self, rule: float | str) -> float:
+        "The cut-off by a named `rule`, or the number that is given instead."
+        return self._best_cutoff(rule) if isinstance(rule, str) else float(rule)
+
     @property
     def overloaded(self) -> bool:
         return self.rarer < 10 * len(self.terms)
@@ -120,7 +137,8 @@ class RiskModel:
         return _coefficient_table(self)
 
     def matrix(self, rows: slice) -> np.ndarray:
-        return self.sample.matrix(rows, intercept=True)[:, self.kept]
+        x = _matrix(self.sample, rows)
+        return x if self.kept.all() else x[:, self.kept]
 
     @cached_property
     def scorer(self) -> RiskScorer:
@@ -225,7 +243,7 @@ def _finest_first(design: Design) -> list[int]:
     return sorted(range(len(design.terms)), key=precedence)
 
 
-# %% ../../nbs/analyses/risk_model.ipynb #103c4750
+# %% ../../nbs/analyses/risk_model.ipynb #2f6ea4e2
 def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     "The model of a prepared `sample`."
     check_outcomes(sample, target)
@@ -233,7 +251,7 @@ def fit_sample(sample: Sample, target: Target, search: int | None) -> RiskModel:
     if search is not None:
         sample, steps = choose_terms(sample, target.values[sample.rows[: sample.n_train]], search)
     _check_size(sample)
-    everything = sample.matrix(intercept=True)
+    everything = _matrix(sample, slice(None))
     kept = np.r_[True, independent_columns(everything[: sample.n_train, 1:], _finest_first(sample.design))]
     everything = everything if kept.all() else everything[:, kept]
     x, y = everything[: sample.n_train], target.values[sample.rows[: sample.n_train]]

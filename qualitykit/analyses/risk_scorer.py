@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Z95", "RiskScorer", "regrouped", "GroupScorer"]
 
-# %% ../../nbs/analyses/risk_scorer.ipynb #3cb49cca
+# %% ../../nbs/analyses/risk_scorer.ipynb #62325ec3
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..core.blocks import fill_blocks
+from ..core.unbuilt import STRETCH_MEGABYTES
 from ..data.notes import RowNotes
 from ..data.variables import UNSEEN
 from ..reading.table import Source, read_for
 from .scoring import WHOLE, RowScorer, Scorer, Wanted
 
-# %% ../../nbs/analyses/risk_scorer.ipynb #054b035c
+# %% ../../nbs/analyses/risk_scorer.ipynb #7b80cbda
 Z95 = float(special.ndtri(0.975))
 
 
@@ -32,8 +34,15 @@ class RiskScorer(RowScorer):
     cutoff: float | None = None
 
     def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
-        x = self.intake.design.matrix(values, intercept=True)[:, self.kept]
-        log_odds, margin = x @ self.coefficients, Z95 * np.sqrt(np.einsum("ij,ij->i", x @ self.covariance, x))
+        def piece(rows: slice) -> np.ndarray:
+            x = self.intake.design.matrix([own[rows] for own in values], intercept=True)
+            x = x if self.kept.all() else x[:, self.kept]
+            return np.array([x @ self.coefficients, np.einsum("ij,ji->i", x, self.covariance @ x.T)]).T
+
+        log_odds, variance = fill_blocks(
+            piece, np.empty((2, len(values[0]))).T, len(self.kept), STRETCH_MEGABYTES
+        ).T
+        margin = Z95 * np.sqrt(variance)
         bounds = {"probability": log_odds, "lower": log_odds - margin, "upper": log_odds + margin}
         risk = {name: special.expit(value) for name, value in bounds.items()}
         return risk if self.cutoff is None else {**risk, "flagged": risk["probability"] >= self.cutoff}

@@ -9,13 +9,14 @@ __all__ = [
     "in_threads",
     "each_column",
     "sum_blocks",
+    "fill_blocks",
     "backend_was_chosen",
     "spread",
     "Moments",
     "moments",
 ]
 
-# %% ../../nbs/core/blocks.ipynb #4e6e976f
+# %% ../../nbs/core/blocks.ipynb #9539fed4
 import operator
 import os
 import sys
@@ -24,6 +25,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import chain
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -33,20 +35,20 @@ from threadpoolctl import ThreadpoolController
 
 from .progress import report, steps
 
-# %% ../../nbs/core/blocks.ipynb #fb85d434
+# %% ../../nbs/core/blocks.ipynb #955b6c9e
 _Item = TypeVar("_Item")
 _Piece = TypeVar("_Piece")
 _BLOCK_CELLS = 2**17
 _THREADED_CELLS = 2**20
 
 
-def row_blocks(n_rows: int, width: int) -> list[slice]:
-    "Consecutive blocks of about a megabyte that cover `n_rows` rows."
-    size = max(_BLOCK_CELLS // max(width, 1), 2048)
+def row_blocks(n_rows: int, width: int, megabytes: int = 1) -> list[slice]:
+    "Consecutive blocks of about that size that cover `n_rows` rows."
+    size = max(megabytes * _BLOCK_CELLS // max(width, 1), 2048)
     return [slice(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
 
 
-# %% ../../nbs/core/blocks.ipynb #37580b01
+# %% ../../nbs/core/blocks.ipynb #e63e57c1
 _threads_in_use = Lock()
 _libraries = cache(ThreadpoolController)
 
@@ -78,9 +80,26 @@ def each_column(work: Callable[[_Item], _Piece], columns: Sequence[_Item], n_row
     return in_threads(work, columns, n_rows * len(columns) * (n_rows >= 50_000))
 
 
-def sum_blocks(piece: Callable[[slice], Any], n_rows: int, width: int) -> Any:
+def sum_blocks(piece: Callable[[slice], Any], n_rows: int, width: int, megabytes: int = 1) -> Any:
     "The sum of `piece(rows)` over all blocks. A piece is anything that adds."
-    return reduce(operator.add, in_threads(piece, row_blocks(n_rows, width), n_rows * width))
+    blocks = row_blocks(n_rows, width, megabytes)
+    size = max(
+        2**21 // max(width, 1) ** 2, 8
+    )  # a piece may be `width` squared, so only so many wait to be added
+    waves = (in_threads(piece, blocks[i : i + size], n_rows * width) for i in range(0, len(blocks), size))
+    return reduce(operator.add, chain.from_iterable(waves))
+
+
+def fill_blocks(
+    piece: Callable[[slice], np.ndarray], out: np.ndarray, width: int, megabytes: int = 1
+) -> np.ndarray:
+    "`out`, with `piece(rows)` in each block of its rows. What a piece needs on the way is never as long as the table."
+
+    def fill(rows: slice) -> None:
+        out[rows] = piece(rows)
+
+    in_threads(fill, row_blocks(len(out), width, megabytes), len(out) * width)
+    return out
 
 
 # %% ../../nbs/core/blocks.ipynb #bd0e78a8

@@ -27,7 +27,7 @@ __all__ = [
     "rows_of",
 ]
 
-# %% ../../nbs/core/partwise.ipynb #abbd5de0
+# %% ../../nbs/core/partwise.ipynb #c9c6619a
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass, replace
@@ -36,12 +36,13 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import each_column
+from .blocks import each_column, sum_blocks
 from .errors import InputError
 from .tall import Cut, Lane, Positions, Store, Tall, as_index, chosen_rows, job, run, stitched
+from .unbuilt import STRETCH_MEGABYTES, Unbuilt
 
-# %% ../../nbs/core/partwise.ipynb #cab0c410
-Array = Any  # a NumPy array or a tall one
+# %% ../../nbs/core/partwise.ipynb #630433b4
+Array = Any  # a NumPy array, a tall one or an unbuilt one
 
 
 def _fed(work: Callable[..., Any], known: Sequence[Any], *made: Any) -> Any:
@@ -67,6 +68,12 @@ def _added(jobs: Sequence[Any]) -> Any:
 
 def summed(work: Callable[..., Any], x: Array, *beside: Array) -> Any:
     "`work(x, *beside)`, where that adds up over the rows."
+    if isinstance(x, Unbuilt):
+        return sum_blocks(
+            lambda rows: work(np.asarray(x[rows]), *(own[rows] for own in beside)),
+            *x.shape,
+            STRETCH_MEGABYTES,
+        )
     if not isinstance(x, Tall):
         return work(x, *beside)
     if not len(x):
@@ -177,7 +184,7 @@ def blanked(x: Tall, rows: np.ndarray) -> Tall:
     return _stepped(x, partial(_blank, np.sort(chosen_rows(x.rows, rows)))) if len(rows) else x
 
 
-# %% ../../nbs/core/partwise.ipynb #f4ef7023
+# %% ../../nbs/core/partwise.ipynb #6d253d8a
 def _gathered(x: Tall) -> Any:
     cuts = x.cuts()
     return job(partial(stitched, [cut.at for cut in cuts]), *map(x.block, cuts))
@@ -191,9 +198,12 @@ def column_batches(n_rows: int, width: int) -> list[slice]:
 
 def by_columns(work: Callable[[np.ndarray], Any], x: Array) -> Any:
     "`work(x)`, where that has an entry for each column, which depends on that column alone."
-    if not isinstance(x, Tall):
+    if isinstance(x, Unbuilt):
+        found = [work(np.asarray(x[:, j : j + 4])) for j in range(0, x.shape[1], 4)]
+    elif isinstance(x, Tall):
+        found = [run([job(work, _gathered(x[:, batch]))])[0] for batch in column_batches(*x.shape)]
+    else:
         return work(x)
-    found = [run([job(work, _gathered(x[:, batch]))])[0] for batch in column_batches(*x.shape)]
     return np.hstack(found) if isinstance(found[0], np.ndarray) else _total(*found)
 
 

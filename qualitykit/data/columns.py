@@ -21,22 +21,26 @@ __all__ = [
     "survey",
 ]
 
-# %% ../../nbs/data/columns.ipynb #310e0bc4
+# %% ../../nbs/data/columns.ipynb #7739174e
+import math
 import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ..core.blocks import fill_blocks
 from ..core.errors import InputError
 from ..core.wording import listed, with_unit
+from .distinct import distinct
 from .ledger import ledger_of
-from .times import as_times, zone_of
+from .times import as_times, could_be_time, zone_of
 
 # %% ../../nbs/data/columns.ipynb #a14b63c3
 Role = Literal["number", "nominal", "time", "identifier", "constant", "empty"]
@@ -65,7 +69,7 @@ class Column:
         return self.role in ("number", "nominal")
 
 
-# %% ../../nbs/data/columns.ipynb #ad9930e4
+# %% ../../nbs/data/columns.ipynb #a16b4a7b
 def _tidy(level: Any) -> Any:
     level = level.item() if isinstance(level, np.generic) else level
     return int(level) if isinstance(level, float) and level.is_integer() else level
@@ -83,15 +87,16 @@ def level_key(text: str) -> str:
 
 def level_codes(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
     "The position of each value among the levels that occur, and those levels."
+    codes, found = distinct(series)
     try:
-        codes, found = pd.factorize(series, sort=True)
-    except TypeError:  # cells such as lists cannot be sorted or hashed
-        codes, found = pd.factorize(series.astype("str"), sort=True)
+        ranks, found = pd.factorize(found, sort=True)
+    except TypeError:  # a date and a number have no order
+        ranks, found = pd.factorize(found.astype("str"), sort=True)
     texts = [level_text(level) for level in found.tolist()]
     levels = {text: _tidy(level) for text, level in zip(texts, found.tolist(), strict=True) if text.strip()}
     position = {text: i for i, text in enumerate(levels)}
-    lookup = np.array([*(position.get(text, np.nan) for text in texts), np.nan])
-    return lookup[codes], tuple(levels.values())
+    lookup = np.array([*(position.get(texts[rank], np.nan) for rank in ranks.tolist()), np.nan])
+    return fill_blocks(lambda rows: lookup.take(codes[rows]), np.empty(len(codes)), 2), tuple(levels.values())
 
 
 # %% ../../nbs/data/columns.ipynb #0b60bec1
@@ -100,7 +105,7 @@ def is_constant(low: float, high: float) -> bool:
     return bool(high - low <= 2e-15 * max(abs(low), abs(high)))
 
 
-# %% ../../nbs/data/columns.ipynb #cf918ab4
+# %% ../../nbs/data/columns.ipynb #a202ff1d
 _FEW_LEVELS = 20
 _THINGS = {
     "batch",
@@ -125,6 +130,7 @@ def mostly_distinct(n_levels: int, n_values: int) -> bool:
     return n_levels > max(n_values / 2, _FEW_LEVELS)
 
 
+@lru_cache(4096, typed=True)
 def _name_words(name: Hashable) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))]
 
@@ -137,18 +143,14 @@ def named_like_an_identifier(name: Hashable) -> bool:
     return words[-1] == "id" or (set(words) <= _THINGS | _TAGS and bool(_THINGS & set(words)))
 
 
-def _numbers_identify(series: pd.Series, values: np.ndarray, low: float, high: float) -> bool:
-    if (
-        series.dtype.kind in "iu"
-        and len(values) > _FEW_LEVELS
-        and low in (0, 1)
-        and high - low == len(values) - 1
-    ):
+def _numbers_identify(series: pd.Series, values: np.ndarray) -> bool:
+    may_count = series.dtype.kind in "iu" and len(values) > _FEW_LEVELS
+    if may_count and (low := values.min()) in (0, 1) and values.max() - low == len(values) - 1:
         return series.is_unique
     if not named_like_an_identifier(series.name):
         return False
-    distinct = np.unique(values[~np.isnan(values)])
-    return bool((distinct % 1 == 0).all()) and (len(distinct) == len(values) or len(distinct) > _FEW_LEVELS)
+    found = np.unique(values[~np.isnan(values)])
+    return bool((found % 1 == 0).all()) and (len(found) == len(values) or len(found) > _FEW_LEVELS)
 
 
 # %% ../../nbs/data/columns.ipynb #9cb969fa
@@ -181,24 +183,22 @@ def as_floats(series: pd.Series) -> np.ndarray:
     )
 
 
-# %% ../../nbs/data/columns.ipynb #30fcef39
-def _number_column(series: pd.Series) -> Column:
-    values, gaps, infinite = as_floats(series), 0, 0
+# %% ../../nbs/data/columns.ipynb #6f690d5d
+def _number_column(name: Hashable, values: np.ndarray) -> Column:
+    gaps = infinite = 0
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-    if not (np.isfinite(low) and np.isfinite(high)):
+    if not (math.isfinite(low) and math.isfinite(high)):
         finite = np.isfinite(values)
         gaps, infinite = len(values) - int(np.count_nonzero(finite)), int(np.isinf(values).sum())
         values = np.where(finite, values, np.nan) if infinite else values
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     role: Role = "empty" if gaps == len(values) else "constant" if is_constant(low, high) else "number"
-    if role == "number" and _numbers_identify(series, values, low, high):
-        role = "identifier"
-    return Column(series.name, role, values, (), gaps, infinite)
+    return Column(name, role, values, (), gaps, infinite)
 
 
 def _nominal_column(series: pd.Series, declared: bool) -> Column:
     codes, levels = level_codes(series)
-    present = int((~np.isnan(codes)).sum())
+    present = len(codes) - int(np.count_nonzero(np.isnan(codes)))
     role: Role = "empty" if not levels else "constant" if len(levels) == 1 else "nominal"
     one_each = len(levels) == present > 2 or mostly_distinct(len(levels), present)
     return Column(
@@ -206,23 +206,22 @@ def _nominal_column(series: pd.Series, declared: bool) -> Column:
     )
 
 
-# %% ../../nbs/data/columns.ipynb #ce6c5cb2
+# %% ../../nbs/data/columns.ipynb #1bb5fa66
 def describe(series: pd.Series, nominal: bool = False) -> Column:
     "A column with its role. `nominal` makes it nominal whatever it holds."
     if not nominal and (times := as_times(series)) is not None:
         return Column(series.name, "time", times, gaps=int(np.isnan(times).sum()), zone=zone_of(series))
     if nominal or not holds_numbers(series):
         return _nominal_column(series, nominal)
-    column = _number_column(series)
-    groups = (
-        column.role in ("number", "identifier")
-        and _name_words(series.name)[-1:] == ["id"]
-        and series.nunique() <= len(series) / 5
-    )
-    return _nominal_column(series, True) if groups and not _THINGS & set(_name_words(series.name)) else column
+    column, words = _number_column(series.name, as_floats(series)), _name_words(series.name)
+    if column.role != "number":
+        return column
+    if words[-1:] == ["id"] and not _THINGS & set(words) and series.nunique() <= len(series) / 5:
+        return _nominal_column(series, True)
+    return replace(column, role="identifier") if _numbers_identify(series, column.values) else column
 
 
-# %% ../../nbs/data/columns.ipynb #5c1576dd
+# %% ../../nbs/data/columns.ipynb #255ed08e
 def require_column(table: pd.DataFrame, name: Hashable) -> None:
     "Refuse a `name` that is not that of a column."
     if isinstance(name, Hashable) and name in table.columns:
@@ -245,28 +244,43 @@ def name_list(names: Any) -> list[Hashable]:
     return [] if names is None else list(dict.fromkeys(names)) if several else [names]
 
 
+# %% ../../nbs/data/columns.ipynb #af49f9fc
+def _plain_readings(table: pd.DataFrame, names: Sequence[Hashable]) -> dict[Hashable, np.ndarray]:
+    if not (0 < len(table) <= 2500 and len(names) > 8):
+        return {}
+    wanted, kinds = set(names), zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+    floats = {name: i for i, (name, kind) in enumerate(kinds) if name in wanted and kind == np.float64}
+    block = np.ascontiguousarray(table.take(list(floats.values()), axis=1).to_numpy(float).T)
+    return {
+        name: values
+        for name, values in zip(floats, block, strict=True)
+        if not (could_be_time(values[0]) or named_like_an_identifier(name))
+    }
+
+
+def _as_told(series: pd.Series, role: str | None) -> Column:
+    if role == "number" and holds_numbers(series):
+        return _number_column(series.name, as_floats(series))
+    column = describe(series, role == "nominal")
+    if role == "identifier":
+        return replace(column, role="identifier")
+    return replace(column, role="number") if (role, column.role) == ("number", "identifier") else column
+
+
 def survey(
     table: pd.DataFrame, names: Sequence[Hashable] | None = None, nominal: Any = None
 ) -> dict[Hashable, Column]:
     "The columns called `names`, or all of them, with their units and roles. Roles given to `qk.read` hold."
     for name in name_list(nominal):
         require_column(table, name)
-    declared = set(name_list(nominal))
-    ledger, columns = ledger_of(table), {}
-    for name in table if names is None else names:
-        series, told = find(table, name), "nominal" if name in declared else ledger.roles.get(str(name))
-        column = (
-            _number_column(series)
-            if told == "number" and holds_numbers(series)
-            else describe(series, told == "nominal")
-        )
-        role = (
-            "identifier"
-            if told == "identifier"
-            else "number"
-            if (told, column.role) == ("number", "identifier")
-            else column.role
-        )
-        unit = ledger.units.get(str(name), "")
-        columns[name] = replace(column, role=role, unit=unit) if told or unit else column
+    names, declared = list(table if names is None else names), set(name_list(nominal))
+    for name in names:
+        require_column(table, name)
+    ledger, readings, columns = ledger_of(table), _plain_readings(table, names), {}
+    for name in names:
+        told = "nominal" if name in declared else ledger.roles.get(str(name))
+        plain = name in readings and not told
+        column = _number_column(name, readings[name]) if plain else _as_told(table[name], told)
+        unit = ledger.units.get(str(name))
+        columns[name] = replace(column, unit=unit) if unit else column
     return columns

@@ -39,7 +39,19 @@ from .sample import left_out_findings
 from .variables import Variable, lumped
 
 
-# %% ../../nbs/data/crossing.ipynb #7d94633d
+# %% ../../nbs/data/crossing.ipynb #d94734dc
+@dataclass(frozen=True, eq=False)
+class _Clock:
+    "The order of a table's rows, which only the test for runs needs."
+
+    table: pd.DataFrame
+    time: Hashable
+
+    @cached_property
+    def order(self) -> Order:
+        return time_order(self.table, self.time)
+
+
 @dataclass(frozen=True, eq=False)
 class Crossing:
     "The levels of some variables. `codes` holds each row's level of each, and `weights` those of the used rows."
@@ -51,10 +63,14 @@ class Crossing:
     codes: tuple[Array, ...]
     weighted: bool
     table_index: pd.Index
-    order: Order
+    clock: _Clock
     notes: RowNotes
     empty_levels: dict[str, str]
     remarks: list[str]
+
+    @property
+    def order(self) -> Order:
+        return self.clock.order
 
     def pair(self, *sides: int) -> "Crossing":
         "The same rows, with two of the variables."
@@ -112,7 +128,7 @@ class Crossing:
         return [*left_out_findings(self.notes, {}), *empty * bool(self.empty_levels), *self.remarks]
 
 
-# %% ../../nbs/data/crossing.ipynb #149b8833
+# %% ../../nbs/data/crossing.ipynb #a48aab48
 def cross_count(
     rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], weights: np.ndarray
 ) -> np.ndarray:
@@ -122,7 +138,7 @@ def cross_count(
         cells = (rows[block] * shape[1] + columns[block]).astype(np.intp)
         return np.bincount(cells, weights[block], shape[0] * shape[1])
 
-    return sum_blocks(piece, len(rows), 1).reshape(shape)
+    return sum_blocks(piece, len(rows), 2).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,15 +156,13 @@ def _used(codes: Sequence[Array], notes: RowNotes) -> Sequence[Array]:
 
 
 def _totals(sizes: Sequence[int], codes: Sequence[np.ndarray], weights: np.ndarray) -> _Tallies:
-    return _Tallies(
-        [
-            np.bincount(column.astype(np.intp), weights, size)
-            for column, size in zip(codes, sizes, strict=True)
-        ]
-    )
+    def piece(block: slice) -> _Tallies:
+        each = zip(codes, sizes, strict=True)
+        return _Tallies([np.bincount(own[block].astype(np.intp), weights[block], size) for own, size in each])
+
+    return sum_blocks(piece, len(weights), len(codes))
 
 
-# %% ../../nbs/data/crossing.ipynb #780ade66
 def pair_tables(crossing: Crossing, pairs: Sequence[tuple[int, int]]) -> list[np.ndarray]:
     "The table of each pair of variables, from one pass over the rows."
     shapes = [(len(crossing.levels[i]), len(crossing.levels[j])) for i, j in pairs]
@@ -160,10 +174,10 @@ def pair_tables(crossing: Crossing, pairs: Sequence[tuple[int, int]]) -> list[np
     return on_columns(summed, count, crossing.counted, crossing.weights).counts
 
 
-# %% ../../nbs/data/crossing.ipynb #9499c8dd
+# %% ../../nbs/data/crossing.ipynb #93508737
 def _weights(table: pd.DataFrame, counts: Hashable, notes: RowNotes) -> np.ndarray:
     if counts is None:
-        return np.ones(len(table))
+        return np.broadcast_to(1.0, len(table))
     if not holds_numbers(series := find(table, counts)):
         raise InputError(f"'{counts}' must hold counts, but holds text. Name a column of numbers.")
     weights = as_floats(series)
@@ -242,7 +256,7 @@ def _counted_variable(name: Hashable, levels: tuple[Any, ...], totals: np.ndarra
     return Variable(name, np.nan, levels=kept, codes=codes)
 
 
-# %% ../../nbs/data/crossing.ipynb #af84f109
+# %% ../../nbs/data/crossing.ipynb #a852ebe5
 def cross(
     table: pd.DataFrame,
     names: tuple[Hashable, ...],
@@ -267,13 +281,16 @@ def cross(
     notes, remarks, sides = RowNotes(len(table)), origin_findings(table, names), [side for _, side in read]
     for side in sides:
         _account_for(side, notes, remarks)
-    weights = _weights(table, counts, notes)[notes.used]
+    weights = _weights(table, counts, notes)
+    weights = weights[notes.used] if notes.left_out else weights
     columns = [mapped(replace(side, gaps=side.gaps[:0]).codes, values) for values, side in read]
-    totals = on_columns(
-        summed, partial(_totals, [len(side.levels) for side in sides]), _used(columns, notes), weights
-    )
+    sizes = [len(side.levels) for side in sides]
+    if lump or notes.left_out or any(side.edges is not None for side in sides):
+        totals = on_columns(summed, partial(_totals, sizes), _used(columns, notes), weights).counts
+    else:  # every level occurs, and it does not matter how often
+        totals = list(map(np.ones, sizes))
     variables, codes, empty = [], [], dict[str, str]()
-    for side, values, cases in zip(sides, columns, totals.counts, strict=True):
+    for side, values, cases in zip(sides, columns, totals, strict=True):
         name, levels = side.name, side.levels
         variable = _counted_variable(name, levels, cases, lump)
         empty |= {
@@ -287,7 +304,9 @@ def cross(
             remarks.append(f"Lumped {listed(merged)} of '{name}' into '{variable.levels[-1]}'.")
         variables.append(variable)
         codes.append(mapped(partial(variable.recode, levels=levels), values))
-    found, order = tuple(variable.levels for variable in variables), time_order(table, time)
+    found, clock = tuple(variable.levels for variable in variables), _Clock(table, time)
+    if time is not None:
+        clock.order.require_one()  # a wrong time= is refused at once
     labels = [side.label for side in sides]
     return Crossing(
         names,
@@ -297,7 +316,7 @@ def cross(
         tuple(codes),
         counts is not None,
         table.index,
-        order,
+        clock,
         notes,
         empty,
         remarks,

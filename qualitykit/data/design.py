@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["MAX_TERMS", "Factor", "Term", "term_of", "make_terms", "Design"]
 
-# %% ../../nbs/data/design.ipynb #0dccb90f
+# %% ../../nbs/data/design.ipynb #10754ea7
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 
@@ -17,12 +17,13 @@ import pandas as pd
 
 from ..core.blocks import each_column
 from ..core.errors import InputError
+from ..core.unbuilt import Unbuilt
 from ..core.wording import listed
 from .columns import level_text
 from .notes import Gaps, RowNotes
 from .variables import UNSEEN, Variable
 
-# %% ../../nbs/data/design.ipynb #ade14798
+# %% ../../nbs/data/design.ipynb #f0ebbd4b
 MAX_TERMS = 2000
 
 
@@ -45,14 +46,14 @@ class Term:
 
 def term_of(variables: Sequence[Variable], factors: tuple[Factor, ...]) -> Term:
     "The product of `factors`, with its name."
-    parts = []
+    first, parts = variables[factors[0].position], []
+    if len(factors) == 1 and not (first.levels or first.transform):
+        return Term(first.name, factors, first.scale)
     for factor, power in Counter(factors).items():
         variable = variables[factor.position]
         level = "" if factor.level is None else f"[{level_text(variable.levels[factor.level])}]"
         parts.append(f"{variable.symbol}{level}" + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}"))
-    first = variables[factors[0].position]
-    name = first.name if len(factors) == 1 and not (first.levels or first.transform) else "·".join(parts)
-    name = parts[0][1:-1] if len(factors) == 1 and first.transform == "reciprocal" else name
+    name = parts[0][1:-1] if len(factors) == 1 and first.transform == "reciprocal" else "·".join(parts)
     return Term(name, factors, prod(variables[factor.position].scale for factor in factors))
 
 
@@ -74,11 +75,13 @@ def make_terms(
     combined = (
         combination for names in sources for combination in product(*(factors[name] for name in names))
     )
-    distinct = {frozenset(Counter(combination).items()): combination for combination in combined}
+    distinct = {
+        tuple(sorted((f.position, f.level) for f in combination)): combination for combination in combined
+    }
     return tuple(term_of(variables, combination) for combination in distinct.values())
 
 
-# %% ../../nbs/data/design.ipynb #504d0608
+# %% ../../nbs/data/design.ipynb #46114911
 @dataclass(frozen=True, eq=False)
 class Design:
     "Learnt variables and the terms made of them. `gaps` is 'fill', 'keep' or 'drop'."
@@ -159,3 +162,11 @@ class Design:
 
         each_column(write, range(len(self.terms)), len(matrix))
         return matrix
+
+    def _lanes(self, values: Sequence[np.ndarray], lanes: np.ndarray) -> np.ndarray:
+        terms = tuple(self.terms[lane - 1] for lane in lanes.tolist() if lane)
+        return replace(self, terms=terms).matrix(values, intercept=len(terms) < len(lanes))
+
+    def unbuilt(self, values: Sequence[np.ndarray]) -> Unbuilt:
+        "The matrix with its column of ones, to be built a stretch at a time."
+        return Unbuilt(self._lanes, values, np.arange(1 + len(self.terms)))

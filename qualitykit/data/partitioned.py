@@ -17,7 +17,7 @@ __all__ = [
     "clock_columns",
 ]
 
-# %% ../../nbs/data/partitioned.ipynb #f95bbd45
+# %% ../../nbs/data/partitioned.ipynb #141a8a87
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -42,28 +42,21 @@ from qualitykit.core.tall import (
 from ..core.errors import InputError
 from ..core.partwise import Array, blanked, column_batches, in_turn
 from .columns import Column, as_floats, name_list, require_column, survey
+from .distinct import distinct
 from .ledger import Entry, Ledger, ledger_of
 from .times import as_times, could_be_time
 
 
-# %% ../../nbs/data/partitioned.ipynb #c1f1500f
+# %% ../../nbs/data/partitioned.ipynb #f42f6b21
 def finite(series: pd.Series, start: int = 0) -> np.ndarray:
     "A column of quantities, with infinite ones as gaps."
     values = as_floats(series)
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _different(series: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    try:
-        codes, found = pd.factorize(series)
-    except TypeError:  # cells such as lists cannot be hashed
-        codes, found = pd.factorize(series.astype("str"))
-    return codes, found.astype(object)
-
-
 def _looked_up(cells: pd.Index, values: np.ndarray, series: pd.Series, start: int) -> np.ndarray:
-    codes, found = _different(series)
-    return values[np.r_[cells.get_indexer(found), -1]][codes]
+    codes, found = distinct(series)
+    return values[np.r_[cells.get_indexer(found.astype(object)), -1]][codes]
 
 
 def _rule(stored: pd.Series, values: np.ndarray) -> Step:
@@ -71,10 +64,10 @@ def _rule(stored: pd.Series, values: np.ndarray) -> Step:
     known = ~np.isnan(values)
     if stored.dtype.kind in "iufm" and np.array_equal(finite(stored)[known], values[known]) and known.any():
         return finite
-    codes, cells = _different(stored)
+    codes, cells = distinct(stored)
     lookup = np.full(len(cells) + 1, np.nan)
     lookup[codes[known]] = values[known]
-    return partial(_looked_up, cells, lookup)
+    return partial(_looked_up, cells.astype(object), lookup)
 
 
 # %% ../../nbs/data/partitioned.ipynb #747a1d75

@@ -69,7 +69,7 @@ def as_stamps(series: pd.Series) -> pd.Series | None:
     return None
 
 
-# %% ../../nbs/data/times.ipynb #e31a6bba
+# %% ../../nbs/data/times.ipynb #dad44b58
 def as_times(series: pd.Series) -> np.ndarray | None:
     "Seconds since 1970 with NaN for gaps, or None if the column does not hold times."
     times = as_stamps(series)
@@ -85,7 +85,6 @@ def zone_of(series: pd.Series) -> Any:
 
 
 def date_text(seconds: float, span: float, zone: Any = None) -> str:
-    "A time as an axis shows it: the date, with the clock only when the axis spans less than five days."
-    return pd.Timestamp(seconds, unit="s", tz=zone).strftime(
-        "%Y-%m-%d" if span > 5 * 86400 else "%m-%d %H:%M"
-    )
+    "A time as an axis shows it: the date, with the clock if the axis spans five days or less, and seconds if it spans minutes."
+    form = "%Y-%m-%d" if span > 5 * 86400 else "%H:%M:%S" if 0 < span <= 600 else "%m-%d %H:%M"
+    return pd.Timestamp(seconds, unit="s", tz=zone).strftime(form)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["UNSEEN", "TRANSFORMS", "Variable", "lumped", "learn_variable"]
 
-# %% ../../nbs/data/variables.ipynb #d47edd6a
+# %% ../../nbs/data/variables.ipynb #f5ca001a
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,7 @@ import pandas as pd
 
 from .columns import Column, as_floats, is_constant, level_codes, level_key, level_text
 
-# %% ../../nbs/data/variables.ipynb #b03cca50
+# %% ../../nbs/data/variables.ipynb #4dde5617
 UNSEEN = -1.0
 TRANSFORMS = {"log": np.log, "reciprocal": np.reciprocal}
 _TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -43,13 +44,15 @@ class Variable:
         "A column's `values`, with positions in its own `levels` turned into this variable's codes."
         if not self.levels:
             return values
+        texts = list(map(level_text, levels))
+        if all(self.codes.get(text) == position for position, text in enumerate(texts)):
+            return values
         loosely = {level_key(text): code for text, code in self.codes.items()}
         loosely = {twin: loosely[key] for key, twin in _TWINS.items() if key in loosely} | loosely
-        texts = map(level_text, levels)
         lookup = np.array(
             [*(self.codes.get(text, loosely.get(level_key(text), UNSEEN)) for text in texts), np.nan]
         )
-        return lookup[np.where(np.isnan(values), -1, values).astype(np.intp)]
+        return lookup.take(np.where(np.isnan(values), -1, values).astype(np.intp))
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         "Encoded `values` with their gaps filled."
@@ -58,7 +61,7 @@ class Variable:
 
     def coded(self, values: np.ndarray, level: int | None, out: np.ndarray | None = None) -> np.ndarray:
         "Encoded `values` as z-scores, or as whether each is at `level`. They are written to `out`, if it is given."
-        values = self.filled(values)
+        values = self.filled(values) if level in (None, self.fill) else values  # a gap is at no other level
         if level is not None:
             return np.equal(values, level, out=out)
         if self.transform:  # a row with no such value is withheld, so any will do for it
@@ -90,7 +93,7 @@ def lumped(levels: Sequence[Any], counts: np.ndarray, lump: float) -> tuple[tupl
     }
 
 
-# %% ../../nbs/data/variables.ipynb #e44c1d35
+# %% ../../nbs/data/variables.ipynb #7d307dcb
 def learn_variable(
     column: Column, training: np.ndarray, lump: float = 0, transform: str = ""
 ) -> Variable | None:
@@ -103,17 +106,17 @@ def learn_variable(
         levels, codes = lumped(column.levels, counts, lump)
         commonest = codes[level_text(column.levels[counts.argmax()])]
         return Variable(column.name, commonest, levels=levels, codes=codes) if len(levels) > 1 else None
-    if is_constant(present.min(), present.max()):
+    if is_constant(*sorted(present[[0, -1]].tolist())) and is_constant(present.min(), present.max()):
         return None
     modelled = TRANSFORMS[transform](present) if transform else present
     center = float(modelled.sum() / len(present))
-    deviations = modelled - center
-    spread = float(np.sqrt(np.einsum("i,i", deviations, deviations) / (len(present) - 1)))
-    return Variable(column.name, _median(present), center, spread, unit=column.unit, transform=transform)
+    median = _median(scratch := present.copy())
+    np.subtract(modelled, center, out=scratch)
+    spread = math.sqrt(np.einsum("i,i", scratch, scratch) / (len(present) - 1))
+    return Variable(column.name, median, center, spread, unit=column.unit, transform=transform)
 
 
 def _median(values: np.ndarray) -> float:
-    # One selection and a maximum take a fraction of the time of numpy.median's three selections.
-    half = len(values) // 2
-    parted = np.partition(values, half)
-    return float(parted[half] if len(values) % 2 else (parted[half] + parted[:half].max()) / 2)
+    "The median of `values`, which are reordered. One selection and a maximum are quicker than NumPy's three selections."
+    values.partition(half := len(values) // 2)
+    return float(values[half] if len(values) % 2 else (values[half] + values[:half].max()) / 2)

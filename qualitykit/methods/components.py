@@ -24,7 +24,7 @@ from ..core.partwise import collected, per_row, summed
 from ..core.progress import steps
 
 
-# %% ../../nbs/methods/components.ipynb #b2bbc82b
+# %% ../../nbs/methods/components.ipynb #9ad513be
 @dataclass(frozen=True, eq=False)
 class Components:
     "All the components of some rows. `loadings` has a unit column for each one that carries variation."
@@ -41,21 +41,25 @@ class Components:
     def scores(self, x: np.ndarray, which: Sequence[int]) -> np.ndarray:
         "The position of each row along the components numbered `which`, from 0."
         weights = self.loadings[:, which] / self.scale[:, None]
-        return x @ weights - self.mean @ weights
+        scores = per_row(
+            lambda block: (weights.T @ block.T).T, x
+        )  # so that each component's scores lie together
+        scores -= self.mean @ weights
+        return scores
 
     def distances(self, x: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         "T² and Q of each row, for the first `k` components."
         return per_row(partial(self._distances, k), x)
 
     def _distances(self, k: int, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        t2, q = np.empty(len(x)), np.empty(len(x))
+        t2, q, weights = np.empty(len(x)), np.empty(len(x)), self.loadings[:, :k].T / self.scale
 
         def measure(rows: slice) -> None:
-            scaled = (x[rows] - self.mean) / self.scale
-            squares = (scaled @ self.loadings[:, :k]) ** 2
-            t2[rows] = squares @ (1 / self.eigenvalues[:k])
-            total = np.einsum("ij,ij->i", scaled, scaled)
-            residual = total - squares @ np.ones(k)
+            centred = x[rows] - self.mean
+            squares = (weights @ centred.T) ** 2
+            t2[rows] = (1 / self.eigenvalues[:k]) @ squares
+            total = np.square(centred, out=centred) @ self.scale**-2.0
+            residual = total - squares.sum(axis=0)
             q[rows] = np.where(residual > 1e-13 * total, residual, 0)
 
         in_threads(measure, row_blocks(*x.shape), x.size)

@@ -29,20 +29,28 @@ from ..core.partwise import held, summed
 from ..core.progress import report
 
 
-# %% ../../nbs/methods/likelihood.ipynb #3e5ac3ed
-def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np.ndarray:
-    "Which columns of `x` are neither constant nor a combination of those before them in `order`."
-    order = range(x.shape[1]) if order is None else order
-    products = summed(moments, x).products[np.ix_(order, order)]
+# %% ../../nbs/methods/likelihood.ipynb #e9849e3d
+def _left_over(products: np.ndarray, least: np.ndarray) -> np.ndarray:
     factor, kept = np.zeros_like(products), np.zeros(len(products), dtype=bool)
     for j in range(len(products)):
         unexplained = products[j:, j] - factor[j:, :j] @ factor[j, :j]
-        if unexplained[0] > max(1e-9 * products[j, j], 1e-20 * len(x)):
+        if unexplained[0] > least[j]:
             factor[j:, j], kept[j] = unexplained / np.sqrt(unexplained[0]), True
-    return kept[np.argsort(order)]
+    return kept
 
 
-# %% ../../nbs/methods/likelihood.ipynb #b303b337
+def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np.ndarray:
+    "Which columns of `x` are neither constant nor a combination of those before them in `order`."
+    if len(x) > 50_000:
+        early = summed(moments, x[: len(x) // 20]).products
+        if (kept := _left_over(early, 1e-6 * np.maximum(np.diag(early), len(x)))).all():
+            return kept
+    order = range(x.shape[1]) if order is None else order
+    products = summed(moments, x).products[np.ix_(order, order)]
+    return _left_over(products, np.maximum(1e-9 * np.diag(products), 1e-20 * len(x)))[np.argsort(order)]
+
+
+# %% ../../nbs/methods/likelihood.ipynb #0799098d
 @dataclass(frozen=True, eq=False)
 class Slope:
     "The deviance at some coefficients, with the log-likelihood's gradient and information there."
@@ -63,7 +71,9 @@ def row_pieces(log_odds: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray, 
     "The deviance, and each row's probability and the square root of its variance."
     small = np.exp(-np.abs(log_odds))
     likelier = 1 / (1 + small)
-    deviance = 2 * (np.maximum(log_odds, 0).sum() - y @ log_odds - np.log(likelier).sum())
+    # Each factor is at least a half, so 500 can share one logarithm.
+    joint = np.log(np.multiply.reduceat(likelier, np.arange(0, len(y), 500))).sum()
+    deviance = 2 * (np.maximum(log_odds, 0).sum() - y @ log_odds - joint)
     return float(deviance), 0.5 + np.copysign(likelier - 0.5, log_odds), np.sqrt(small) * likelier
 
 
@@ -81,9 +91,9 @@ def _slope(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> Slope:
     return sum_blocks(piece, *x.shape)
 
 
-# %% ../../nbs/methods/likelihood.ipynb #4c8da52b
+# %% ../../nbs/methods/likelihood.ipynb #5c6af2e9
 def _climb(
-    slope: Callable[[np.ndarray], Slope], coefficients: np.ndarray
+    slope: Callable[[np.ndarray], Slope], coefficients: np.ndarray, near_enough: float = 1e-11
 ) -> tuple[np.ndarray, Slope, np.ndarray]:
     here, step = slope(coefficients), np.zeros_like(coefficients)
     for iteration in range(100):
@@ -93,7 +103,7 @@ def _climb(
             step = np.linalg.solve(root.T, np.linalg.solve(root, here.gradient))
         except np.linalg.LinAlgError:
             break
-        if step @ here.gradient < 1e-11:
+        if step @ here.gradient < (near_enough if np.abs(step).max() < 1e-6 else 1e-11):
             break
         for length in 0.5 ** np.arange(30):
             there = slope(coefficients + length * step)
@@ -111,7 +121,7 @@ def _start(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(x.shape[1] - 1)]
 
 
-# %% ../../nbs/methods/likelihood.ipynb #1a199158
+# %% ../../nbs/methods/likelihood.ipynb #9f04cde8
 @dataclass(frozen=True, eq=False)
 class Fit:
     "Coefficients with their covariance and deviance."
@@ -135,7 +145,9 @@ def lowest_deviance(x: np.ndarray, y: np.ndarray, start: np.ndarray | None = Non
 
 def maximum_likelihood(x: np.ndarray, y: np.ndarray) -> Fit | Separation:
     "The logistic fit of `y` on independent columns `x`, of which the first is all ones."
-    coefficients, here, step = _climb(partial(slope_at, x, y), _start(x, y))
+    coefficients, here, step = _climb(
+        partial(slope_at, x, y), _start(x, y), 1e-7 if len(y) > 100_000 else 1e-11
+    )
     if np.abs(x @ step).max() > 0.1:
         return Separation(step)
     return Fit(coefficients + step, np.linalg.inv(here.information), here.deviance)

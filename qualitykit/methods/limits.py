@@ -76,10 +76,23 @@ def q_fitted(discarded: np.ndarray, alpha: float) -> Limit:
     return Limit(_saddlepoint_limit(discarded, alpha), "I", f"saddlepoint, as h₀ = {h0:.3g}")
 
 
-# %% ../../nbs/methods/limits.ipynb #f39f1b14
-def _quantile(values: np.ndarray, alpha: float) -> float:
+# %% ../../nbs/methods/limits.ipynb #df68d5c8
+def _largest(values: np.ndarray, count: float) -> np.ndarray:
+    "The `count` largest `values` and two more, falling."
+    wanted = int(count) + 2
+    if len(values) > max(20 * wanted, 50_000):  # a thin sample gives a bar that few others pass
+        high = values[values >= _largest(values[::50], wanted / 25 + 10)[-1]]
+        values = high if len(high) >= wanted else values
+    rest = max(len(values) - wanted, 0)
+    return np.sort(np.partition(values, rest)[rest:])[::-1]
+
+
+def _quantile(values: np.ndarray, alpha: float, outliers: int = 0) -> float:
+    "Weibull's upper quantile of all but the largest few `outliers`."
+    place = max(alpha * (len(values) - outliers + 1) - 1, 0) + outliers
+    top = _largest(values, place)
     # The quantile may be one of the values. A hair more keeps rounding from deciding whether that row passes it.
-    return float(np.quantile(values, 1 - alpha, method="weibull")) * (1 + 1e-11)
+    return float(np.interp(place, np.arange(len(top)), top)) * (1 + 1e-11)
 
 
 def counted_limit(held_out: np.ndarray, alpha: float) -> Limit:
@@ -119,10 +132,11 @@ class JointLimits:
         ]
 
 
-# %% ../../nbs/methods/limits.ipynb #19cb0c9c
+# %% ../../nbs/methods/limits.ipynb #3afa949c
 def _bunched(beyond: np.ndarray) -> bool:
     stretches = np.array_split(beyond, min(10, len(beyond)))
-    counts, expected = np.array([(part.sum(), len(part) * beyond.mean()) for part in stretches]).T
+    counts, sizes = np.array([(np.count_nonzero(part), len(part)) for part in stretches]).T
+    expected = sizes * counts.sum() / len(beyond)
     return bool(special.chdtrc(len(counts) - 1, ((counts - expected) ** 2 / expected).sum()) < 0.01)
 
 
@@ -131,9 +145,9 @@ def log_steps(falling: np.ndarray) -> np.ndarray:
     return -np.diff(np.log(np.maximum(falling, 1e-300)))
 
 
-def _above_a_jump(ranked: np.ndarray) -> int:
-    "How many of the largest of the `ranked` distances stand apart from the rest."
-    top = ranked[::-1][: len(ranked) // 4 + 2]
+def _above_a_jump(distances: np.ndarray) -> int:
+    "How many of the largest `distances` stand apart from the rest."
+    top = _largest(distances, len(distances) // 4)
     # In any smooth tail, the k-th step down in log distance, times k, is about exponentially distributed.
     steps = log_steps(top) * np.arange(1, len(top))
     width, usual = min(4, len(steps)), np.median(steps) / np.log(2)
@@ -150,10 +164,8 @@ def _above_a_jump(ranked: np.ndarray) -> int:
 def checked_limit(textbook: Limit, distances: np.ndarray, alpha: float) -> Limit:
     "`textbook`, unless the fitted rows' `distances`, in time order, show a stable process on which it is wrong."
     beyond, n = distances > textbook.value, len(distances)
-    too_few, too_many = (
-        special.bdtr(beyond.sum(), n, alpha) < 0.005,
-        special.bdtrc(beyond.sum() - 1, n, alpha) < 0.005,
-    )
+    count = int(np.count_nonzero(beyond))
+    too_few, too_many = special.bdtr(count, n, alpha) < 0.005, special.bdtrc(count - 1, n, alpha) < 0.005
     if np.isnan(textbook.value) or not (too_few or too_many):
         return textbook
     if too_many and _bunched(beyond):
@@ -161,7 +173,6 @@ def checked_limit(textbook: Limit, distances: np.ndarray, alpha: float) -> Limit
     excess = distances[beyond] - textbook.value
     if too_many and excess.std() < excess.mean() * (1 - 2.5 / np.sqrt(len(excess))):
         return replace(textbook, outliers=len(excess))
-    ranked = np.sort(distances)
-    outliers = min(_above_a_jump(ranked), int(beyond.sum())) if too_many else 0
-    value = _quantile(ranked[: n - outliers], alpha)
+    outliers = min(_above_a_jump(distances), count) if too_many else 0
+    value = _quantile(distances, alpha, outliers)
     return Limit(value, "I", f"quantile of {n - outliers} of the {n} fitted rows", outliers=outliers)

@@ -5,38 +5,49 @@
 # %% auto #0
 __all__ = ["MOST_POINTS", "cloud", "thinned"]
 
-# %% ../../nbs/output/thinning.ipynb #d0470be9
+# %% ../../nbs/output/thinning.ipynb #6e527673
+from functools import partial
 from io import BytesIO
 from itertools import product
 
 import numpy as np
 from PIL import Image, ImageColor
 
+from ..core.blocks import fill_blocks
 from ..core.charts import Line, Points
 from .layout import Frame
 from .palette import colour, group_colours
 
-# %% ../../nbs/output/thinning.ipynb #0d5f1fef
+# %% ../../nbs/output/thinning.ipynb #3f4a68e9
 MOST_POINTS = 600
 _DOT = sorted(product(range(-2, 3), repeat=2), key=lambda offset: offset[0] ** 2 + offset[1] ** 2)
 _OPACITIES = (165, 200, 230, 255)
 
 
+def _cells(points: Points, frame: Frame, rows: slice) -> np.ndarray:
+    "The pixel of each of these points. One with a gap gets the pixel after the last."
+    (left, right), (bottom, top), x, y = frame.x, frame.y, points.x[rows], points.y[rows]
+    column = np.floor(((x - left) * (frame.width / (right - left))).clip(2, frame.width - 3))
+    row = np.floor(((top - y) * (frame.height / (top - bottom))).clip(2, frame.height - 3))
+    cell, known = row * frame.width + column, np.isfinite(x + y)
+    return cell if known.all() else np.where(known, cell, frame.width * frame.height)
+
+
 def _pixels(points: Points, frame: Frame) -> np.ndarray:
     width, height = frame.width, frame.height
-    shown = slice(None) if (known := np.isfinite(points.x + points.y)).all() else known
-    column = (frame.across(points.x[shown]) * width).clip(2, width - 3).astype(np.intp)
-    row = ((1 - frame.up(points.y[shown])) * height).clip(2, height - 3).astype(np.intp)
-    cell = row * width + column
-    group = np.zeros(width * height, dtype=np.uint8)
+    cell = fill_blocks(partial(_cells, points, frame), np.empty(len(points.x), np.intp), 4)
+    counts, group = (
+        np.bincount(cell, minlength=width * height)[: width * height],
+        np.zeros(width * height + 1, int),
+    )
     if points.groups:
-        group[cell] = points.groups.codes[shown] % (len(points.groups.names) + 1)
-    counts = np.bincount(cell, minlength=width * height)
+        group[cell] = points.groups.codes
+        group[group < 0] = len(points.groups.names)
     hit = np.flatnonzero(counts > 0)
     depth = np.log(counts[hit]) / np.log(max(counts[hit].max(initial=1), 4))
     index = 1 + group[hit] * len(_OPACITIES) + (depth * (len(_OPACITIES) - 1) + 0.5).astype(np.uint8)
     pixels = np.zeros(width * height, dtype=np.uint8)
-    for right, down in _DOT[: 21 if len(cell) < 4000 else 9][::-1]:
+    for right, down in _DOT[: 21 if counts.sum() < 4000 else 9][::-1]:
         pixels[hit + down * width + right] = index
     return pixels.reshape(height, width)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["series_cells", "needs_reading", "tidy_frame"]
 
-# %% ../../nbs/reading/frames.ipynb #4484784d
+# %% ../../nbs/reading/frames.ipynb #864c9497
 from collections.abc import Hashable
 from typing import Any
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 from pandas.api import types
 
 from ..data.columns import as_floats, holds_numbers
+from ..data.distinct import distinct, remembering
 from ..data.ledger import Ledger
 from .cells import Cells, text_cells, value_cells
 from .clocks import zoned
@@ -25,7 +26,7 @@ from .numbers import read_number
 from .options import Options
 
 
-# %% ../../nbs/reading/frames.ipynb #0c23063a
+# %% ../../nbs/reading/frames.ipynb #4e225134
 def series_cells(series: pd.Series) -> Cells:
     if series.dtype != object and types.is_string_dtype(series.dtype):
         return text_cells(pa.array(series.array))
@@ -34,14 +35,15 @@ def series_cells(series: pd.Series) -> Cells:
     return value_cells(series.tolist())
 
 
-def _clean_labels(series: pd.Series) -> bool:
-    "Whether a column is a few words that reading would leave as they are, which its different values alone can show."
+def _clean_labels(series: pd.Series) -> pd.Series | None:
+    "A column of a few words, if its different values alone show that reading would leave it as it is."
     if series.dtype != "str" or len(series) < 1000 or series[:1000].nunique() > 200 or series.hasnans:
-        return False
-    levels = series.unique().tolist()
+        return None
+    levels = distinct(series := remembering(series))[1].tolist()
     if any(read_number(level) or is_stamp(level, expected=True) for level in levels):
-        return False
-    return list(column_values(series.name, value_cells(levels * 2), Options(), ".", Ledger())) == levels * 2
+        return None
+    read = column_values(series.name, value_cells(levels * 2), Options(), ".", Ledger())
+    return series if list(read) == levels * 2 else None
 
 
 def needs_reading(name: Hashable, dtype: Any, options: Options, settled: set[str]) -> bool:
@@ -54,7 +56,7 @@ def needs_reading(name: Hashable, dtype: Any, options: Options, settled: set[str
     return (is_text and str(name) not in settled) or (bool(options.gaps) and (is_text or dtype.kind in "iuf"))
 
 
-# %% ../../nbs/reading/frames.ipynb #c71b6613
+# %% ../../nbs/reading/frames.ipynb #98cb23e7
 def tidy_frame(frame: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:
     "A table that shares its unchanged columns with `frame`."
     table = frame.copy(deep=False)
@@ -69,11 +71,10 @@ def tidy_frame(frame: pd.DataFrame, options: Options, ledger: Ledger) -> pd.Data
     settled, first_mark = set(ledger.settled), len(ledger.new_marks)
     for position, (name, dtype) in enumerate(table.dtypes.items()):
         if options.roles.get(name) != "ignored" and needs_reading(name, dtype, options, settled):
-            if name in options.roles or options.gaps or not _clean_labels(table[name]):
-                table.isetitem(
-                    position,
-                    column_values(name, series_cells(table[name]), options, ".", ledger, keep_digits=True),
-                )
+            cells: Any = None if name in options.roles or options.gaps else _clean_labels(table[name])
+            if cells is None:
+                cells = column_values(name, series_cells(table[name]), options, ".", ledger, keep_digits=True)
+            table.isetitem(position, cells)
             ledger.settled.append(str(name))
         elif options.timezone and dtype.kind == "M":
             table.isetitem(

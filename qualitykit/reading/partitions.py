@@ -17,7 +17,7 @@ __all__ = [
     "in_memory",
 ]
 
-# %% ../../nbs/reading/partitions.ipynb #0d45e0a7
+# %% ../../nbs/reading/partitions.ipynb #5a4a69fa
 import json
 import os
 import re
@@ -37,6 +37,7 @@ import pyarrow as pa
 from ..core.errors import InputError
 from ..core.partwise import MOST_CELLS
 from ..core.tall import Store, job, needs_memory, run
+from ..core.wording import listed
 from ..data.ledger import Ledger
 from ..data.partitioned import Partitioned, partitioned
 from .frames import tidy_frame
@@ -56,7 +57,7 @@ def is_partitioned(source: Any) -> bool:
     return is_dask_frame(source)
 
 
-# %% ../../nbs/reading/partitions.ipynb #d7b2e858
+# %% ../../nbs/reading/partitions.ipynb #421a9a52
 def _numbered(fragment: Any) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", fragment.path))]
 
@@ -73,11 +74,14 @@ def _dataset(folder: Any) -> tuple[list[Any], Any]:
             raise InputError(
                 f"The folder '{folder}' has no Parquet file with rows. Name a file, or a list of files."
             )
-        keys = [field for field in found.schema if field.name in found.partitioning.schema.names]
-        own = pa.unify_schemas(
-            [_widened(file.physical_schema) for file in files], promote_options="permissive"
-        )
-        return files, pa.schema([*own, *(key for key in keys if key.name not in own.names)], own.metadata)
+        schemas = [_widened(file.physical_schema) for file in files]
+        own, stored = _united(schemas, folder), {name for schema in schemas for name in schema.names}
+        keys = [
+            key
+            for key in found.schema
+            if key.name in found.partitioning.schema.names and key.name not in stored
+        ]
+        return files, pa.schema([*own, *keys], own.metadata)
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"The folder '{folder}' must hold Parquet files of one table and nothing else ({str(error)[:300]}). "
@@ -94,6 +98,45 @@ def _widened(schema: Any) -> Any:
         for field in schema
     )
     return pa.schema(fields, schema.metadata)
+
+
+# %% ../../nbs/reading/partitions.ipynb #2cbb277f
+def _common_type(name: str, kinds: list[Any], folder: Any) -> Any:
+    try:
+        return pa.unify_schemas(
+            [pa.schema({name: kind}) for kind in kinds], promote_options="permissive"
+        ).types[0]
+    except pa.ArrowException as error:
+        plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+        if all(
+            str(kind).startswith(("string", "large_string", "int", "uint", "float", "double", "null"))
+            for kind in plain
+        ):
+            return pa.large_string()
+        raise InputError(
+            f"The files in '{folder}' store '{name}' in ways that cannot be joined: {listed(kinds, quote=False)}. "
+            "Save it as one type in all of them."
+        ) from error
+
+
+def _united(schemas: list[Any], folder: Any) -> Any:
+    kinds: dict[str, dict[Any, None]] = {}
+    for field in (field for schema in schemas for field in schema):
+        kinds.setdefault(field.name, {})[field.type] = None
+    notes = schemas[0].pandas_metadata or {"index_columns": [], "columns": []}
+    partial_ones = {name for name in kinds if not all(name in schema.names for schema in schemas)}
+    notes["index_columns"] = [
+        name for name in notes["index_columns"] if isinstance(name, str) and name not in partial_ones
+    ]
+    common = {
+        name: _common_type(name, list(found), folder)
+        for name, found in kinds.items()
+        if name in notes["index_columns"] or not name.startswith("__index_level_")
+    }
+    notes["columns"] = [
+        c for c in notes["columns"] if c["field_name"] in common and len(kinds[c["field_name"]]) == 1
+    ]
+    return pa.schema(common, {"pandas": json.dumps(notes)})
 
 
 # %% ../../nbs/reading/partitions.ipynb #cfdda027
