@@ -166,7 +166,9 @@ def test_text_stays_text(case):
 def test_a_cheap_change_repeats_no_costly_step(case):
     call, steps = case.run(plant()).call, []
     costly = {
-        name: kept[1] for name, kept in call.kept.items() if not name.endswith(("PcaModel", "ScorePlane", "grow_tree"))
+        name: kept[1]
+        for name, kept in call.kept.items()
+        if not name.endswith(("PcaModel", "ScorePlane", "grow_tree"))
     }
     with watching(lambda doing, done: steps.append(doing)):
         for change in case.cheap:

@@ -245,6 +245,7 @@ def test_a_matrix_built_in_stretches_gives_the_same_model(monkeypatch):
     for name in ("terms", "tests", "calibration"):
         assert_allclose(getattr(lean, name), getattr(whole, name), rtol=1e-7, atol=1e-12)
 
+
 def test_levels_that_are_inputs_leave_nothing_to_test_on_a_long_table():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"speed": rng.normal(size=210_000), "press": rng.integers(3, size=210_000)})
