@@ -48,18 +48,26 @@ def _swing(powers: np.ndarray, df: float) -> float:
     return float(1 + _HEIGHTS[np.searchsorted(belief, 0.75 * belief[-1])])
 
 
-# %% ../../nbs/methods/spells.ipynb #db700731
+# %% ../../nbs/methods/spells.ipynb #c48c4797
+def _lingers(series: np.ndarray) -> bool:
+    near = autocorrelations(series)[:8]
+    weights = np.linspace(1, 0, 8, endpoint=False)[: len(near)]
+    by_chance = np.sqrt(weights @ weights / min(len(series), MOST_ROWS))
+    return bool(near @ weights > 1.645 * by_chance) or memory(series) is not None
+
+
 def drift_is_left(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
     "Whether `y` drifts beyond the columns of `x` that are `given` and those that are shown to matter."
-    if memory(y) is None:
+    if not _lingers(y):
         return False
     x, y, kept = x[-MOST_ROWS:], y[-MOST_ROWS:], given | (np.arange(len(given)) == 0)
     while True:
         known, others = x[:, kept], x[:, ~kept]
         fit = steady_fit(known, y)
         probability = special.expit(known @ fit.coefficients)
-        if (remembered := memory(y - probability)) is None:
+        if not _lingers(y - probability):
             return False
+        remembered = autocorrelations(y - probability)
         scores = column_scores(known, y, probability, fit, others)
         variances = np.diag(scores.covariance).clip(1e-6) * [inflation(remembered, c) for c in others.T]
         real = special.chdtrc(1, scores.excess**2 / variances) * len(variances) < 0.01
