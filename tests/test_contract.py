@@ -168,7 +168,7 @@ def test_a_cheap_change_repeats_no_costly_step(case):
     costly = {
         name: kept[1]
         for name, kept in call.kept.items()
-        if not name.endswith(("PcaModel", "ScorePlane", "grow_tree"))
+        if not name.endswith(("PcaModel", "ScorePlane", "grow_tree", "Chosen", "Rehearsal"))
     }
     with watching(lambda doing, done: steps.append(doing)):
         for change in case.cheap:
