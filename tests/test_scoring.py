@@ -217,6 +217,13 @@ def test_a_label_is_one_subgroup_however_each_piece_spells_it(command):
     assert scores["lot"].tolist() == new["lot"].tolist() and scores["plotted"][0] == scores["plotted"][200]
 
 
+def test_a_stream_holds_a_subgroup_whose_label_changes_case():
+    new, stream = plant(8, 1), saved("chart_auto").stream()
+    new.loc[2:3, "lot"] = new["lot"][0].lower()
+    points = pd.concat([stream.score(new[:2]), stream.score(new[2:]), stream.finish()])
+    assert np.allclose(points["plotted"], saved("chart_auto").score(plant(8, 1))["plotted"])
+
+
 def test_the_formats_agree_and_text_stays_text(command):
     new = later_rows().assign(**{"=who": "@cmd", "note": -1.5})
     new.loc[0, "lot"] = '=HYPERLINK("x"),\n1'

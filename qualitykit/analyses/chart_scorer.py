@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_HELD", "ChartMemory", "ChartScorer", "chart_scorer"]
 
-# %% ../../nbs/analyses/chart_scorer.ipynb #8dc0bb30
+# %% ../../nbs/analyses/chart_scorer.ipynb #914ac35b
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +15,7 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.wording import listed
 from ..data.design import Design
-from ..data.subgrouping import Gathered, Layout, gather
+from ..data.subgrouping import Gathered, Layout, gather, subgroup_labels
 from ..reading.table import Source
 from .chart_limits import CountLimits, MeasurementLimits, Past, in_words
 from .readings import Intake
@@ -75,7 +75,7 @@ class ChartScorer(Scorer):
         return frame, ChartMemory(past, held, memory.subgroups + len(gathered.labels))
 
 
-# %% ../../nbs/analyses/chart_scorer.ipynb #bbb793ca
+# %% ../../nbs/analyses/chart_scorer.ipynb #92559b16
 MAX_HELD = 1_000_000
 _PLACE = "\0place"
 
@@ -95,6 +95,9 @@ def _finished(
     order.require_one()
     rows = table[scorer.required].iloc[order.positions]
     rows = rows if held is None else pd.concat([held, rows]) if len(rows) else held
+    for name, labels in subgroup_labels(rows, scorer.layout.keys).items():
+        if labels.dtype == "str" and labels.nunique() < rows[name].nunique():
+            rows[name] = rows[name].groupby(labels.to_numpy()).transform("first").array
     waiting = np.zeros(len(rows), dtype=bool) if last else _unfinished(rows, scorer.layout)
     if waiting.sum() > MAX_HELD:
         raise InputError(

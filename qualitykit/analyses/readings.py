@@ -29,7 +29,7 @@ from .few_rows import FEW, FewRows, clean_frame
 from .tall_readings import tall_signals, tall_values
 
 
-# %% ../../nbs/analyses/readings.ipynb #3a487142
+# %% ../../nbs/analyses/readings.ipynb #1130d6fa
 @dataclass(frozen=True, eq=False)
 class Readings:
     "A table's design matrix `x` in time order, with NaN for gaps."
@@ -63,9 +63,7 @@ class Readings:
         marked, in_order = notes.marked, len(positions) == 1 or (positions[1:] > positions[:-1]).all()
         if in_order and (not marked or (len(positions) <= FEW and not notes.left_out)):
             columns = {name: _final(column) for name, column in values.items()} | flags
-            return clean_frame(
-                self.table.index, columns, [notes._texts[code] for code in notes._codes] if marked else None
-            )
+            return clean_frame(self.table.index, columns, notes.texts() if marked else None)
         frame = notes.frame(self.table.index, positions, values)
         for name, flag in flags.items():
             frame.insert(frame.shape[1] - 2, name, flag[np.argsort(positions)] & notes.used)

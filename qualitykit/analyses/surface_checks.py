@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["PROBLEMS", "studentised", "residual_checks"]
 
-# %% ../../nbs/analyses/surface_checks.ipynb #246c525f
+# %% ../../nbs/analyses/surface_checks.ipynb #d35bbc8b
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from ..core.results import once_each
 from ..methods.drift import autocorrelations
 from ..methods.reduction import leverages
 from .surface_model import SurfaceModel
@@ -30,7 +31,7 @@ def _follows(values: np.ndarray, pattern: np.ndarray, freedom: int) -> float:
     return float(special.fdtrc(1, freedom, freedom * r2 / (1 - r2)))
 
 
-# %% ../../nbs/analyses/surface_checks.ipynb #4026b4d6
+# %% ../../nbs/analyses/surface_checks.ipynb #4592211d
 PROBLEMS = {
     "shape": "the surface misses a bend",
     "independence": "they drift, so something that changes slowly is missing",
@@ -40,6 +41,7 @@ PROBLEMS = {
 }
 
 
+@once_each
 def residual_checks(model: SurfaceModel) -> pd.DataFrame:
     "A p-value and a verdict for each check."
     t, x, n, freedom = studentised(model), model.x, len(model.errors), model.freedom

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ["RowNotes", "Gaps", "set_aside_table"]
 
-# %% ../../nbs/data/notes.ipynb #ff559689
+# %% ../../nbs/data/notes.ipynb #84343816
 from collections.abc import Hashable, Mapping, Sequence
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -19,7 +18,7 @@ from ..core.partwise import on_columns, per_row
 from ..core.wording import counted
 
 
-# %% ../../nbs/data/notes.ipynb #ed4c837a
+# %% ../../nbs/data/notes.ipynb #bcce14d6
 class RowNotes:
     "Which rows are still used, and a note for those that are left out or marked."
 
@@ -36,7 +35,14 @@ class RowNotes:
 
     def copy(self) -> "RowNotes":
         "Notes that can be added to without changing these."
-        return deepcopy(self)
+        twin = RowNotes(0)
+        twin.used, twin.left_out = self.used.copy(), dict(self.left_out)
+        twin._texts, twin._codes = list(self._texts), self._codes.copy()
+        return twin
+
+    def texts(self) -> list[str]:
+        "Each row's note."
+        return [self._texts[code] for code in self._codes]
 
     def part(self, span: slice) -> "RowNotes":
         "The notes on a stretch of the rows, for its `frame`."

@@ -13,7 +13,7 @@ import numpy as np
 from .flatlines import repeats
 
 
-# %% ../../nbs/methods/pacing.ipynb #f0dc4497
+# %% ../../nbs/methods/pacing.ipynb #260bf096
 def longest_step(times: np.ndarray) -> float:
     "The longest step between rising `times` that is not a break."
     steps = np.diff(times)
@@ -22,7 +22,7 @@ def longest_step(times: np.ndarray) -> float:
 
 def breaks_in(times: np.ndarray, last_time: float, longest: float) -> np.ndarray:
     "Which rows come after a break."
-    steps = np.diff(times, prepend=last_time)
+    steps = times - np.concatenate([[last_time], times[:-1]])
     return (steps > longest) | (steps < 0)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Frames", "file_scores"]
 
-# %% ../../nbs/output/file_scores.ipynb #bc21b722
+# %% ../../nbs/output/file_scores.ipynb #fcc88ff1
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,9 +18,10 @@ from ..analyses.scoring import Stream
 from ..core.errors import InputError
 from ..core.spilling import in_order
 from ..core.wording import listed
-from ..data.columns import as_floats, describe, level_key, named_like_an_identifier
+from ..data.columns import as_floats, describe, named_like_an_identifier
 from ..data.ledger import Ledger
 from ..data.order import time_order
+from ..data.subgrouping import subgroup_labels
 from ..data.times import as_times
 from ..reading.pieces import Surveyed
 from .saving import Model
@@ -88,15 +89,7 @@ def _by_time(frames: Frames, clock: Hashable, dated: bool) -> Frames:
     return in_order(timed(), key)
 
 
-# %% ../../nbs/output/file_scores.ipynb #60f1d590
-def _labels(frame: pd.DataFrame, keys: list[Hashable]) -> pd.DataFrame:
-    "The columns that name subgroups, with one spelling for each label."
-    labels = frame[keys]
-    for name, texts in ((name, frame[name]) for name in keys if frame[name].dtype == "str"):
-        labels[name] = texts.map({text: level_key(text) for text in texts.dropna().unique()}).astype("str")
-    return labels
-
-
+# %% ../../nbs/output/file_scores.ipynb #07813f94
 def _by_subgroup(frames: Frames, keys: list[Hashable]) -> Frames:
     def numbered() -> Frames:
         start = 0
@@ -104,17 +97,17 @@ def _by_subgroup(frames: Frames, keys: list[Hashable]) -> Frames:
             yield frame.assign(**{_PLACE: np.arange(start, start := start + len(frame))})
 
     def label(frame: pd.DataFrame) -> np.ndarray:
-        hashes = pd.util.hash_pandas_object(_labels(frame, keys), index=False)
+        hashes = pd.util.hash_pandas_object(subgroup_labels(frame, keys), index=False)
         return np.where(frame[keys].isna().any(axis=1), frame[_PLACE], hashes)
 
     def first_place(frame: pd.DataFrame) -> np.ndarray:
-        places = _labels(frame, keys).assign(**{_PLACE: frame[_PLACE]}).groupby(keys)[_PLACE]
+        places = subgroup_labels(frame, keys).assign(**{_PLACE: frame[_PLACE]}).groupby(keys)[_PLACE]
         return places.transform("min").fillna(frame[_PLACE]).to_numpy()
 
     return in_order(in_order(numbered(), label), first_place)
 
 
-# %% ../../nbs/output/file_scores.ipynb #b7dc8875
+# %% ../../nbs/output/file_scores.ipynb #e8b1f1d7
 def _joined(kept: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     scores = scores.astype(dict.fromkeys(scores.select_dtypes("category"), "str")).rename(columns=str)
     if "contributors" in scores and scores["contributors"].dtype == object:
@@ -128,18 +121,11 @@ def _joined(kept: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scored(
-    stream: Stream,
-    frames: Frames,
-    fed: list[Hashable],
-    kept: list[Hashable],
-    clock: Hashable,
-    keys: list[Hashable],
+    stream: Stream, frames: Frames, fed: list[Hashable], kept: list[Hashable], clock: Hashable
 ) -> Frames:
     waiting: Any = None
     for frame in frames:
         rows = frame[fed]
-        for name, labels in _labels(frame, keys).items():
-            rows[name] = labels
         if clock is not None and clock not in stream.scorer.required:
             rows[clock] = frame[_TIME]
         scores = stream.score(Ledger(settled=list(map(str, fed))).attach(rows))
@@ -149,7 +135,7 @@ def _scored(
     yield _joined(waiting, stream.finish())
 
 
-# %% ../../nbs/output/file_scores.ipynb #e31bbf89
+# %% ../../nbs/output/file_scores.ipynb #fe1fd254
 def file_scores(
     model: Model, file: Surveyed, keep: Sequence[Hashable] = (), contributors: int = 0, seen: Any = int
 ) -> Iterator[pd.DataFrame]:
@@ -173,7 +159,7 @@ def file_scores(
     frames = frames if clock is None else _by_time(frames, clock, model.scorer.intake.dated)
     frames = _by_subgroup(frames, keys) if keys else frames
     frames = _counting(
-        _scored(model.stream(per_row=True, contributors=contributors), frames, fed, kept, clock, keys), seen
+        _scored(model.stream(per_row=True, contributors=contributors), frames, fed, kept, clock), seen
     )
     return (
         iter(frames) if clock is None and not keys else in_order(frames, lambda frame: frame.index.to_numpy())

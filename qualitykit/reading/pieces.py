@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["PIECE_BYTES", "Piece", "Surveyed", "survey_file"]
 
-# %% ../../nbs/reading/pieces.ipynb #5e3663fe
+# %% ../../nbs/reading/pieces.ipynb #f047b137
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
@@ -27,7 +27,7 @@ from .meaning import column_values
 from .options import Options
 from .ragged import check_short_rows
 from .sources import File, identify
-from .table import _plain_errors
+from .table import plain_errors
 from .text_files import text_pieces
 from .workbooks import read_workbook
 
@@ -75,7 +75,7 @@ def _parquet_frames(file: File) -> Iterator[pd.DataFrame]:
             )  # each batch has its own levels
 
 
-# %% ../../nbs/reading/pieces.ipynb #b828b8a6
+# %% ../../nbs/reading/pieces.ipynb #b70cca68
 @dataclass(frozen=True, eq=False)
 class Piece:
     "The `cells` of some rows with their decimal `mark`, and their columns that are `typed` already."
@@ -99,7 +99,7 @@ def _from_frame(frame: pd.DataFrame, options: Options) -> Piece:
 
 
 def _pieces(file: File, options: Options, ledger: Ledger) -> Iterator[Piece]:
-    with _plain_errors(file.name):
+    with plain_errors(file.name):
         if file.kind == "parquet":
             yield from (_from_frame(frame, options) for frame in _parquet_frames(file))
             return
@@ -155,10 +155,10 @@ class Surveyed:
             )
 
 
-# %% ../../nbs/reading/pieces.ipynb #85c3596f
+# %% ../../nbs/reading/pieces.ipynb #0f6ec619
 def survey_file(path: str | PathLike[str], options: Options, seen: Callable[[int], Any] = int) -> Surveyed:
     "Go through a file once. `seen` is told the count of rows in each piece."
-    with _plain_errors(f"'{path}'"):
+    with plain_errors(f"'{path}'"):
         file = identify(path)
     ledger, lots, marks, n_rows = Ledger(), np.random.default_rng(0), list[str](), 0
     miniature = Miniature(np.zeros(0), {}, {}, None)
