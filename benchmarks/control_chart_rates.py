@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import signal, stats
 
 import qualitykit as qk
-from qualitykit.methods.chart_race import limits_arl
-from qualitykit.methods.laws import mean_law, tabulate
+from qualitykit.methods.control.chart_race import limits_arl
+from qualitykit.methods.control.laws import mean_law, tabulate
 
 NON_NORMAL = {
     "exponential": stats.expon(),

@@ -16,9 +16,9 @@ from plant_noise import remembering, unrelated
 from scipy import signal, special
 
 import qualitykit as qk
-from qualitykit.methods.driver_round import Draws, Round
-from qualitykit.methods.driver_search import Search
-from qualitykit.methods.shapes import tamed
+from qualitykit.methods.causes.driver_round import Draws, Round
+from qualitykit.methods.causes.driver_search import Search
+from qualitykit.methods.causes.shapes import tamed
 
 ROWS, SIGNALS, PERMUTATIONS = 126, 600, 199
 MEMORIES = [f"autocorrelation {memory}" for memory in (0, 0.9, 0.97, 1)]

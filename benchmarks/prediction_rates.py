@@ -18,7 +18,7 @@ from timing.harness import in_r
 from timing.plants import friedman
 
 import qualitykit as qk
-from qualitykit.analyses.quality_contest import entrant, forest_sizes
+from qualitykit.analyses.prediction.quality_contest import entrant, forest_sizes
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

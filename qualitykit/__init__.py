@@ -37,29 +37,29 @@ __all__ = [
     "relearn",
 ]
 
-# %% ../nbs/package.ipynb #758e8ecd
+# %% ../nbs/package.ipynb #90186188
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qualitykit import datasets as datasets
     from qualitykit.analyses.align import align as align
-    from qualitykit.analyses.ca import ca as ca
-    from qualitykit.analyses.capability import capability as capability
-    from qualitykit.analyses.compare_charts import compare_charts as compare_charts
-    from qualitykit.analyses.control_chart import control_chart as control_chart
-    from qualitykit.analyses.drivers import drivers as drivers
-    from qualitykit.analyses.explore import explore as explore
-    from qualitykit.analyses.logistic import logistic as logistic
-    from qualitykit.analyses.machines import machines as machines
-    from qualitykit.analyses.mca import mca as mca
-    from qualitykit.analyses.monitor import monitor as monitor
-    from qualitykit.analyses.overview import overview as overview
-    from qualitykit.analyses.partition import partition as partition
-    from qualitykit.analyses.pca import pca as pca
-    from qualitykit.analyses.predict_quality import predict_quality as predict_quality
-    from qualitykit.analyses.soft_sensor import soft_sensor as soft_sensor
-    from qualitykit.analyses.surface import surface as surface
+    from qualitykit.analyses.causes.drivers import drivers as drivers
+    from qualitykit.analyses.causes.partition import partition as partition
+    from qualitykit.analyses.causes.surface import surface as surface
+    from qualitykit.analyses.control.capability import capability as capability
+    from qualitykit.analyses.control.compare_charts import compare_charts as compare_charts
+    from qualitykit.analyses.control.control_chart import control_chart as control_chart
+    from qualitykit.analyses.failures.logistic import logistic as logistic
+    from qualitykit.analyses.failures.machines import machines as machines
+    from qualitykit.analyses.first_look.explore import explore as explore
+    from qualitykit.analyses.first_look.overview import overview as overview
+    from qualitykit.analyses.monitoring.monitor import monitor as monitor
+    from qualitykit.analyses.monitoring.soft_sensor import soft_sensor as soft_sensor
+    from qualitykit.analyses.patterns.ca import ca as ca
+    from qualitykit.analyses.patterns.mca import mca as mca
+    from qualitykit.analyses.patterns.pca import pca as pca
+    from qualitykit.analyses.prediction.predict_quality import predict_quality as predict_quality
     from qualitykit.core.distributions import distribution as distribution
     from qualitykit.core.errors import InputError as InputError
     from qualitykit.data.ledger import censored as censored
@@ -67,14 +67,14 @@ if TYPE_CHECKING:
     from qualitykit.data.ledger import units as units
     from qualitykit.floor.relearning import relearn as relearn
     from qualitykit.floor.watching import watch as watch
-    from qualitykit.methods.chains import ChainEnsemble as ChainEnsemble
-    from qualitykit.methods.mars import MARS as MARS
+    from qualitykit.methods.prediction.chains import ChainEnsemble as ChainEnsemble
+    from qualitykit.methods.prediction.mars import MARS as MARS
     from qualitykit.output.report import report as report
     from qualitykit.output.saving import load as load
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #79748ef2
+# %% ../nbs/package.ipynb #1777a196
 _all_ = [
     "ChainEnsemble",
     "InputError",
@@ -110,32 +110,32 @@ _all_ = [
 ]
 
 _HOMES = {
-    "ChainEnsemble": "methods.chains",
+    "ChainEnsemble": "methods.prediction.chains",
     "InputError": "core.errors",
-    "MARS": "methods.mars",
+    "MARS": "methods.prediction.mars",
     "align": "analyses.align",
-    "ca": "analyses.ca",
-    "capability": "analyses.capability",
+    "ca": "analyses.patterns.ca",
+    "capability": "analyses.control.capability",
     "censored": "data.ledger",
-    "compare_charts": "analyses.compare_charts",
-    "control_chart": "analyses.control_chart",
+    "compare_charts": "analyses.control.compare_charts",
+    "control_chart": "analyses.control.control_chart",
     "distribution": "core.distributions",
-    "drivers": "analyses.drivers",
+    "drivers": "analyses.causes.drivers",
     "ledger": "data.ledger",
-    "logistic": "analyses.logistic",
-    "machines": "analyses.machines",
-    "mca": "analyses.mca",
-    "monitor": "analyses.monitor",
-    "overview": "analyses.overview",
-    "partition": "analyses.partition",
-    "pca": "analyses.pca",
-    "predict_quality": "analyses.predict_quality",
+    "logistic": "analyses.failures.logistic",
+    "machines": "analyses.failures.machines",
+    "mca": "analyses.patterns.mca",
+    "monitor": "analyses.monitoring.monitor",
+    "overview": "analyses.first_look.overview",
+    "partition": "analyses.causes.partition",
+    "pca": "analyses.patterns.pca",
+    "predict_quality": "analyses.prediction.predict_quality",
     "read": "reading.table",
-    "soft_sensor": "analyses.soft_sensor",
-    "surface": "analyses.surface",
+    "soft_sensor": "analyses.monitoring.soft_sensor",
+    "surface": "analyses.causes.surface",
     "units": "data.ledger",
     "workbench": "panels.workbench",
-    "explore": "analyses.explore",
+    "explore": "analyses.first_look.explore",
     "report": "output.report",
     "load": "output.saving",
     "watch": "floor.watching",

@@ -108,7 +108,7 @@ def test_only_slow_fits_go_to_threads(monkeypatch, head_start, threaded):
         joined.set() if len(threads) > 1 else joined.wait(10 * threaded)
         return fit(*args)
 
-    monkeypatch.setattr("qualitykit.methods.chain_links._HEAD_START", head_start)
+    monkeypatch.setattr("qualitykit.methods.prediction.chain_links._HEAD_START", head_start)
     monkeypatch.setattr(Ridge, "fit", watched)
     qk.ChainEnsemble(Ridge(), n_jobs=2).fit(*lab(targets=2))
     assert threads.count(caller) == (0 if threaded else 3)

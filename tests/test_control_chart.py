@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import signal, stats
 
 import qualitykit as qk
-from qualitykit.methods.subgroups import range_constants, spread_constants
+from qualitykit.methods.control.subgroups import range_constants, spread_constants
 
 
 def frame(values, **others):

@@ -10,7 +10,7 @@ from cases import plant
 from scipy import signal
 
 import qualitykit as qk
-from qualitykit.methods.wander import Catalogue, Lens, fit_wander, waves
+from qualitykit.methods.causes.wander import Catalogue, Lens, fit_wander, waves
 
 
 def series(seed, n=126, p=30, memory=0.9):

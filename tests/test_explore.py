@@ -8,9 +8,9 @@ from pandas.testing import assert_frame_equal
 from scipy import signal
 
 import qualitykit as qk
-from qualitykit.analyses.explore import divided
-from qualitykit.analyses.opening import likely_machines
-from qualitykit.analyses.process_cards import change_over_time
+from qualitykit.analyses.first_look.explore import divided
+from qualitykit.analyses.first_look.opening import likely_machines
+from qualitykit.analyses.first_look.process_cards import change_over_time
 from qualitykit.core.progress import Cancelled, watching
 from qualitykit.data.columns import survey
 
@@ -102,7 +102,7 @@ def test_a_mistake_is_refused_and_not_buried_in_the_page(options, message):
 
 
 def test_a_large_table_is_searched_on_a_stated_sample(monkeypatch):
-    monkeypatch.setattr("qualitykit.analyses.inquiry._MOST_ROWS", 300)
+    monkeypatch.setattr("qualitykit.analyses.first_look.inquiry._MOST_ROWS", 300)
     table = plant(3000)
     result = qk.explore(table, "iron")
     card = result.named["drivers"]

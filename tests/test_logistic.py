@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 import qualitykit as qk
-from qualitykit.analyses import risk_model
+from qualitykit.analyses.failures import risk_model
 from qualitykit.core.unbuilt import Unbuilt
 from qualitykit.methods.likelihood import Separation, independent_columns, maximum_likelihood
 
@@ -222,7 +222,7 @@ def test_a_limit_on_float32_readings_is_strict():
 def test_large_separated_models_get_nearly_the_exact_p_values(monkeypatch):
     table = generated(300).assign(y=lambda table: table["y"] | (table["m"] == "C"))
     exact = qk.logistic(table, "y").terms["p"]
-    monkeypatch.setattr("qualitykit.methods.firth._MOST_EXACT_WORK", 0)
+    monkeypatch.setattr("qualitykit.methods.failures.firth._MOST_EXACT_WORK", 0)
     assert_allclose(np.log(qk.logistic(table, "y").terms["p"]), np.log(exact), rtol=0.05, atol=0.01)
 
 

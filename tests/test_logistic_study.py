@@ -12,8 +12,8 @@ from test_logistic import MODELS, exogenous, generated
 
 import qualitykit as qk
 from qualitykit.datasets.spinning_mill import EFFECTS, planted_factors
-from qualitykit.methods.calibration import hosmer_lemeshow_p
-from qualitykit.methods.roc import paired_areas
+from qualitykit.methods.failures.calibration import hosmer_lemeshow_p
+from qualitykit.methods.failures.roc import paired_areas
 
 TRANSFORMS = {"lot_size": "log", "yarn_count": "reciprocal"}
 

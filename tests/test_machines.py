@@ -9,9 +9,9 @@ from scipy import signal, special, stats
 
 import qualitykit as qk
 from qualitykit.datasets.spinning_mill import FAULTY_MACHINES
-from qualitykit.methods.groupings import highest_chi2, leading_splits, split_chi2
-from qualitykit.methods.level_scores import Scores
-from qualitykit.methods.risk_charts import TAIL, count_limits, cusum, cusum_limit
+from qualitykit.methods.failures.groupings import highest_chi2, leading_splits, split_chi2
+from qualitykit.methods.failures.level_scores import Scores
+from qualitykit.methods.failures.risk_charts import TAIL, count_limits, cusum, cusum_limit
 
 
 def shop(effects, runs=930, seed=0):
@@ -128,7 +128,7 @@ def test_the_search_for_many_levels_matches_trying_them_all(seed, monkeypatch):
     root -= root.mean(axis=0)
     scores = Scores(root @ rng.normal(size=11), root @ root.T)
     exact = highest_chi2(scores, scores.excess[None])[0]
-    monkeypatch.setattr("qualitykit.methods.groupings._MOST_TO_LIST", 2)
+    monkeypatch.setattr("qualitykit.methods.failures.groupings._MOST_TO_LIST", 2)
     assert split_chi2(scores, leading_splits(scores, 1) * 1.0)[0] == pytest.approx(exact)
     assert 0.85 * exact < highest_chi2(scores, scores.excess[None])[0] <= exact * (1 + 1e-9)
 

@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import qualitykit as qk
-from qualitykit.methods.mars_candidates import Factor, term_values
-from qualitykit.methods.mars_passes import deletion_path, grow, prune
+from qualitykit.methods.prediction.mars_candidates import Factor, term_values
+from qualitykit.methods.prediction.mars_passes import deletion_path, grow, prune
 
 
 def friedman(n, seed=0, p=6):

@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 from simulated_processes import sensors, with_gaps
 
 import qualitykit as qk
-from qualitykit.methods.reconstruction import reconstruct
-from qualitykit.methods.whitening import Whitening, squared_lengths
+from qualitykit.methods.monitoring.reconstruction import reconstruct
+from qualitykit.methods.monitoring.whitening import Whitening, squared_lengths
 
 
 @pytest.fixture(scope="module")

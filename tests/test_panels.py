@@ -14,7 +14,7 @@ from pandas.testing import assert_series_equal
 
 import qualitykit as qk
 from qualitykit.core.progress import report
-from qualitykit.methods.shift_network import Network
+from qualitykit.methods.control.shift_network import Network
 from qualitykit.panels.live_chart import live_charts
 
 QUICK = [case for case in CASES if not case.slow]
@@ -75,7 +75,7 @@ def test_an_error_is_plain_and_hides_the_old_result(case):
 
 def test_a_fault_in_qualitykit_is_shown_too(monkeypatch):
     panel = qk.pca(plant()).panel().wait()
-    monkeypatch.setattr("qualitykit.analyses.pca.find_components", lambda x: 1 / 0)
+    monkeypatch.setattr("qualitykit.analyses.patterns.pca.find_components", lambda x: 1 / 0)
     panel.change(columns=["speed", "temp"])
     assert panel.wait().result is None and "ZeroDivisionError" in panel.screen.headline.value
 
@@ -83,7 +83,7 @@ def test_a_fault_in_qualitykit_is_shown_too(monkeypatch):
 @pytest.fixture
 def stalled(monkeypatch):
     """A PCA panel whose next decomposition reports progress until it is released."""
-    from qualitykit.analyses.pca import find_components
+    from qualitykit.analyses.patterns.pca import find_components
 
     panel, release = qk.pca(plant()).panel().wait(), Event()
 
@@ -92,7 +92,7 @@ def stalled(monkeypatch):
             report("Turning the handle", 0.4)
         return find_components(x)
 
-    monkeypatch.setattr("qualitykit.analyses.pca.find_components", slow)
+    monkeypatch.setattr("qualitykit.analyses.patterns.pca.find_components", slow)
     panel.change(columns=["speed", "temp", "flow"])
     yield panel, release
     release.set()
@@ -181,7 +181,7 @@ def untrained_networks(monkeypatch):
             np.full((size + (not published), 1), 0.1), np.zeros(1), np.array([[-1.0, 1.0]]), published
         )
 
-    monkeypatch.setattr("qualitykit.methods.shift_network._train", network)
+    monkeypatch.setattr("qualitykit.methods.control.shift_network._train", network)
 
 
 KINDS = Dropdown, SelectionSlider, IntSlider, Checkbox, Text, IntText, FloatText

@@ -186,7 +186,7 @@ def test_every_split_of_a_deep_tree_is_the_best_that_brute_force_finds(seed):
 
 
 def test_sorting_is_exact_for_values_that_differ_in_their_last_bits():
-    from qualitykit.methods.splits import sorted_rows
+    from qualitykit.methods.causes.splits import sorted_rows
 
     values = np.random.default_rng(0).permutation(
         [*(1 + np.arange(3000) * 2.0**-52), 0.0, -0.0, -5e-324, np.nan]

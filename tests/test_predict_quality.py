@@ -11,7 +11,7 @@ from sklearn import metrics
 import qualitykit as qk
 from qualitykit.datasets.fabric_finishing import planted_upsets
 from qualitykit.methods.forecast_errors import paired
-from qualitykit.methods.lof import REMOTE, fit_lof, fit_remoteness
+from qualitykit.methods.prediction.lof import REMOTE, fit_lof, fit_remoteness
 
 SMALL = {"trees": 4, "folds": 2, "degree": 1}
 RESULTS = ["permeability", "tear_strength", "abrasion"]
@@ -56,7 +56,7 @@ def test_a_reading_beside_twelve_repeats_is_ordinary():
 
 
 def test_a_row_scores_the_same_in_training_and_later_even_in_a_thinned_history(monkeypatch):
-    monkeypatch.setattr("qualitykit.methods.lof._MOST_STATES", 100)
+    monkeypatch.setattr("qualitykit.methods.prediction.lof._MOST_STATES", 100)
     z = np.random.default_rng(0).normal(size=(400, 2)).round(1)
     lof, own = fit_lof(z, 10)
     assert len(lof.states) == 100 and (own == lof.score(z)).all()

@@ -11,7 +11,7 @@ from cases import place_of, plant
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import qualitykit as qk
-from qualitykit.methods.shift_network import Network
+from qualitykit.methods.control.shift_network import Network
 from qualitykit.panels.live_chart import live_charts
 from qualitykit.panels.questions import PANELS
 from qualitykit.panels.review_file import decoded
@@ -169,7 +169,7 @@ def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs, m
             np.full((size + (not published), 1), 0.1), np.zeros(1), np.array([[-1.0, 1.0]]), published
         )
 
-    monkeypatch.setattr("qualitykit.methods.shift_network._train", untrained)
+    monkeypatch.setattr("qualitykit.methods.control.shift_network._train", untrained)
     bench = qk.workbench(runs, "iron", above=26, review="r.json")
     exclude(bench, np.arange(400) >= 150)
     changes = {

@@ -8,10 +8,10 @@ from pytest import approx
 from scipy import special, stats
 
 import qualitykit as qk
-from qualitykit.methods.chart_race import race, sigma_arl
-from qualitykit.methods.laws import mean_law, tabulate
-from qualitykit.methods.run_lengths import Cusum, Ewma, simulate_runs, tuned_cusum, tuned_ewma
-from qualitykit.methods.run_rules import RULES, breaches, rules_arl
+from qualitykit.methods.control.chart_race import race, sigma_arl
+from qualitykit.methods.control.laws import mean_law, tabulate
+from qualitykit.methods.control.run_lengths import Cusum, Ewma, simulate_runs, tuned_cusum, tuned_ewma
+from qualitykit.methods.control.run_rules import RULES, breaches, rules_arl
 
 
 @pytest.fixture(scope="module")

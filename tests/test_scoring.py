@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from saved_models import KINDS, SAVED, TAGS, fitted, later_rows, plant
 
 import qualitykit as qk
-from qualitykit.analyses import chart_scorer
+from qualitykit.analyses.control import chart_scorer
 from qualitykit.cli.main import main
 from qualitykit.output.saving import as_model
 from qualitykit.reading import pieces, streaming

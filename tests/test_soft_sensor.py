@@ -50,7 +50,9 @@ def test_pls_agrees_with_r(name, reference, prepared):
     ticks = np.concatenate([np.full(len(rows), i) for i, rows in enumerate(np.array_split(range(n), 10))])
     blocks = [slice(*np.searchsorted(ticks, [i, i + 1])) for i in range(10)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("qualitykit.analyses.soft_sensor_fit.time_blocks", lambda times, count: blocks)
+        patch.setattr(
+            "qualitykit.analyses.monitoring.soft_sensor_fit.time_blocks", lambda times, count: blocks
+        )
         validation = qk.soft_sensor(table, case["y"], test=0).validation[: case["max_components"]]
     assert (
         pytest.approx(np.array(list(case["rmsep_consecutive10"].values())), rel=1e-6)

@@ -41,7 +41,7 @@ job("capability", "summary", *on, lambda t: qk.capability(t, "y", 0, 9, "sample"
 
 def detectors():
     """For each of the table's nine charts, where it signals in some subgroups of five."""
-    from qualitykit.methods import laws, run_lengths, shift_network
+    from qualitykit.methods.control import laws, run_lengths, shift_network
 
     law, usual = laws.tabulate(SKEWED), SKEWED.rvs((400_000, 5), rng)
     means, transform = laws.mean_law(law, 5), laws.fit_box_cox(SKEWED.rvs(5000, rng))
@@ -64,7 +64,7 @@ def detectors():
 
 
 def fifty_runs(charts):
-    from qualitykit.analyses.compare_charts import SHIFTS
+    from qualitykit.analyses.control.compare_charts import SHIFTS
 
     shifts = np.repeat([0, *SHIFTS, *np.negative(SHIFTS)], 50) * SKEWED.std() / 5**0.5
     for alarms, shift in product(charts, shifts):

@@ -59,7 +59,7 @@ def chains(table, ours=True):
 
 
 def lof(table):
-    from qualitykit.methods.lof import fit_lof
+    from qualitykit.methods.prediction.lof import fit_lof
 
     return fit_lof(table.to_numpy(), 10)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["KINDS"]
 
-# %% ../../nbs/analyses/model_format.ipynb #0e04c0ce
+# %% ../../nbs/analyses/model_format.ipynb #2a238d41
 _HOMES = {
     "model": "output.saving:Model",
     "distribution": "output.saving:Distribution",
@@ -16,63 +16,63 @@ _HOMES = {
     "factor": "data.design:Factor",
     "variable": "data.variables:Variable",
     # A row at a time
-    "pca": "analyses.pca_scorer:PcaScorer",
+    "pca": "analyses.patterns.pca_scorer:PcaScorer",
     "components": "methods.components:Components",
-    "risk": "analyses.risk_scorer:RiskScorer",
-    "grouped risk": "analyses.risk_scorer:GroupScorer",
-    "surface": "analyses.surface_scorer:SurfaceScorer",
-    "partition": "analyses.tree_scorer:TreeScorer",
-    "node": "methods.trees:Node",
-    "split": "methods.trees:Split",
+    "risk": "analyses.failures.risk_scorer:RiskScorer",
+    "grouped risk": "analyses.failures.risk_scorer:GroupScorer",
+    "surface": "analyses.causes.surface_scorer:SurfaceScorer",
+    "partition": "analyses.causes.tree_scorer:TreeScorer",
+    "node": "methods.causes.trees:Node",
+    "split": "methods.causes.trees:Split",
     # Quality prediction
-    "quality": "analyses.quality_scorer:QualityScorer",
-    "equation": "methods.predictors:Equation",
-    "forest": "methods.predictors:Forest",
-    "chains": "methods.predictors:Chains",
-    "novelty": "analyses.quality_data:Novelty",
-    "lof": "methods.lof:Lof",
-    "remoteness": "methods.lof:Remoteness",
+    "quality": "analyses.prediction.quality_scorer:QualityScorer",
+    "equation": "methods.prediction.predictors:Equation",
+    "forest": "methods.prediction.predictors:Forest",
+    "chains": "methods.prediction.predictors:Chains",
+    "novelty": "analyses.prediction.quality_data:Novelty",
+    "lof": "methods.prediction.lof:Lof",
+    "remoteness": "methods.prediction.lof:Remoteness",
 }
 
-# %% ../../nbs/analyses/model_format.ipynb #7b1a7100
+# %% ../../nbs/analyses/model_format.ipynb #5bd372c9
 _HOMES |= {
     # Monitors and soft sensors
-    "monitor": "analyses.monitor_model:MonitorModel",
-    "meter": "methods.watching:Meter",
-    "pca gauge": "methods.gauges:PcaGauge",
-    "static gauge": "methods.gauges:StaticGauge",
-    "dynamic gauge": "methods.gauges:DynamicGauge",
-    "whitening": "methods.whitening:Whitening",
+    "monitor": "analyses.monitoring.monitor_model:MonitorModel",
+    "meter": "methods.monitoring.watching:Meter",
+    "pca gauge": "methods.monitoring.gauges:PcaGauge",
+    "static gauge": "methods.monitoring.gauges:StaticGauge",
+    "dynamic gauge": "methods.monitoring.gauges:DynamicGauge",
+    "whitening": "methods.monitoring.whitening:Whitening",
     "limit": "methods.limits:Limit",
-    "soft sensor": "analyses.soft_sensor_model:SensorModel",
-    "sensor": "methods.estimating:Sensor",
-    "guard": "methods.input_guard:Guard",
-    "lab": "analyses.soft_sensor_model:Lab",
+    "soft sensor": "analyses.monitoring.soft_sensor_model:SensorModel",
+    "sensor": "methods.monitoring.estimating:Sensor",
+    "guard": "methods.monitoring.input_guard:Guard",
+    "lab": "analyses.monitoring.soft_sensor_model:Lab",
     # Control charts
-    "chart": "analyses.chart_scorer:ChartScorer",
+    "chart": "analyses.control.chart_scorer:ChartScorer",
     "layout": "data.subgrouping:Layout",
-    "measurement limits": "analyses.chart_limits:MeasurementLimits",
-    "count limits": "analyses.chart_limits:CountLimits",
-    "process": "methods.baselines:Process",
-    "autoregression": "methods.stability:Memory",
-    "law": "methods.laws:Law",
-    "box-cox": "methods.laws:BoxCox",
-    "counts": "methods.count_limits:Counts",
-    "ewma": "methods.run_lengths:Ewma",
-    "cusum": "methods.run_lengths:Cusum",
-    "neural chart": "methods.shift_network:NeuralChart",
-    "network": "methods.shift_network:Network",
+    "measurement limits": "analyses.control.chart_limits:MeasurementLimits",
+    "count limits": "analyses.control.chart_limits:CountLimits",
+    "process": "methods.control.baselines:Process",
+    "autoregression": "methods.control.stability:Memory",
+    "law": "methods.control.laws:Law",
+    "box-cox": "methods.control.laws:BoxCox",
+    "counts": "methods.control.count_limits:Counts",
+    "ewma": "methods.control.run_lengths:Ewma",
+    "cusum": "methods.control.run_lengths:Cusum",
+    "neural chart": "methods.control.shift_network:NeuralChart",
+    "network": "methods.control.shift_network:Network",
 }
 
-# %% ../../nbs/analyses/model_format.ipynb #3cc4d7c9
+# %% ../../nbs/analyses/model_format.ipynb #b5a1ef97
 _HOMES |= {
-    "monitor memory": "methods.watching:Memory",
-    "trail": "methods.gauges:Trail",
-    "pace": "methods.pacing:Pace",
-    "sensor memory": "analyses.soft_sensor_model:SensorMemory",
-    "recent": "methods.estimating:Recent",
-    "known": "methods.lab_results:Known",
-    "chart memory": "analyses.chart_scorer:ChartMemory",
-    "past points": "analyses.chart_limits:Past",
+    "monitor memory": "methods.monitoring.watching:Memory",
+    "trail": "methods.monitoring.gauges:Trail",
+    "pace": "methods.monitoring.pacing:Pace",
+    "sensor memory": "analyses.monitoring.soft_sensor_model:SensorMemory",
+    "recent": "methods.monitoring.estimating:Recent",
+    "known": "methods.monitoring.lab_results:Known",
+    "chart memory": "analyses.control.chart_scorer:ChartMemory",
+    "past points": "analyses.control.chart_limits:Past",
 }
 KINDS = {tag: f"qualitykit.{home}" for tag, home in _HOMES.items()}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_SIGNALS", "Readings", "readings_of", "own_readings", "Intake", "intake_of", "check_width"]
 
-# %% ../../nbs/analyses/readings.ipynb #f60287a6
+# %% ../../nbs/analyses/readings.ipynb #f5cf58c8
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,7 +26,7 @@ from ..data.times import as_times
 from ..reading.options import Options
 from ..reading.table import Source, read_for, read_with
 from .few_rows import FEW, FewRows, clean_frame
-from .tall_readings import tall_signals, tall_values
+from .monitoring.tall_readings import tall_signals, tall_values
 
 
 # %% ../../nbs/analyses/readings.ipynb #1130d6fa

@@ -49,11 +49,11 @@ def as_in_table(typed: str | None, present: Iterable[Any]) -> Any:
     return texts.get(typed or "", alike[0] if len(alike) == 1 else typed)
 
 
-# %% ../../nbs/cli/report.ipynb #6f13676d
+# %% ../../nbs/cli/report.ipynb #2d15df02
 def run(given: Namespace) -> None:
     "Explore the file, write the report, and print its headline."
     from qualitykit.analyses.entry import source_code
-    from qualitykit.analyses.explore import explore
+    from qualitykit.analyses.first_look.explore import explore
     from qualitykit.core.calls import Call
     from qualitykit.data.columns import find
     from qualitykit.output.destination import check_destination

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["MARGIN", "gains", "harms_a_target", "p_no_better", "look_at", "last_change"]
 
-# %% ../../nbs/floor/challenge.ipynb #05995536
+# %% ../../nbs/floor/challenge.ipynb #1d3b1a06
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..methods.causes.splits import cut_gains
 from ..methods.drift import fewest_facts
-from ..methods.splits import cut_gains
 
 # %% ../../nbs/floor/challenge.ipynb #491aeec4
 MARGIN = 0.05

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["predicted_columns", "result_roles", "learning_roles", "reach", "Verdict", "Contest"]
 
-# %% ../../nbs/floor/refitting.ipynb #f75838fb
+# %% ../../nbs/floor/refitting.ipynb #aad9b418
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,7 @@ from ..core.errors import InputError
 from ..core.wording import counted, listed, number, p_value
 from ..data.columns import as_floats, name_list
 from ..data.variables import UNSEEN
-from ..methods.lab_results import fresh, is_held
+from ..methods.monitoring.lab_results import fresh, is_held
 from ..output.saving import Model, as_model
 from .challenge import gains, harms_a_target, last_change, p_no_better
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["STYLE", "element", "sentences", "table_html", "card_html", "page"]
 
-# %% ../../nbs/output/page.ipynb #903ebbcb
+# %% ../../nbs/output/page.ipynb #2b72c18a
 import html
 from base64 import b64encode
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..analyses.cards import Card
+from ..analyses.first_look.cards import Card
 from ..core.charts import Chart
 from ..core.display import chart_svg
 from ..core.results import Result, Table

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["GoalRow", "InputRow", "AdvicePage"]
 
-# %% ../../nbs/panels/advice.ipynb #750c3269
+# %% ../../nbs/panels/advice.ipynb #06c27aed
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..analyses.advice_request import is_risk, usual_range
-from ..analyses.profiler import Input, setting_text
+from ..analyses.settings.advice_request import is_risk, usual_range
+from ..analyses.settings.profiler import Input, setting_text
 from ..core.errors import InputError
 from ..core.wording import number, shortened
 from ..data.columns import level_text, name_list

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Variable", "level_groupings", "panel", "start"]
 
-# %% ../../nbs/panels/ca.ipynb #2acfa0c9
+# %% ../../nbs/panels/ca.ipynb #1aa5d20e
 import re
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 
-from ..analyses.opening import Opening
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..data.columns import describe, level_text, name_list
 from ..data.crossing import Crossing

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/capability.ipynb #20810ea7
+# %% ../../nbs/panels/capability.ipynb #21cc2222
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..analyses.capability import CapabilityResult
-from ..analyses.opening import Opening
+from ..analyses.control.capability import CapabilityResult
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..core.charts import Chart, Points
 from ..core.wording import percent

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ["subgroup_choice", "arl_choice", "Typed", "stretch_box", "exclude_box", "Rules"]
 
-# %% ../../nbs/panels/chart_controls.ipynb #fdd53b94
+# %% ../../nbs/panels/chart_controls.ipynb #f6b703ef
 import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..analyses.control_chart import rule_names
+from ..analyses.control.control_chart import rule_names
 from ..core.calls import Call
 from ..data.columns import name_list
 from ..data.subgrouping import label_text
-from ..methods.run_rules import RULE_SETS, RULES
+from ..methods.control.run_rules import RULE_SETS, RULES
 from .column_controls import Offer
 from .controls import Choice, Control, Text, typed_number
 

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["lump_slider", "without_inputs", "Targets", "ShownTarget", "Offer", "TargetControl"]
 
-# %% ../../nbs/panels/column_controls.ipynb #939387aa
+# %% ../../nbs/panels/column_controls.ipynb #55c7b98f
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 
-from ..analyses.opening import bulk_range, failure_options, starting_limit
+from ..analyses.first_look.opening import bulk_range, failure_options, starting_limit
 from ..core.calls import Call
 from ..data.columns import Column, describe, level_text, name_list, survey
 from ..data.sample import Objection, why_unusable

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["with_skewness", "Readings", "panel", "start"]
 
-# %% ../../nbs/panels/compare_charts.ipynb #82ecd30d
+# %% ../../nbs/panels/compare_charts.ipynb #6f6782b0
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +13,8 @@ import ipywidgets as widgets
 import numpy as np
 from scipy import optimize, stats
 
-from ..analyses.compare_charts import SHIFTS
-from ..analyses.opening import Opening
+from ..analyses.control.compare_charts import SHIFTS
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..core.distributions import distribution, distribution_name
 from .chart_controls import arl_choice

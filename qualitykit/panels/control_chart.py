@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ["Kind", "Value", "panel", "start", "renumbered"]
 
-# %% ../../nbs/panels/control_chart.ipynb #6c519d98
+# %% ../../nbs/panels/control_chart.ipynb #8dca75f5
 from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..analyses.control_chart import COUNT_KINDS, control_chart
-from ..analyses.control_result import ControlChartResult
-from ..analyses.opening import Opening, pass_fail_chart
+from ..analyses.control.control_chart import COUNT_KINDS, control_chart
+from ..analyses.control.control_result import ControlChartResult
+from ..analyses.first_look.opening import Opening, pass_fail_chart
 from ..core.calls import Call
 from ..data.columns import describe, name_list
 from ..data.subgrouping import Gathered, label_text, labelled

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/drivers.ipynb #1776cac9
+# %% ../../nbs/panels/drivers.ipynb #d20829cb
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..analyses.drivers import DriversResult, surface_call
-from ..analyses.explore import divided
-from ..analyses.opening import Opening, likely_machines, with_machines
+from ..analyses.causes.drivers import DriversResult, surface_call
+from ..analyses.first_look.explore import divided
+from ..analyses.first_look.opening import Opening, likely_machines, with_machines
 from ..core.calls import Call
 from ..data.targets import define_target
 from .column_controls import Offer, TargetControl

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ["CardView", "CardsPage", "panel", "start"]
 
-# %% ../../nbs/panels/explore.ipynb #0457fc1e
+# %% ../../nbs/panels/explore.ipynb #b6f2be39
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..analyses.cards import Card
-from ..analyses.opening import Opening, open_table
+from ..analyses.first_look.cards import Card
+from ..analyses.first_look.opening import Opening, open_table
 from ..core.calls import Call
 from ..output.page import card_html, sentences
 from .column_controls import Offer, TargetControl

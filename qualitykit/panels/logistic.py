@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["Cutoff", "panel", "start"]
 
-# %% ../../nbs/panels/logistic.ipynb #f975bba3
+# %% ../../nbs/panels/logistic.ipynb #cd5c8654
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..analyses.logistic_groups import GroupedResult
-from ..analyses.logistic_result import LogisticResult
-from ..analyses.opening import Opening
+from ..analyses.failures.logistic_groups import GroupedResult
+from ..analyses.failures.logistic_result import LogisticResult
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..core.charts import Axis, Chart
 from ..core.results import Table

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ["Order", "panel", "start"]
 
-# %% ../../nbs/panels/machines.ipynb #d5b10511
+# %% ../../nbs/panels/machines.ipynb #0988f274
 from contextlib import suppress
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 
-from ..analyses.machine_charts import ranking_chart
-from ..analyses.machine_ranking import ranking
-from ..analyses.machines import MachinesResult
-from ..analyses.opening import Opening, could_be_machines, likely_machines
-from ..analyses.profiler import setting_text
+from ..analyses.failures.machine_charts import ranking_chart
+from ..analyses.failures.machine_ranking import ranking
+from ..analyses.failures.machines import MachinesResult
+from ..analyses.first_look.opening import Opening, could_be_machines, likely_machines
+from ..analyses.settings.profiler import setting_text
 from ..core.calls import Call
 from ..core.errors import InputError
 from ..core.results import Table

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/mca.ipynb #fb3bcb77
+# %% ../../nbs/panels/mca.ipynb #a4b25876
 from typing import Any
 
-from ..analyses.opening import Opening
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..core.errors import InputError
 from .ca import level_groupings

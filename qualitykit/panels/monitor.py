@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MethodControl", "PeriodControl", "panel", "start", "renumbered"]
 
-# %% ../../nbs/panels/monitor.ipynb #f79efad0
+# %% ../../nbs/panels/monitor.ipynb #f1dc2405
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -14,10 +14,10 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 
-from ..analyses import monitor_charts
-from ..analyses.monitor import MonitorResult
-from ..analyses.opening import Opening
-from ..analyses.pca import many_levels
+from ..analyses.first_look.opening import Opening
+from ..analyses.monitoring import monitor_charts
+from ..analyses.monitoring.monitor import MonitorResult
+from ..analyses.patterns.pca import many_levels
 from ..core.calls import Call
 from ..core.charts import Chart
 from ..core.wording import percent

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/overview.ipynb #97ad168d
+# %% ../../nbs/panels/overview.ipynb #0117f6c3
 from typing import Any
 
 import numpy as np
 
-from ..analyses.opening import Opening
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from .column_controls import Offer, TargetControl
 from .controls import Choice, hint

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ["NodeControl", "panel", "start"]
 
-# %% ../../nbs/panels/partition.ipynb #69889965
+# %% ../../nbs/panels/partition.ipynb #6eea2ca6
 from collections.abc import Hashable
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 
-from ..analyses.opening import Opening
-from ..analyses.partition import PartitionResult, rival_splits
-from ..analyses.tree_chart import tree_window
+from ..analyses.causes.partition import PartitionResult, rival_splits
+from ..analyses.causes.tree_chart import tree_window
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..core.charts import Chart
 from .column_controls import Offer, TargetControl

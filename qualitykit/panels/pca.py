@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/pca.ipynb #42d9d410
+# %% ../../nbs/panels/pca.ipynb #07d63bc9
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..analyses.opening import Opening
-from ..analyses.pca import PcaResult, many_levels
+from ..analyses.first_look.opening import Opening
+from ..analyses.patterns.pca import PcaResult, many_levels
 from ..core.calls import Call
 from ..core.wording import percent
 from .column_controls import Offer

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/predict_quality.ipynb #032bd850
+# %% ../../nbs/panels/predict_quality.ipynb #6883258f
 from typing import Any
 
-from ..analyses.opening import Opening
-from ..analyses.quality_contest import MODELS
+from ..analyses.first_look.opening import Opening
+from ..analyses.prediction.quality_contest import MODELS
 from ..core.calls import Call
 from .column_controls import Offer, ShownTarget
 from .controls import Choice, Control, Dial, Slider

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["PROFILER_PAGES", "Setting", "ProfilerPage"]
 
-# %% ../../nbs/panels/profiler.ipynb #67e74d07
+# %% ../../nbs/panels/profiler.ipynb #ed46361d
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +13,8 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 
-from ..analyses.profile_views import profile_chart, trials_table
-from ..analyses.profiler import Input, Profile, profile_words
+from ..analyses.settings.profile_views import profile_chart, trials_table
+from ..analyses.settings.profiler import Input, Profile, profile_words
 from ..core.charts import Chart
 from ..core.wording import round_step
 from ..data.columns import level_text

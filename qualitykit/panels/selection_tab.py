@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["SelectionTab"]
 
-# %% ../../nbs/panels/selection_tab.ipynb #e0cd02ab
+# %% ../../nbs/panels/selection_tab.ipynb #721380a1
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..analyses.contrast import contrast, contrast_chart
+from ..analyses.first_look.contrast import contrast, contrast_chart
 from ..core.errors import InputError
 from ..core.results import Table
 from ..core.wording import counted, listed

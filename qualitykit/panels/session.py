@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["PanelSession", "Session"]
 
-# %% ../../nbs/panels/session.ipynb #258bdc5e
+# %% ../../nbs/panels/session.ipynb #677b1ab3
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from inspect import signature
 
 import qualitykit
 
-from ..analyses.opening import open_table
+from ..analyses.first_look.opening import open_table
 from ..core.calls import Call, plain, stage
 from ..core.display import live_panel
 from .opened import Opened

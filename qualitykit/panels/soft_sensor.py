@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/soft_sensor.ipynb #fa6d9f65
+# %% ../../nbs/panels/soft_sensor.ipynb #fa6d5cf4
 from typing import Any
 
-from ..analyses.opening import Opening
-from ..analyses.soft_sensor import SoftSensorResult
+from ..analyses.first_look.opening import Opening
+from ..analyses.monitoring.soft_sensor import SoftSensorResult
 from ..core.calls import Call
 from ..core.wording import percent
 from .column_controls import Offer, ShownTarget

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/surface.ipynb #154af550
+# %% ../../nbs/panels/surface.ipynb #776e4b13
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..analyses.opening import Opening
+from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from .column_controls import Offer, without_inputs
 from .controls import Choice, Several, Switch, risk_choice

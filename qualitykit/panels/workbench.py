@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Layout", "Desk", "Workbench", "workbench"]
 
-# %% ../../nbs/panels/workbench.ipynb #552978f8
+# %% ../../nbs/panels/workbench.ipynb #30e0e9c5
 import os
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 from IPython.core.getipython import get_ipython
 
+from ..analyses.causes.partition import partition
 from ..analyses.entry import source_code
-from ..analyses.partition import partition
 from ..core.calls import plain
 from ..core.errors import InputError, check_choice
 from ..data.columns import find
