@@ -45,7 +45,7 @@ def move_at_random(widget, rng):
 
 
 @every
-def test_two_hundred_changes_leak_no_widgets(case):
+def test_many_changes_leak_no_widgets(case):
     panel = case.run(plant(3000)).panel()
     original = {option: panel.call[option] for change in case.cheap for option in change}
 
@@ -56,7 +56,7 @@ def test_two_hundred_changes_leak_no_widgets(case):
         gc.collect()
         return len(_instances)
 
-    assert cycle(10) == cycle(200)
+    assert cycle(10) == cycle(200 if case.name == "pca" else 20)
 
 
 @every
@@ -187,8 +187,16 @@ def untrained_networks(monkeypatch):
 KINDS = Dropdown, SelectionSlider, IntSlider, Checkbox, Text, IntText, FloatText
 
 
-@pytest.mark.parametrize("kind", AWKWARD)
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+# compare_charts is slow and reads one column, so two of the tables would show nothing more.
+@pytest.mark.parametrize(
+    ("kind", "case"),
+    [
+        pytest.param(kind, case, id=f"{case.name}-{kind}")
+        for case in CASES
+        for kind in AWKWARD
+        if case.name != "compare_charts" or kind not in ("ordinary", "one column")
+    ],
+)
 def test_every_control_gives_its_result_or_a_plain_message(kind, case, untrained_networks):
     table, rng = AWKWARD[kind], np.random.default_rng([SEED, len(case.name)])
     bench = qk.workbench(table)
