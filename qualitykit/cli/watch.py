@@ -81,7 +81,7 @@ def _started(given: Namespace, scratch: ExitStack) -> Any:
     return qk.watch(qk.monitor(glass[:2000]), glass[2450:], **options)
 
 
-# %% ../../nbs/cli/watch.ipynb #565295b1
+# %% ../../nbs/cli/watch.ipynb #5c8af4f0
 def _follow(line: Any, stopping: threading.Event) -> None:
     from qualitykit.floor.telling import Teller
 
@@ -101,7 +101,8 @@ def run(given: Namespace) -> None:
         raise InputError("Give a MODEL and a SOURCE, or else --demo alone.")
     with ExitStack() as scratch, suppress(KeyboardInterrupt):
         line, stopping = scratch.enter_context(_started(given, scratch)), threading.Event()
-        for kind in (signal.SIGINT, signal.SIGTERM):
+        hears_signals = threading.current_thread() is threading.main_thread()
+        for kind in (signal.SIGINT, signal.SIGTERM) if hears_signals else ():
             scratch.callback(signal.signal, kind, signal.signal(kind, lambda *_: stopping.set()))
         _follow(line, stopping)
         line.wait()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["surface_call", "DriversResult", "drivers"]
 
-# %% ../../../nbs/analyses/causes/drivers.ipynb #538196a1
+# %% ../../../nbs/analyses/causes/drivers.ipynb #f7529fb3
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from ...core.results import OnDemand, Result, Table
 from ...methods.causes.driver_round import MOST_ALPHA
 from ..entry import analysis
 from .driver_charts import effect_chart, fit_run, ranking_chart, signal_run
-from .driver_findings import driver_findings
+from .driver_findings import driver_findings, driver_headline
 from .driver_model import Verdicts, search_table
 from .driver_trial import Trial, propose_trial
 from .surface import SurfaceResult, surface
@@ -76,7 +76,7 @@ def _summary(result: "DriversResult") -> pd.Series:
     )
 
 
-# %% ../../../nbs/analyses/causes/drivers.ipynb #25bb0a7b
+# %% ../../../nbs/analyses/causes/drivers.ipynb #6921ee7f
 @dataclass(eq=False, repr=False)
 class DriversResult(Result):
     "Every signal with its verdict. `shown` is the rank of the signal that the charts look at."
@@ -114,6 +114,10 @@ class DriversResult(Result):
     @cached_property
     def rows(self) -> pd.DataFrame:
         return self.verdicts.data.sample.frame(expected=self.verdicts.expected)
+
+    @property
+    def headline(self) -> str:
+        return driver_headline(self.verdicts, self.summary["chance_r2"])
 
     @cached_property
     def findings(self) -> list[str]:
