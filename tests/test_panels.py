@@ -2,6 +2,7 @@
 
 import gc
 import os
+from itertools import pairwise
 from threading import Event
 
 import numpy as np
@@ -15,6 +16,7 @@ from pandas.testing import assert_series_equal
 import qualitykit as qk
 from qualitykit.core.progress import report
 from qualitykit.methods.control.shift_network import Network
+from qualitykit.panels.controls import Dial
 from qualitykit.panels.live_chart import live_charts
 
 QUICK = [case for case in CASES if not case.slow]
@@ -124,6 +126,15 @@ def test_controls_follow_the_call_without_changing_it():
     panel.controls["Cut-off"].rule.value = "corner"
     assert panel.wait().result.code == "qk.logistic(table, 'iron', above=26.123)"
     assert panel.controls["Cut-off"].dial.box.value == pytest.approx(panel.result.cutoff, abs=1e-4)
+
+
+def test_a_slider_never_holds_a_value_outside_its_range():
+    dial, sent = Dial(0, 1, 0.01), []
+    dial.slider.send_state = lambda key: sent.append((dial.slider.min, dial.slider.value, dial.slider.max))
+    for low, high in ((2800, 3300), (-50, -10)):
+        dial.span(low, high, 10.0)
+    assert sent[-1] == (-5, -1, -1) and all(low <= value <= high for low, value, high in sent)
+    assert all(sum(a != b for a, b in zip(*pair, strict=True)) == 1 for pair in pairwise(sent))
 
 
 def test_a_new_target_leaves_the_inputs_and_gets_a_failure_limit():

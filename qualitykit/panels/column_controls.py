@@ -102,7 +102,7 @@ class Offer:
         return [Choice("Time order", "time", {None: "automatic", **times})] if several else []
 
 
-# %% ../../nbs/panels/column_controls.ipynb #9d24b9c3
+# %% ../../nbs/panels/column_controls.ipynb #4e0489c4
 class TargetControl(Control):
     "The target and what counts as its failure. Unless `pass_fail`, a number may also be taken as it is."
 
@@ -117,7 +117,14 @@ class TargetControl(Control):
         super().__init__("Target", self.target, self.failure, self.limit)
         self.when_changed(self.target, self._new_target)
         self.when_changed(self.failure, self._new_failure)
-        self.limit.listen(self, lambda limit: {self.failure.value[0]: limit})
+        self.limit.listen(
+            self,
+            lambda limit: {
+                side: limit
+                for side in ("above", "below")
+                if self.call[side] is not None and side == self.failure.value[0]
+            },
+        )
 
     def _column(self) -> Column:
         return describe(self.call.table[self.target.value])

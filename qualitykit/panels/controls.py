@@ -101,7 +101,7 @@ def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:
             control.follow(call)
 
 
-# %% ../../nbs/panels/controls.ipynb #bdd126d9
+# %% ../../nbs/panels/controls.ipynb #3de9ac11
 class Dial(widgets.HBox):
     "A slider and a box for one number. Whole `step`s make whole numbers; `unit` is what 1 in the box stands for."
 
@@ -115,9 +115,11 @@ class Dial(widgets.HBox):
 
     def span(self, low: float, high: float, step: float) -> None:
         self.step, self.box.step = step, _tidy(step / self._unit) if isinstance(step, float) else step
-        # In one message, or the browser clamps the old value to the new range and reports that as the user's move.
-        with self.slider.hold_sync(), self.slider.hold_trait_notifications():
-            self.slider.min, self.slider.max = round(low / step), round(high / step)
+        slider, least, most = self.slider, round(low / step), round(high / step)
+        # Widen, move, narrow: if the value is ever outside the range, the browser clamps it and reports that as the user's move.
+        slider.min, slider.max = min(slider.min, least), max(slider.max, most)
+        slider.value = min(max(slider.value, least), most)
+        slider.min, slider.max = least, most
 
     def show(self, value: float) -> None:
         self.slider.value, self.box.value = round(value / self.step), _tidy(value / self._unit)
