@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ["ticks_for", "Frame", "lay_out", "legend"]
 
-# %% ../../nbs/output/layout.ipynb #ed40c497
+# %% ../../nbs/output/layout.ipynb #9872c29f
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,16 +17,16 @@ from ..core.wording import exact, percent, shortened
 from .palette import colour, group_colours, marker
 
 
-# %% ../../nbs/output/layout.ipynb #ac2d2d10
+# %% ../../nbs/output/layout.ipynb #975233bf
 def ticks_for(axis: Axis, low: float, high: float, most: int) -> dict[float, str]:
     "Tick positions with their labels."
     if axis.hidden or axis.ticks is not None:
         return dict(axis.ticks or {})
     rough = (high - low) / max(most, 2)
-    step = min(s for s in 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10]) if s >= rough * 0.95)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * times for times in (1, 2, 5, 10) if power * times >= rough * 0.95)
     values = [
-        float(f"{i * step:.12g}")
-        for i in range(int(np.ceil(low / step)), int(np.floor(high / step + 1e-9)) + 1)
+        float(f"{i * step:.12g}") for i in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)
     ]
     return {value: percent(value) if axis.percent else exact(value) for value in values}
 

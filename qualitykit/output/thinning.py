@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ["MOST_POINTS", "cloud", "thinned"]
 
-# %% ../../nbs/output/thinning.ipynb #6e527673
-from functools import partial
+# %% ../../nbs/output/thinning.ipynb #dab8ecd9
 from io import BytesIO
 from itertools import product
 
 import numpy as np
 from PIL import Image, ImageColor
 
-from ..core.blocks import fill_blocks
+from ..core.blocks import row_blocks
 from ..core.charts import Line, Points
 from .layout import Frame
 from .palette import colour, group_colours
 
-# %% ../../nbs/output/thinning.ipynb #3f4a68e9
+# %% ../../nbs/output/thinning.ipynb #1b76e8b6
 MOST_POINTS = 600
 _DOT = sorted(product(range(-2, 3), repeat=2), key=lambda offset: offset[0] ** 2 + offset[1] ** 2)
 _OPACITIES = (165, 200, 230, 255)
@@ -26,30 +25,41 @@ _OPACITIES = (165, 200, 230, 255)
 
 def _cells(points: Points, frame: Frame, rows: slice) -> np.ndarray:
     "The pixel of each of these points. One with a gap gets the pixel after the last."
-    (left, right), (bottom, top), x, y = frame.x, frame.y, points.x[rows], points.y[rows]
-    column = np.floor(((x - left) * (frame.width / (right - left))).clip(2, frame.width - 3))
-    row = np.floor(((top - y) * (frame.height / (top - bottom))).clip(2, frame.height - 3))
-    cell, known = row * frame.width + column, np.isfinite(x + y)
-    return cell if known.all() else np.where(known, cell, frame.width * frame.height)
+    (left, right), (bottom, top), width, height = frame.x, frame.y, frame.width, frame.height
+    column, row = points.x[rows] - float(left), points.y[rows] - float(top)
+    column *= width / (right - left)
+    row *= height / (bottom - top)
+    if not (
+        column.min() >= 2 and row.min() >= 2 and column.max() <= width - 3 and row.max() <= height - 3
+    ):  # or a NaN
+        known = np.isfinite(column) & np.isfinite(row)
+        column, row = (
+            np.where(known, column.clip(2, width - 3), 0),
+            np.where(known, row.clip(2, height - 3), height),
+        )
+    cells = row.astype(np.int32)
+    cells *= width
+    cells += column.astype(np.int32)
+    return cells.astype(np.intp)
 
 
 def _pixels(points: Points, frame: Frame) -> np.ndarray:
-    width, height = frame.width, frame.height
-    cell = fill_blocks(partial(_cells, points, frame), np.empty(len(points.x), np.intp), 4)
-    counts, group = (
-        np.bincount(cell, minlength=width * height)[: width * height],
-        np.zeros(width * height + 1, int),
+    width, size = frame.width, frame.width * frame.height
+    counts, group = np.zeros(size + 1, np.int32), np.zeros(size + 1, np.int8)
+    for rows in row_blocks(len(points.x), 4) if len(points.x) else ():
+        np.add.at(counts, cells := _cells(points, frame, rows), np.int32(1))
+        if points.groups:
+            group[cells] = points.groups.codes[rows].astype(np.int8)
+    hit = np.flatnonzero(counts[:size] > 0)
+    counts, tints = counts[hit], group[hit] % (len(points.groups.names) + 1 if points.groups else 1)
+    depth = np.log(counts) / np.log(counts.max(initial=4))
+    index = (
+        1 + tints.astype(np.uint8) * len(_OPACITIES) + (depth * (len(_OPACITIES) - 1) + 0.5).astype(np.uint8)
     )
-    if points.groups:
-        group[cell] = points.groups.codes
-        group[group < 0] = len(points.groups.names)
-    hit = np.flatnonzero(counts > 0)
-    depth = np.log(counts[hit]) / np.log(max(counts[hit].max(initial=1), 4))
-    index = 1 + group[hit] * len(_OPACITIES) + (depth * (len(_OPACITIES) - 1) + 0.5).astype(np.uint8)
-    pixels = np.zeros(width * height, dtype=np.uint8)
+    pixels, corners = np.zeros(size, dtype=np.uint8), hit - 2 * width - 2
     for right, down in _DOT[: 21 if counts.sum() < 4000 else 9][::-1]:
-        pixels[hit + down * width + right] = index
-    return pixels.reshape(height, width)
+        pixels[(down + 2) * width + right + 2 :][corners] = index
+    return pixels.reshape(-1, width)
 
 
 def cloud(points: Points, frame: Frame) -> bytes:
@@ -64,21 +74,23 @@ def cloud(points: Points, frame: Frame) -> bytes:
     return file.getvalue()
 
 
-# %% ../../nbs/output/thinning.ipynb #611e9da0
+# %% ../../nbs/output/thinning.ipynb #5458bafd
+def _extremes(stretches: np.ndarray) -> np.ndarray:
+    "Two rows: where each stretch is lowest, and where it is highest."
+    found = np.array([stretches.argmin(axis=1), stretches.argmax(axis=1)])
+    if (gappy := np.isnan(stretches[np.arange(len(stretches)), found[0]])).any():  # argmin stops at a NaN
+        gaps = np.isnan(values := stretches[gappy])
+        found[:, gappy] = np.where(gaps, np.inf, values).argmin(1), np.where(gaps, -np.inf, values).argmax(1)
+    return found
+
+
 def thinned(line: Line, stretches: int = 400) -> tuple[np.ndarray, np.ndarray]:
     "The positions of a line, with few enough points to draw quickly."
-    if len(line.y) <= 2 * stretches:
+    n = len(line.y)
+    if n <= 2 * stretches or (n < 30 * stretches and np.isnan(line.x).any()):  # strokes must not be joined
         return line.x, line.y
-    size = -(-len(line.y) // stretches)
-    lows = highs = np.pad(line.y, (0, -len(line.y) % size), mode="edge").reshape(-1, size)
-    if (gaps := np.isnan(lows)).any():
-        if (
-            np.isnan(line.x).any() and len(line.x) < 30 * stretches
-        ):  # separate strokes, which must not be joined
-            return line.x, line.y
-        lows, highs = np.where(gaps, np.inf, lows), np.where(gaps, -np.inf, lows)
-    starts, last = np.arange(len(lows)) * size, len(line.y) - 1
-    keep = np.unique(
-        np.r_[0, starts + lows.argmin(axis=1), starts + highs.argmax(axis=1), last].clip(max=last)
-    )
-    return line.x[keep], line.y[keep]
+    size = -(-n // stretches)
+    whole, keep = (n - 1) // size * size, np.zeros(n, dtype=bool)
+    keep[_extremes(line.y[:whole].reshape(-1, size)) + np.arange(0, whole, size)] = True
+    keep[_extremes(line.y[None, whole:]) + whole] = keep[0] = keep[-1] = True
+    return line.x[kept := np.flatnonzero(keep)], line.y[kept]

@@ -101,7 +101,7 @@ def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:
             control.follow(call)
 
 
-# %% ../../nbs/panels/controls.ipynb #3de9ac11
+# %% ../../nbs/panels/controls.ipynb #213de48a
 class Dial(widgets.HBox):
     "A slider and a box for one number. Whole `step`s make whole numbers; `unit` is what 1 in the box stands for."
 
@@ -116,6 +116,8 @@ class Dial(widgets.HBox):
     def span(self, low: float, high: float, step: float) -> None:
         self.step, self.box.step = step, _tidy(step / self._unit) if isinstance(step, float) else step
         slider, least, most = self.slider, round(low / step), round(high / step)
+        if (slider.min, slider.max) == (least, most):
+            return
         # Widen, move, narrow: if the value is ever outside the range, the browser clamps it and reports that as the user's move.
         slider.min, slider.max = min(slider.min, least), max(slider.max, most)
         slider.value = min(max(slider.value, least), most)
@@ -169,14 +171,17 @@ class Slider(Control):
             )
 
 
-# %% ../../nbs/panels/controls.ipynb #34214145
-def set_choices(choice: Any, choices: Mapping[Any, str], value: Any) -> None:
-    "Offer `choices`, which map values to their text, and pick `value`."
-    choices = choices if value in choices else {**choices, value: str(value)}
-    options = tuple((text, item) for item, text in choices.items())
+# %% ../../nbs/panels/controls.ipynb #32864ab8
+def set_choices(
+    choice: Any, choices: Mapping[Any, str], value: Any, spell: Callable[[Any], str] = str
+) -> None:
+    "Offer `choices`, which map values to their text, and pick `value`. If it is not among them, `spell` gives its text."
+    choices = choices if value in choices else {**choices, value: spell(value)}
+    options, index = tuple((text, item) for item, text in choices.items()), list(choices).index(value)
     if options != choice.options:
         choice.options = options
-    choice.index = list(choices).index(value)
+    if index != choice.index:
+        choice.index = index
 
 
 class Choice(Control):
@@ -202,12 +207,7 @@ class Choice(Control):
         return {self.option: value}
 
     def follow(self, call: Call) -> None:
-        value = call[self.option]
-        set_choices(
-            self.choice,
-            self._choices if value in self._choices else {**self._choices, value: self._spell(value)},
-            value,
-        )
+        set_choices(self.choice, self._choices, call[self.option], self._spell)
 
 
 def risk_choice(label: str, risks: Iterable[float] = (0.01, 0.05, 0.1)) -> Choice:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["LiveChart", "live_charts"]
 
-# %% ../../nbs/panels/live_chart.ipynb #42aa927e
+# %% ../../nbs/panels/live_chart.ipynb #88b11fd2
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,11 +16,11 @@ from ..core.charts import Chart, Points
 from ..output.picking import Picked, under, within
 from .browser import Place, Pointer
 from .live_figure import LiveFigure
-from .marks import as_marks
+from .marks import as_mark
 from .selection import Link
 
 
-# %% ../../nbs/panels/live_chart.ipynb #b4873df2
+# %% ../../nbs/panels/live_chart.ipynb #bcff53fb
 class LiveChart(LiveFigure):
     "Shows one chart at a time. `on_click` hears what was clicked, and `on_range` both ends of a dragged range."
 
@@ -50,7 +50,7 @@ class LiveChart(LiveFigure):
         "Show the selection, and pass later gestures to it."
         self.link = link
         if self.chart and ((extra := link.highlights(self.chart)) or self._highlighted):
-            marks = [mark for layer in extra for mark in as_marks(layer, self.frame)]
+            marks = [as_mark(layer, self.frame) for layer in extra]
             self.draw(
                 replace(self.chart, layers=[*self.chart.layers, *extra]), self.frame, self._drawn + marks
             )

@@ -5,43 +5,41 @@
 # %% auto #0
 __all__ = ["LiveFigure"]
 
-# %% ../../nbs/panels/live_figure.ipynb #7e4ff8f5
+# %% ../../nbs/panels/live_figure.ipynb #d1b34b9c
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import bqplot as bq
 import ipywidgets as widgets
 import numpy as np
 
-from ..core.charts import Axis, Chart
+from ..core.charts import Axis, Chart, Layer
 from ..core.lettering import FONT_SIZE, fitted
 from ..output.labels import placed_layers
 from ..output.layout import Frame, lay_out, legend
 from ..output.page import element
-from .marks import INK, SPAN, Traits, as_marks, new_mark
+from .marks import INK, SPAN, Mark, Traits, as_mark, joined, new_mark
 
 
-# %% ../../nbs/panels/live_figure.ipynb #0cb93925
+# %% ../../nbs/panels/live_figure.ipynb #aa4df435
 class _Sender:
     "Sets traits on widgets, skipping those that are unchanged."
 
     def __init__(self) -> None:
         self._sent: dict[tuple[int, str], Any] = {}
 
-    def send(self, widget: Any, traits: Traits) -> None:
+    def send(self, widget: Any, traits: Traits, together: bool = False) -> None:
+        "Traits that are valid only `together`, as two aspect ratios are, are checked once all are set."
         changed = {
             name: value for name, value in traits.items() if not self._is_sent((id(widget), name), value)
         }
         if changed:
-            with widget.hold_sync():
+            with widget.hold_sync(), widget.hold_trait_notifications() if together else nullcontext():
                 for name, value in changed.items():
                     setattr(widget, name, value)
                     self._sent[id(widget), name] = value
-
-    def send_axis(self, axis: Any, traits: Traits) -> None:
-        self.send(axis, {"tick_labels": traits["tick_labels"]})
-        self.send(axis, traits)
 
     def send_picture(self, mark: Any, traits: Traits) -> None:
         if bytes(mark.image.value) != traits["value"]:
@@ -58,7 +56,7 @@ class _Sender:
         return not isinstance(old, np.ndarray) and old == value
 
 
-# %% ../../nbs/panels/live_figure.ipynb #f83c5ce0
+# %% ../../nbs/panels/live_figure.ipynb #cda65654
 _SYMBOLS = {"circle": "●", "diamond": "◆", "triangle-up": "▲", "square": "■", "solid": "━", "dashed": "╍"}
 _HEADING_HEIGHT = 40
 _AXIS_LOOK = {
@@ -66,6 +64,11 @@ _AXIS_LOOK = {
     "grid_color": "#88888826",
     "visible": False,
 }
+
+
+class _Axis(bq.Axis):
+    def get_state(self, *args: Any, **kwargs: Any) -> Traits:
+        return dict(sorted(super().get_state(*args, **kwargs).items()))  # tick_labels before tick_values
 
 
 def _heading(chart: Chart) -> str:
@@ -97,16 +100,17 @@ def _shape(chart: Chart, frame: Frame) -> tuple[Traits, Traits]:
     return layout, {"min_aspect_ratio": least, "max_aspect_ratio": most}
 
 
-# %% ../../nbs/panels/live_figure.ipynb #b914ffa9
+# %% ../../nbs/panels/live_figure.ipynb #379b2ab8
 class LiveFigure(widgets.VBox):
     "Draws one chart at a time."
 
     def __init__(self, width: int, height: int) -> None:
         self._size = (width, height - _HEADING_HEIGHT)
         self._scales = {name: bq.LinearScale(min=0, max=SPAN, allow_padding=False) for name in "xy"}
-        self._x = bq.Axis(scale=self._scales["x"], label_offset="36px", **_AXIS_LOOK)
-        self._y = bq.Axis(scale=self._scales["y"], side="left", **_AXIS_LOOK)
+        self._x = _Axis(scale=self._scales["x"], label_offset="36px", **_AXIS_LOOK)
+        self._y = _Axis(scale=self._scales["y"], side="left", **_AXIS_LOOK)
         self._marks: dict[tuple[str, int], Any] = {}
+        self._made: dict[tuple[Layer, tuple[float, ...]], Mark] = {}
         self._sender, self._heading = _Sender(), widgets.HTML()
         self.figure = bq.Figure(axes=[self._x, self._y], padding_y=0, display_toolbar=False)
         self.window = widgets.Box([self.figure]).add_class("qk-window")
@@ -115,21 +119,27 @@ class LiveFigure(widgets.VBox):
         )
         self.add_class("qk-chart")
 
-    def prepare(self, chart: Chart) -> tuple[Frame, list[tuple[str, Traits]]]:
+    def prepare(self, chart: Chart) -> tuple[Frame, list[Mark]]:
         "The frame of `chart` here, and its marks."
         frame = lay_out(chart, *self._size)
-        return frame, [mark for layer in placed_layers(chart, frame) for mark in as_marks(layer, frame)]
+        place = (*frame.x, *frame.y, frame.width, frame.height)
+        self._made = {
+            (layer, place): self._made.get((layer, place)) or as_mark(layer, frame)
+            for layer in placed_layers(chart, frame)
+            if len(layer.x)
+        }
+        return frame, joined(self._made.values())
 
-    def draw(self, chart: Chart, frame: Frame, drawn: list[tuple[str, Traits]]) -> None:
+    def draw(self, chart: Chart, frame: Frame, drawn: list[Mark]) -> None:
         "Put these marks, with the title, legend and axes of `chart`, in place of the last."
         send, marks, counts = self._sender.send, [], Counter[str]()
         send(self._heading, {"value": _heading(chart)})
-        self._sender.send_axis(self._x, _axis_traits(chart.x, frame.x_ticks, frame.across))
+        send(self._x, _axis_traits(chart.x, frame.x_ticks, frame.across))
         offset = {
             "label_offset": f"{frame.margins['left'] - 16}px",
             "label": fitted(chart.y.label, frame.height + 8),
         }
-        self._sender.send_axis(self._y, _axis_traits(chart.y, frame.y_ticks, frame.up) | offset)
+        send(self._y, _axis_traits(chart.y, frame.y_ticks, frame.up) | offset)
         for kind, traits in drawn:
             if (key := (kind, counts[kind])) not in self._marks:
                 self._marks[key] = new_mark(kind, self._scales)
@@ -138,5 +148,4 @@ class LiveFigure(widgets.VBox):
             marks.append(self._marks[key])
         layout, aspect = _shape(chart, frame)
         send(self.figure.layout, layout)
-        with self.figure.hold_trait_notifications():  # the two aspect ratios are valid only together
-            send(self.figure, {"marks": marks, "fig_margin": frame.margins, **aspect})
+        send(self.figure, {"marks": marks, "fig_margin": frame.margins, **aspect}, together=True)
