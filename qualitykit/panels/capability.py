@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/capability.ipynb #21cc2222
+# %% ../../nbs/panels/capability.ipynb #ca8e9b30
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..analyses.control.capability import CapabilityResult
+from ..analyses.control.capability import CapabilityResult, Study
 from ..analyses.first_look.opening import Opening
 from ..core.calls import Call
 from ..core.charts import Chart, Points
+from ..core.results import once_each
 from ..core.wording import percent
 from .chart_controls import Typed, subgroup_choice
 from .column_controls import Offer
@@ -23,14 +24,19 @@ from .pages import Slot
 from .panel import Panel
 
 
-# %% ../../nbs/panels/capability.ipynb #4883a644
+# %% ../../nbs/panels/capability.ipynb #f2bdf387
+@once_each
+def _dots(study: Study, top: float) -> Points:
+    depths = np.random.default_rng(0).uniform(-0.07, -0.02, len(study.gathered.rows)) * top
+    return Points(study.gathered.values, depths, rows=study.gathered.rows, role="context")
+
+
 def _with_readings(result: CapabilityResult) -> Chart:
-    "The histogram, with each reading as a dot beneath it, where it can be selected."
-    chart, gathered = result.charts["histogram"], result.study.gathered
+    chart = result.charts["histogram"]
     top = (chart.y.limits or (0, 1))[1]
-    depths = np.random.default_rng(0).uniform(-0.07, -0.02, len(gathered.rows)) * top
-    dots = Points(gathered.values, depths, rows=gathered.rows, role="context")
-    return replace(chart, y=replace(chart.y, limits=(-0.09 * top, top)), layers=[*chart.layers, dots])
+    return replace(
+        chart, y=replace(chart.y, limits=(-0.09 * top, top)), layers=[*chart.layers, _dots(result.study, top)]
+    )
 
 
 _PAGES = {

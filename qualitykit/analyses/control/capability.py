@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Study", "CapabilityResult", "capability"]
 
-# %% ../../../nbs/analyses/control/capability.ipynb #63913e46
+# %% ../../../nbs/analyses/control/capability.ipynb #c7c8d8c0
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from qualitykit.methods.control.capability_indices import (
     Evidence,
     index_intervals,
     indices,
+    natural_limits,
     percentile_intervals,
     share_outside,
 )
 
 from ...core.calls import stage
-from ...core.charts import Axis, Boxes, Chart, Layer, Line, strokes
+from ...core.charts import Axis, Boxes, Chart, Layer, Line, Role, strokes
 from ...core.errors import InputError, check_choice, check_count, check_share
 from ...core.results import OnDemand, Result, Table, once_each
 from ...core.wording import counted, listed, number, p_value, percent, shortened
@@ -37,13 +37,13 @@ from ...methods.control.baselines import Diagnosis, diagnose, refitted_laws, tex
 from ...methods.control.laws import Law, smoothed
 from ...methods.control.stability import Memory
 from ...methods.control.subgroups import Subgroups, short_term_sigma, usual_measure
-from ...methods.control.tails import fit_law, normal_p
+from ...methods.control.tails import law_of_ranked, normal_p, shape_of
 from ..entry import analysis
 from .control_findings import precisely
 from .control_plots import shape_chart
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #51f1d5e5
+# %% ../../../nbs/analyses/control/capability.ipynb #127bc1a7
 @dataclass(frozen=True, eq=False)
 class Study:
     "The readings of a capability study. Nothing here depends on the specification."
@@ -51,6 +51,7 @@ class Study:
     gathered: Gathered
     groups: Subgroups
     measure: str
+    diagnosis: Diagnosis
     seed: int
 
     @cached_property
@@ -62,12 +63,22 @@ class Study:
         return Law(self.within.mean, float(self.groups.values.std(ddof=1)))
 
     @cached_property
-    def fitted(self) -> Law:
-        return fit_law(self.groups.values)
+    def ranked(self) -> np.ndarray:
+        return np.sort(self.groups.values)
 
     @cached_property
-    def diagnosis(self) -> Diagnosis:
-        return diagnose(self.groups, self.measure)
+    def fitted(self) -> Law:
+        return law_of_ranked(self.ranked)
+
+    @cached_property
+    def natural(self) -> np.ndarray:
+        "The natural limits of the three views, a row each."
+        return np.array([natural_limits(law) for law in (self.within, self.overall, self.fitted)])
+
+    @property
+    def law(self) -> Law:
+        "The law by which the findings go."
+        return self.overall if self.normal_p >= 0.01 else self.fitted
 
     @cached_property
     def repeats(self) -> list[float]:
@@ -90,29 +101,27 @@ class Study:
         return max(int(len(self.groups.values) / max(self.repeats[1], 1)), 5)
 
     @cached_property
-    def rivals(self) -> list[Law]:
-        return refitted_laws(self.fitted, self.facts, Memory(), self.seed)
-
-    @cached_property
-    def evidence(self) -> tuple[Evidence, Evidence]:
-        "What stands behind the short-term indices, and behind the overall ones."
-        return _evidence(self)
+    def rivals(self) -> np.ndarray:
+        "The natural limits that other samples would have given."
+        return np.array(
+            [natural_limits(law) for law in refitted_laws(self.fitted, self.facts, Memory(), self.seed)]
+        )
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #c12f89e1
+# %% ../../../nbs/analyses/control/capability.ipynb #80986166
+@once_each
 def _evidence(study: Study) -> tuple[Evidence, Evidence]:
-    values, n = study.groups.values - study.overall.mean, len(study.groups.values)
+    "What stands behind the short-term indices, and behind the overall ones."
+    n = len(study.groups.values)
     overall = Evidence(n / study.repeats[0], (n - 1) / study.repeats[1])
     if study.normal_p < 0.01:
-        overall = replace(
-            overall,
-            skewness=float(stats.skew(values)),
-            kurtosis=max(3 + float(stats.kurtosis(values, bias=False)), study.fitted.kurtosis),
-        )
+        skewness, kurtosis = shape_of(study.groups.values)
+        unbiased = 3 + ((n + 1) * (kurtosis - 3) + 6) * (n - 1) / ((n - 2) * (n - 3))
+        overall = replace(overall, skewness=skewness, kurtosis=max(unbiased, study.fitted.kurtosis))
     return replace(overall, df=short_term_sigma(study.groups, study.measure)[1] or overall.df), overall
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #bd04ce6b
+# %% ../../../nbs/analyses/control/capability.ipynb #341d4e67
 @stage
 def _study(
     table: pd.DataFrame, value: Hashable, subgroup: Any, within: str, time: Hashable, seed: int
@@ -125,23 +134,21 @@ def _study(
         )
     if is_constant(groups.values.min(), groups.values.max()):
         raise InputError(f"'{value}' never varies, so it has no sigma. Record more digits.")
-    return Study(
-        gathered,
-        groups,
-        usual_measure(groups) if within == "auto" or groups.sizes.max() == 1 else within,
-        seed,
-    )
+    measure = usual_measure(groups) if within == "auto" or groups.sizes.max() == 1 else within
+    return Study(gathered, groups, measure, diagnose(groups, measure), seed)
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #bfcf8266
-_NAMES = {
-    "within": ("cp", "cpk", "cpl", "cpu"),
-    "overall": ("pp", "ppk", "ppl", "ppu"),
-    "fitted": ("pp_percentile", "ppk_percentile", "ppl_percentile", "ppu_percentile"),
-}
+@once_each
+def _set_aside(study: Study) -> pd.DataFrame:
+    return set_aside_table(study.gathered.notes)
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #2e073e1e
+# %% ../../../nbs/analyses/control/capability.ipynb #3391df1d
+_WITHIN, _OVERALL = ("cp", "cpk", "cpl", "cpu"), ("pp", "ppk", "ppl", "ppu")
+_NAMES = (*_WITHIN, *_OVERALL, *(f"{name}_percentile" for name in _OVERALL))
+
+
+# %% ../../../nbs/analyses/control/capability.ipynb #697ebbb5
 @dataclass(eq=False, repr=False)
 class CapabilityResult(Result):
     "Capability indices. A missing specification limit is NaN."
@@ -154,16 +161,15 @@ class CapabilityResult(Result):
     alpha: float
 
     @property
-    def law(self) -> Law:
-        "The law by which the findings go."
-        return self.study.overall if self.study.normal_p >= 0.01 else self.study.fitted
+    def readings_outside(self) -> int:
+        ranked = self.study.ranked
+        low, high = np.fmax(self.lower, -np.inf), np.fmin(self.upper, np.inf)
+        return int(ranked.searchsorted(low) + len(ranked) - ranked.searchsorted(high, "right"))
 
     @cached_property
-    def outside(self) -> np.ndarray:
-        return (self.study.groups.values < self.lower) | (self.study.groups.values > self.upper)
-
-    def indices(self, view: str) -> np.ndarray:
-        return indices(getattr(self.study, view), self.lower, self.upper)
+    def intervals(self) -> dict[str, list[float]]:
+        "Each index, with the two ends of its interval."
+        return _intervals(self)
 
     @cached_property
     def summary(self) -> pd.Series:
@@ -171,113 +177,124 @@ class CapabilityResult(Result):
 
     @cached_property
     def terms(self) -> pd.DataFrame:
-        return _index_table(self)
+        return _index_table(self.intervals)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         gathered = self.study.gathered
-        return gathered.notes.frame(gathered.index, gathered.rows, {"outside": self.outside})
+        outside = (gathered.values < self.lower) | (gathered.values > self.upper)
+        return gathered.notes.frame(gathered.index, gathered.rows, {"outside": outside})
+
+    @cached_property
+    def headline(self) -> str:
+        return _headline(self)
 
     @cached_property
     def findings(self) -> list[str]:
         gathered = self.study.gathered
         order = f"The readings are in the order of {gathered.order.source}."
         origin = origin_findings(self.call.table, [gathered.layout.value])
-        return [*_findings(self), order, *left_out_findings(gathered.notes, {}), *origin]
+        return [self.headline, *_findings(self), order, *left_out_findings(gathered.notes, {}), *origin]
 
-    @cached_property
+    @property
     def set_aside(self) -> pd.DataFrame:
-        return set_aside_table(self.study.gathered.notes)
+        return _set_aside(self.study)
 
     @cached_property
     def charts(self) -> Mapping[str, Chart]:
-        label, values = self.study.gathered.layout.label, self.study.groups.values
-        return OnDemand(
-            histogram=lambda: _histogram(self), shape=lambda: shape_chart(label, values, self.law)
-        )
+        return OnDemand(histogram=lambda: _histogram(self), shape=lambda: _normal_plot(self.study))
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
-        title = f"Indices, with {percent(1 - self.alpha)} intervals"
-        return OnDemand(indices=lambda: Table(title, self.terms.dropna(subset="estimate").round(2)))
+        return OnDemand(indices=lambda: _indices_shown(self))
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #b1bd705e
+# %% ../../../nbs/analyses/control/capability.ipynb #3386e3e4
 def _summary(result: CapabilityResult) -> pd.Series:
-    study = result.study
-    figures = {
-        name: index
-        for view, names in _NAMES.items()
-        for name, index in zip(names[:2], result.indices(view), strict=False)
-    }
-    figures["cpm"] = (
-        (result.upper - result.lower) / 6 / np.hypot(study.within.sd, study.within.mean - result.target)
-    )
+    study, lower, upper, n = result.study, result.lower, result.upper, len(result.study.ranked)
+    found = zip(_NAMES, indices(study.natural, lower, upper).ravel(), strict=True)
+    figures = {name: index for i, (name, index) in enumerate(found) if i % 4 < 2}
     figures |= {
-        "readings": len(result.outside),
+        "cpm": (upper - lower) / 6 / np.hypot(study.within.sd, study.within.mean - result.target),
+        "readings": n,
         "mean": study.within.mean,
         "sigma_within": study.within.sd,
         "sigma_overall": study.overall.sd,
+        "ppm_expected": 1e6 * share_outside(study.law, lower, upper),
+        "ppm_observed": 1e6 * result.readings_outside / n,
     }
-    ppm = {
-        "ppm_expected": 1e6 * share_outside(result.law, result.lower, result.upper),
-        "ppm_observed": 1e6 * np.count_nonzero(result.outside) / len(result.outside),
-    }
-    return pd.Series(figures | ppm, dtype=float)
+    return pd.Series(figures, dtype=float)
 
 
-def _index_table(result: CapabilityResult) -> pd.DataFrame:
-    study, found = result.study, [result.indices(view) for view in _NAMES]
-    ends = [index_intervals(found[i], study.evidence[i], result.alpha) for i in (0, 1)]
-    ends.append(
-        percentile_intervals(found[2], study.rivals, study.facts, result.lower, result.upper, result.alpha)
-    )
-    names = pd.Index([name for names in _NAMES.values() for name in names], name="index")
+def _intervals(result: CapabilityResult) -> dict[str, list[float]]:
+    study, alpha = result.study, result.alpha
+    found = indices(np.vstack([study.natural, study.rivals]), result.lower, result.upper)
+    ends = [index_intervals(found[i], evidence, alpha) for i, evidence in enumerate(_evidence(study))]
+    ends.append(percentile_intervals(found[2], found[3:], study.facts, alpha))
+    return dict(zip(_NAMES, np.vstack([found[:3].ravel(), np.hstack(ends)]).T.tolist(), strict=True))
+
+
+_COLUMNS = pd.Index(["estimate", "lower", "upper"])
+
+
+def _index_table(intervals: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(
-        np.vstack([np.hstack(found), np.hstack(ends)]).T, names, ["estimate", "lower", "upper"]
+        np.array([*intervals.values()]), pd.Index(list(intervals), name="index"), _COLUMNS.view()
     )
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #29d965f8
+def _indices_shown(result: CapabilityResult) -> Table:
+    rounded = zip(_NAMES, np.round([*result.intervals.values()], 2), strict=True)
+    known = {name: found for name, found in rounded if not np.isnan(found[0])}
+    return Table(f"Indices, with {percent(1 - result.alpha)} intervals", _index_table(known))
+
+
+# %% ../../../nbs/analyses/control/capability.ipynb #51a6bc25
 def _told(result: CapabilityResult, name: str) -> str:
-    return "{:.2f} ({:.2f} to {:.2f})".format(*result.terms.loc[name])
+    return "{:.2f} ({:.2f} to {:.2f})".format(*result.intervals[name])
 
 
 def _per_million(ppm: float) -> str:
     return f"{'under 1' if ppm < 1 else 'about ' + number(float(f'{ppm:.2g}'))} per million"
 
 
-def _headline(result: CapabilityResult) -> str:
-    name, words = ("ppk", "Ppk") if result.law.shape is None else ("ppk_percentile", "Ppk by percentiles")
-    low, high = result.terms["lower"][name], result.terms["upper"][name]
-    verdict = "meets" if low >= 1.33 else "falls short of" if high < 1.33 else "may or may not meet"
-    return (
-        f"'{result.study.gathered.layout.value}' {verdict} an index of 1.33: {words} is {_told(result, name)}. "
-        f"Expect {_per_million(result.summary['ppm_expected'])} out of specification; "
-        f"{np.count_nonzero(result.outside):,} of {counted(len(result.outside), 'reading')} were."
-    )
-
-
-def _findings(result: CapabilityResult) -> list[str]:
-    study, summary, faults = result.study, result.summary, result.study.diagnosis.faults
+def _instability(study: Study) -> str:
+    "What the process does that a stable one would not, or an empty string."
+    faults = study.diagnosis.faults
     kinds = {
         "steps": faults.changes.cuts,
         "drifts": faults.changes.drifts,
         "changes its spread": faults.spread_cuts,
         "has outliers": faults.outliers.any(),
     }
-    unstable = listed([kind for kind, seen in kinds.items() if seen], quote=False)
+    return listed([kind for kind, seen in kinds.items() if seen], quote=False)
+
+
+def _headline(result: CapabilityResult) -> str:
+    study = result.study
+    name, words = ("ppk", "Ppk") if study.law.shape is None else ("ppk_percentile", "Ppk by percentiles")
+    _, low, high = result.intervals[name]
+    verdict = "meets" if low >= 1.33 else "falls short of" if high < 1.33 else "may or may not meet"
+    return (
+        f"'{study.gathered.layout.value}' {verdict} an index of 1.33: {words} is {_told(result, name)}. "
+        f"Expect {_per_million(1e6 * share_outside(study.law, result.lower, result.upper))} out of specification; "
+        f"{result.readings_outside:,} of {counted(len(study.ranked), 'reading')} were."
+    ) + " The process was not stable." * bool(_instability(study))
+
+
+# %% ../../../nbs/analyses/control/capability.ipynb #cf9439e7
+def _findings(result: CapabilityResult) -> list[str]:
+    study, summary, unstable = result.study, result.summary, _instability(result.study)
     both_sides = f" and Cp is {_told(result, 'cp')}" * bool(pd.notna(summary["cp"]))
     findings = [
-        _headline(result) + " The process was not stable." * bool(unstable),
         f"Short-term, Cpk is {_told(result, 'cpk')}{both_sides}. Intervals are {percent(1 - result.alpha)}.",
         f"The mean is {precisely(summary['mean'], 6 * study.overall.sd)}. "
         f"Sigma is {number(study.within.sd)} short-term and {number(study.overall.sd)} overall.",
     ]
-    if result.law.shape is not None:
+    if study.law.shape is not None:
         wrong = _per_million(1e6 * share_outside(study.overall, result.lower, result.upper))
         findings.append(
-            f"The readings are not normal (skewness {study.evidence[1].skewness:.1f}, {p_value(study.normal_p)}), so do "
+            f"The readings are not normal (skewness {_evidence(study)[1].skewness:.1f}, {p_value(study.normal_p)}), so do "
             f"not go by Cpk or Ppk. Taken as normal, they would give a Ppk of {summary['ppk']:.2f} and {wrong}."
         )
     if study.diagnosis.process.memory or study.diagnosis.process.hold > 1:
@@ -288,39 +305,48 @@ def _findings(result: CapabilityResult) -> list[str]:
     return findings + [past] * bool(unstable)
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #40b66fab
+# %% ../../../nbs/analyses/control/capability.ipynb #eaccd4ae
 @once_each
-def _bars(study: Study) -> tuple[np.ndarray, np.ndarray, float]:
-    "The edges, counts and width of a histogram's bars, which do not depend on the specification."
-    values, grain = study.groups.values, study.fitted.grain
-    width = np.ptp(values) / np.clip(2 * len(values) ** (1 / 3), 5, 60)
+def _bars_and_curves(study: Study) -> list[Layer]:
+    ranked, grain, law = study.ranked, study.fitted.grain, study.law
+    width = (ranked[-1] - ranked[0]) / np.clip(2 * len(ranked) ** (1 / 3), 5, 60)
     width = grain * np.ceil(width / grain) if grain else width
-    counts = np.bincount(((values - values.min() + grain / 2) / width).astype(np.intp)).astype(float)
-    return values.min() - grain / 2 + width * np.arange(len(counts) + 1), counts, width
+    counts = np.bincount(((ranked - ranked[0] + grain / 2) / width).astype(np.intp)).astype(float)
+    edges = ranked[0] - grain / 2 + width * np.arange(len(counts) + 1)
+    grid = np.linspace(min(edges[0], study.overall.at(-3.5)), max(edges[-1], study.overall.at(3.5)), 200)
+
+    def curve(law: Law, role: Role, name: str) -> Line:
+        return Line(
+            grid, len(ranked) * (law.cdf(grid + width / 2) - law.cdf(grid - width / 2)), role=role, name=name
+        )
+
+    bars = Boxes(edges[:-1], 0 * counts, x2=edges[1:], y2=counts, shade=np.full(len(counts), 0.6))
+    if law.shape is None:
+        return [bars, curve(law, "fit", "normal")]
+    return [bars, curve(study.overall, "context", "normal"), curve(smoothed(law), "fit", "fitted")]
 
 
 def _histogram(result: CapabilityResult) -> Chart:
-    study, values = result.study, result.study.groups.values
-    (edges, counts, width), limits = _bars(study), np.array([result.lower, result.upper])
-    grid = np.linspace(min(edges[0], study.overall.at(-3.5)), max(edges[-1], study.overall.at(3.5)), 200)
-    curves = [
-        len(values) * (law.cdf(grid + width / 2) - law.cdf(grid - width / 2))
-        for law in (study.overall, smoothed(result.law))
-    ]
-    top, limits = 1.1 * max(counts.max(), *map(np.max, curves)), limits[~np.isnan(limits)]
-    layers: list[Layer] = [
-        Boxes(edges[:-1], 0 * counts, x2=edges[1:], y2=counts, shade=np.full(len(counts), 0.6))
-    ]
-    layers.append(Line(grid, curves[0], role="fit" if result.law.shape is None else "context", name="normal"))
-    if result.law.shape is not None:
-        layers.append(Line(grid, curves[1], role="fit", name="fitted"))
-    layers.append(strokes(limits, 0 * limits, limits, 0 * limits + top, "limit", "specification"))
+    layers = _bars_and_curves(result.study)
+    limits = np.array([limit for limit in (result.lower, result.upper) if not np.isnan(limit)])
+    top, (low, high) = (
+        1.1 * max(getattr(layer, "y2", layer.y).max() for layer in layers),
+        layers[-1].x[[0, -1]],
+    )
+    step, room = (high - low) / 4, (high - low) / 20
+    left, right = (
+        step * np.ceil(max(beyond, 0) / step) + room for beyond in (low - limits[0], limits[-1] - high)
+    )
     return Chart(
         "Readings and specification",
-        Axis(shortened(study.gathered.layout.label, 60)),
+        Axis(shortened(result.study.gathered.layout.label, 60), (low - left, high + right)),
         Axis("Readings", (0, top)),
-        layers,
+        [*layers, strokes(limits, 0 * limits, limits, 0 * limits + top, "limit", "specification")],
     )
+
+
+def _normal_plot(study: Study) -> Chart:
+    return shape_chart(study.gathered.layout.label, study.gathered.values, study.gathered.rows, study.law)
 
 
 # %% ../../../nbs/analyses/control/capability.ipynb #48a49dc3

@@ -279,13 +279,16 @@ class CountLimits(Limits):
         return {"size": units, "mean": rates, **drawn, **alarms}, past.after(rates, units)
 
 
-# %% ../../../nbs/analyses/control/chart_limits.ipynb #c539c318
+# %% ../../../nbs/analyses/control/chart_limits.ipynb #ffc963e5
+_WORDS = pd.CategoricalDtype(SIGNALS)
+
+
 def in_words(judged: dict[str, np.ndarray]) -> dict[str, Any]:
     "The columns of a table of points."
     columns: dict[str, Any] = {}
     for name, values in judged.items():
         columns |= (
-            {"alarm": values > 0, name: pd.Categorical.from_codes(values, pd.Index(SIGNALS))}
+            {"alarm": values > 0, name: pd.Categorical.from_codes(values, dtype=_WORDS, validate=False)}
             if name == "signal"
             else {name: values}
         )

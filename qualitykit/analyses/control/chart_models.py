@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ChartModel", "Measurements", "MeasurementChart", "Tallies", "CountChart"]
 
-# %% ../../../nbs/analyses/control/chart_models.ipynb #238288c2
+# %% ../../../nbs/analyses/control/chart_models.ipynb #07220840
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -24,6 +24,7 @@ from qualitykit.methods.control.baselines import (
     textbook_process,
 )
 
+from ...core.blocks import fill_blocks
 from ...core.results import once_each
 from ...data.subgrouping import Gathered
 from ...methods.control.chart_race import limits_arl, scores_arl
@@ -32,8 +33,8 @@ from ...methods.control.laws import BoxCox, Law, score_for
 from ...methods.control.run_lengths import Cusum, Ewma, RunLength, simulate_runs
 from ...methods.control.run_rules import rules_arl
 from ...methods.control.shift_network import LEAST_READINGS, NeuralChart
-from ...methods.control.stability import Memory
-from ...methods.control.subgroups import Subgroups, short_term_sigma, spread_constants, spreads
+from ...methods.control.stability import Memory, is_news
+from ...methods.control.subgroups import Subgroups, short_term_sigma, sigmas
 from ...methods.control.tails import fit_law, normal_p
 from .chart_limits import CountLimits, MeasurementLimits, Past
 
@@ -76,7 +77,7 @@ class ChartModel(ABC):
         "Where the real ARL of the limits lies for nine baselines in ten, if it can be said."
 
 
-# %% ../../../nbs/analyses/control/chart_models.ipynb #7d247d1e
+# %% ../../../nbs/analyses/control/chart_models.ipynb #5cd09c08
 @dataclass(frozen=True, eq=False)
 class Measurements:
     "The subgroups that set the limits, after any `transform`, and the `measure` of their spread."
@@ -112,6 +113,12 @@ class Measurements:
         "The subgroups that `checked` limits rest on, or textbook ones."
         return self.diagnosis.stable if checked and self.diagnosis else self.groups
 
+    def which_counted(self, checked: bool) -> np.ndarray:
+        "Which of the baseline's subgroups those are."
+        if not (checked and self.diagnosis):
+            return np.ones(len(self.groups.sizes), dtype=bool)
+        return self.diagnosis.faults.stable & (is_news(self.groups.means) | (self.truth.hold == 1))
+
     def sigma(self, checked: bool) -> float:
         "The short-term sigma."
         return self.known.sd if self.known else short_term_sigma(self.counted(checked), self.measure)[0]
@@ -144,7 +151,7 @@ class Measurements:
         )
 
 
-# %% ../../../nbs/analyses/control/chart_models.ipynb #c5678780
+# %% ../../../nbs/analyses/control/chart_models.ipynb #cd7104c0
 @lru_cache(4)
 def _normal_draws(count: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(count)
@@ -163,8 +170,11 @@ def _spread_law(baseline: Measurements) -> Law | None:
     if not truth.mean_size and not truth.memory:
         size = 1 if baseline.measure == "moving range" else max(groups.usual_size, 2)
         sizes = np.full(max(2**17 // size, 2000), size)
-        groups = Subgroups(truth.law.at(_normal_draws(size * len(sizes))), sizes)
-    ratios = spreads(groups, baseline.measure) / spread_constants(baseline.measure, groups.sizes)[0]
+        draws = _normal_draws(size * len(sizes))
+        groups = Subgroups(
+            fill_blocks(lambda rows: truth.law.at(draws[rows]), np.empty(len(draws)), 7), sizes
+        )
+    ratios = sigmas(groups, baseline.measure)
     ratios = ratios[~np.isnan(ratios)]
     return fit_law(ratios) if len(ratios) >= 8 and np.ptp(ratios) else None
 

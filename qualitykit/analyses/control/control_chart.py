@@ -62,16 +62,14 @@ def rule_names(rules: Any) -> tuple[str, ...]:
     )
 
 
-# %% ../../../nbs/analyses/control/control_chart.ipynb #12d0c866
-def _pass_fail(table: pd.DataFrame, value: Hashable, event: Any, kind: str, inspected: Any) -> dict[str, Any]:
+# %% ../../../nbs/analyses/control/control_chart.ipynb #d439185f
+@stage
+def _pass_fail(table: pd.DataFrame, value: Hashable, event: Any, may_be_flags: bool) -> dict[str, Any]:
     series = find(table, value)
-    may_be_flags = kind == "auto" and inspected is None and set(series.head(50).dropna()) <= {0, 1}
-    if (
-        event is None
-        and holds_numbers(series)
-        and not (may_be_flags and set(series.dropna().unique()) == {0, 1})
-    ):
-        return {}
+    if event is None and holds_numbers(series):
+        flags = may_be_flags and all(pd.isna(x) or x in (0, 1) for x in series.array[:50])
+        if not (flags and set(series.dropna().unique()) == {0, 1}):
+            return {}
     column = describe(series, nominal=True)
     if event is None and len(column.levels) != 2:
         return {}
@@ -95,7 +93,7 @@ def _subgroups(
     return gather(table, lay_out(table, value, subgroup, merge, time, inspected=inspected, **pass_fail))
 
 
-# %% ../../../nbs/analyses/control/control_chart.ipynb #906b4034
+# %% ../../../nbs/analyses/control/control_chart.ipynb #11576e6c
 @stage
 def _choose(gathered: Gathered, stretch: Any, exclude: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
     excluded = labelled(gathered.labels, name_list(exclude))[gathered.present]
@@ -110,7 +108,7 @@ def _choose(gathered: Gathered, stretch: Any, exclude: Any, least: int) -> tuple
                 f"stretch must be the first and last subgroup to use, such as (1, 25), not {stretch!r}."
             )
         chosen[: max(stretch[0] - 1, 0)] = chosen[max(stretch[1], 0) :] = False
-    if chosen.sum() < least:
+    if np.count_nonzero(chosen) < least:
         name, left = gathered.layout.value, counted(chosen.sum(), "subgroup")
         raise InputError(
             f"A chart needs at least {counted(least, 'subgroup')} to set its limits, and '{name}' has {left}. "
@@ -207,7 +205,7 @@ def _check_together(kind: str, limits: str, rules: Any, distribution: Any) -> No
             )
 
 
-# %% ../../../nbs/analyses/control/control_chart.ipynb #9e0ede43
+# %% ../../../nbs/analyses/control/control_chart.ipynb #2923e2b0
 @analysis
 def control_chart(
     baseline: pd.DataFrame,
@@ -246,9 +244,8 @@ def control_chart(
     check_choice("network", network, ("sorted", "published"))
     check_count("seed", seed, 0)
     _check_numbers(arl0=arl0, weight=weight, slack=slack, head_start=head_start)
-    gathered = _subgroups(
-        baseline, value, subgroup, merge, time, inspected, _pass_fail(baseline, value, event, kind, inspected)
-    )
+    pass_fail = _pass_fail(baseline, value, event, kind == "auto" and inspected is None)
+    gathered = _subgroups(baseline, value, subgroup, merge, time, inspected, pass_fail)
     counts, checked, names = _count_kind(kind, gathered), limits != "textbook", rule_names(rules)
     _check_together(counts or kind, limits, names, distribution)
     chosen, excluded = _choose(gathered, stretch, exclude, 2 if distribution is None else 1)

@@ -62,20 +62,20 @@ def waits(length: RunLength) -> str:
     )
 
 
-# %% ../../../nbs/analyses/control/control_findings.ipynb #9c36c65f
+# %% ../../../nbs/analyses/control/control_findings.ipynb #1438177e
 def _events(model: ChartModel, alarms: np.ndarray) -> int:
     "How many separate alarms there are. A string of them is one, or several if it is unusually long."
     usual = 4.0 if model.rules else 1.0
     if isinstance(model, MeasurementChart):
         truth = model.baseline.truth
         usual = max(usual, 8 * bool(model.tracker), truth.hold * truth.memory.inflation(len(alarms)))
-    strings = (np.diff(alarms, prepend=False) & alarms).sum()
-    return int(max(strings, alarms.sum() / usual))
+    strings = np.count_nonzero(np.diff(alarms, prepend=False) & alarms)
+    return int(max(strings, np.count_nonzero(alarms) / usual))
 
 
 def verdict(model: ChartModel, name: str, alarms: np.ndarray, named: Namer, unstable: str) -> str:
     "Whether the process is in control. `alarms` says which subgroups alarm, and `unstable` what else is wrong."
-    chart, m, count = f"the {CHART_NAMES[model.kind]} chart", len(alarms), int(alarms.sum())
+    chart, m, count = f"the {CHART_NAMES[model.kind]} chart", len(alarms), np.count_nonzero(alarms)
     if not count:
         quiet = f"none of {counted(m, 'subgroup')} alarms on {chart}"
         return (
@@ -95,16 +95,18 @@ def verdict(model: ChartModel, name: str, alarms: np.ndarray, named: Namer, unst
     return f"{name} looks stable: {told}, and chance alone would give about {number(expected, 2)}"
 
 
-# %% ../../../nbs/analyses/control/control_findings.ipynb #8dd798ab
+# %% ../../../nbs/analyses/control/control_findings.ipynb #f385cdbc
 def changes_in_words(changes: Changes, means: np.ndarray, named: Namer) -> str:
     "What `means` do, such as 'steps by +3 at 101', or an empty string."
     if changes.drifts:
         rise = np.polyfit(np.linspace(0, 1, len(means)), means - means[0], 1)[0]
         return f"drifts {'up' if rise > 0 else 'down'} by {number(abs(rise))} from start to end"
+    if not changes.cuts:
+        return ""
     cuts = np.array(changes.cuts, dtype=np.intp)
     jumps = np.diff([stretch.mean() for stretch in np.split(means, cuts)]).tolist()
     places = (f"by {'+' * (jump > 0)}{number(jump)} at {named(cuts[[i]])}" for i, jump in enumerate(jumps))
-    return f"steps {listed(places, 3, quote=False)}" if jumps else ""
+    return f"steps {listed(places, 3, quote=False)}"
 
 
 def fault_findings(faults: Faults, means: np.ndarray, named: Namer, checked: bool) -> list[str]:

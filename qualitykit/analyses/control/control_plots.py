@@ -5,41 +5,59 @@
 # %% auto #0
 __all__ = ["subgroup_axis", "stairs", "run_chart", "shape_chart"]
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #71fefacc
+# %% ../../../nbs/analyses/control/control_plots.ipynb #26c512ac
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ...core.charts import Axis, Chart, Layer, Line, Points, Role, strokes
-from ...core.wording import shortened
+from ...core.results import once_each
+from ...core.wording import counted, shortened
 from ...data.subgrouping import Gathered, label_text
 from ...data.times import date_text
 from ...methods.control.laws import Law
 from ...methods.control.tails import rank_scores
 
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #e875eb5c
+# %% ../../../nbs/analyses/control/control_plots.ipynb #84dda076
 def subgroup_axis(gathered: Gathered) -> Axis:
     "An axis for the subgroups that have a reading, at 1, 2, 3 and so on."
     m, order, layout = len(gathered.present), gathered.order, gathered.layout
     shown = np.unique((np.linspace(0.06, 0.94, 6) * m).astype(int))[:m]
     name = ", ".join(map(str, layout.keys)) or ("Row" if layout.one_per_row else "Subgroup")
     if order.dated and m:
-        times = order.times[gathered.first_rows[gathered.present]]
-        texts = [date_text(times[i], times[-1] - times[0], order.zone) for i in shown]
+        first, last, *times = order.times[gathered.first_rows[gathered.present[[0, -1, *shown]]]]
+        texts = [date_text(time, last - first, order.zone) for time in times]
         name = f"Subgroups in order of {order.source}"
     else:
         texts = [shortened(label_text(label), 14) for label in gathered.labels[gathered.present[shown]]]
     return Axis(shortened(name, 70), (0, m + 1), dict(zip((shown + 1.0).tolist(), texts, strict=True)))
 
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #5acad55f
+# %% ../../../nbs/analyses/control/control_plots.ipynb #f4daa09a
 def stairs(heights: np.ndarray, role: Role, name: str = "") -> Line:
     "A level stretch at each height, centred on 1, 2, 3 and so on."
     starts = np.flatnonzero(np.r_[True, heights[1:] != heights[:-1]][: len(heights)])
     levels = np.where(np.isfinite(heights[starts]), heights[starts], np.nan)
     edges = np.c_[starts, np.r_[starts, len(heights)][1:]] + 0.5
     return Line(edges.ravel(), levels.repeat(2), role=role, name=name)
+
+
+def _baseline_edges(stretch: Sequence[int], drawn: Mapping[str, np.ndarray]) -> list[Layer]:
+    "A stroke across the chart at each end of `stretch` that is not an end of the chart."
+    ends = np.array([end + side for end, side in zip(stretch, (-0.5, 0.5), strict=False)])
+    if not len(ends := ends[(ends >= 1) & (ends < len(drawn["plotted"]))]):
+        return []
+    reach = np.concatenate([drawn[name][np.isfinite(drawn[name])] for name in ("plotted", "lower", "upper")])
+    return [
+        strokes(ends, 0 * ends + reach.min(), ends, 0 * ends + reach.max(), "context", "edge of the baseline")
+    ]
+
+
+# %% ../../../nbs/analyses/control/control_plots.ipynb #a2273b10
+@once_each
+def _places(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
+    return np.arange(1.0, len(gathered.present) + 1), gathered.first_rows[gathered.present]
 
 
 def run_chart(
@@ -52,45 +70,36 @@ def run_chart(
     stretch: Sequence[int] = (),
 ) -> Chart:
     "`drawn` has `plotted`, `center`, `lower` and `upper`, and may have both sums of a CUSUM. `stretch` set the limits."
-    y, at, rows = drawn["plotted"], np.arange(1.0, len(alarms) + 1), gathered.first_rows[gathered.present]
-    known = np.isfinite(y)
-    tracks = [drawn["cusum_up"], drawn["cusum_down"]] if "cusum_up" in drawn else [y]
+    y, (at, rows) = drawn["plotted"], _places(gathered)
+    known, count = np.isfinite(y), int(np.count_nonzero(alarms))
+    tracks = [drawn["cusum_up"], drawn["cusum_down"]] if "cusum_up" in drawn else [y] * (len(y) <= 400)
     layers: list[Layer] = [
-        Line(at[known], track[known], role="context") for track in tracks if len(y) <= 400 or len(tracks) > 1
-    ]
-    layers += [
+        *(Line(at[known], track[known], role="context") for track in tracks),
         stairs(drawn["center"], "fit", "centre"),
         stairs(drawn["upper"], "limit", "limits"),
         stairs(drawn["lower"], "limit"),
+        *_baseline_edges(stretch, drawn),
     ]
-    if len(
-        ends := np.array(
-            [end + side for end, side in zip(stretch, (-0.5, 0.5), strict=False) if 1 <= end + side < len(y)]
-        )
-    ):
-        reach = np.r_[y, drawn["lower"], drawn["upper"]]
-        low, high = np.sort(reach[np.isfinite(reach)])[[0, -1]]
-        layers.append(strokes(ends, 0 * ends + low, ends, 0 * ends + high, "context", "edge of the baseline"))
     kinds: list[tuple[np.ndarray, Role, str]] = [
-        (~alarms & ~aside, "data", ""),
-        (~alarms & aside, "context", "left out of the limits"),
-        (alarms, "alarm", f"{alarms.sum():,} alarm" + "s" * int(alarms.sum() != 1)),
+        (known & ~alarms & ~aside, "data", ""),
+        (known & ~alarms & aside, "context", "left out of the limits"),
+        (known & alarms, "alarm", counted(count, "alarm")),
     ]
     for chosen, role, name in kinds:
-        chosen = chosen & known
         layers.append(
             Points(at[chosen], y[chosen], rows=rows[chosen], role=role, name=name * bool(chosen.any()))
         )
     return Chart(title, subgroup_axis(gathered), Axis(shortened(label, 26)), layers)
 
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #4366469b
-def shape_chart(label: str, values: np.ndarray, law: Law) -> Chart:
-    "Sorted `values` against their normal scores, with the `law` that was taken for them."
-    scores, reach = rank_scores(len(values)), max(3.0, float(rank_scores(len(values))[-1]))
+# %% ../../../nbs/analyses/control/control_plots.ipynb #76165254
+def shape_chart(label: str, values: np.ndarray, rows: np.ndarray, law: Law) -> Chart:
+    "Sorted `values`, from these `rows`, against their normal scores, with the `law` that was taken for them."
+    order, scores = np.argsort(values), rank_scores(np.arange(len(values)), len(values))
+    reach = max(3.0, float(scores[-1]))
     grid, ends = np.linspace(-reach, reach, 121), np.array([-reach, reach])
     layers = [
-        Points(scores, np.sort(values)),
+        Points(scores, values[order], rows=rows[order]),
         Line(ends, values.mean() + values.std() * ends, role="limit", name="normal"),
         Line(grid, law.at(grid), role="fit", name="taken as the process"),
     ]

@@ -128,12 +128,13 @@ class ControlChartResult(FrozenLimits, Result):
         return OnDemand(**shown, rules=lambda: rule_costs(self.model.limit))
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #05149606
+# %% ../../../nbs/analyses/control/control_result.ipynb #590cf424
 def _with_faults(
     model: MeasurementChart | CountChart, judged: dict[str, np.ndarray], chosen: np.ndarray
 ) -> dict[str, np.ndarray]:
-    signal, used, places = judged["signal"], chosen.copy(), np.flatnonzero(chosen)
+    signal, used = judged["signal"], chosen.copy()
     if model.checked and (faults := model.faults):
+        places = np.flatnonzero(chosen)
         used[places[~faults.stable]] = False
         signal[places[faults.outliers]] = SIGNALS.index("outlier")
         # A return to the usual level is no fault, unless the baseline began at another.
@@ -145,13 +146,13 @@ def _with_faults(
     return judged | {"baseline": used}
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #a0973e37
+# %% ../../../nbs/analyses/control/control_result.ipynb #12eb8f77
 def _usual_point(judged: dict[str, np.ndarray]) -> int:
     "The last subgroup of the commonest size."
     sizes = judged["size"]
-    return int(
-        np.flatnonzero(sizes == (sizes[0] if np.ptp(sizes) == 0 else pd.Series(sizes).mode().iloc[-1]))[-1]
-    )
+    if (sizes == sizes[0]).all():
+        return len(sizes) - 1
+    return int(np.flatnonzero(sizes == pd.Series(sizes).mode().iloc[-1])[-1])
 
 
 def _summary(result: ControlChartResult) -> pd.Series:
@@ -182,10 +183,14 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #46a046eb
+# %% ../../../nbs/analyses/control/control_result.ipynb #e41bd612
 def _named(gathered: Gathered, among: np.ndarray, places: np.ndarray) -> str:
     "The subgroups at these `places` `among` some, in words."
-    labels = gathered.labels[gathered.present[among][places[:4]]] if len(places) else []
+    labels = (
+        gathered.labels[gathered.present[places[:4] if among.all() else np.flatnonzero(among)[places[:4]]]]
+        if len(places)
+        else []
+    )
     return listed([*map(label_text, labels), *[""] * (len(places) - 4)], 4, quote=False)
 
 
@@ -294,7 +299,7 @@ def rule_costs(limit: float) -> Table:
     return Table("Subgroups to a signal, with the limits and each rule (normal scores)", frame)
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #134519f3
+# %% ../../../nbs/analyses/control/control_result.ipynb #1c6d3d93
 def _titles(kind: str, layout: Layout) -> tuple[str, str]:
     "The title of the location chart, and the label of its axis."
     name, labels = (
@@ -317,10 +322,15 @@ def _spread_chart(result: ControlChartResult, baseline: Measurements, aside: np.
     return run_chart(title, measure, result.gathered, drawn, judged["spread_alarm"] & ~result.excluded, aside)
 
 
-def _shape_chart(model: MeasurementChart, label: str) -> Chart:
-    stable, own = model.baseline.counted(model.checked), bool(model.applied.mean_size)
-    label = "Mean " * own + label + ", transformed" * bool(model.baseline.transform)
-    return shape_chart(label, stable.means if own else stable.values, model.applied.law)
+def _shape_chart(result: ControlChartResult, model: MeasurementChart) -> Chart:
+    gathered, stable, used = result.gathered, model.baseline.counted(model.checked), result.chosen.copy()
+    used[result.chosen] = model.baseline.which_counted(model.checked)
+    label = gathered.layout.label + ", transformed" * bool(model.baseline.transform)
+    if model.applied.mean_size:
+        return shape_chart(
+            f"Mean {label}", stable.means, gathered.first_rows[gathered.present[used]], model.applied.law
+        )
+    return shape_chart(label, stable.values, gathered.rows[used.repeat(gathered.sizes)], model.applied.law)
 
 
 def _charts(result: ControlChartResult) -> Mapping[str, Chart]:
@@ -341,6 +351,4 @@ def _charts(result: ControlChartResult) -> Mapping[str, Chart]:
             kept[model.checked] = _spread_chart(result, model.baseline, aside)
         return kept[model.checked]
 
-    return OnDemand(
-        location=location, spread=spread, shape=lambda: _shape_chart(model, gathered.layout.label)
-    )
+    return OnDemand(location=location, spread=spread, shape=lambda: _shape_chart(result, model))

@@ -16,13 +16,13 @@ __all__ = [
     "doubting_means",
 ]
 
-# %% ../../../nbs/methods/control/baselines.ipynb #b22c5614
+# %% ../../../nbs/methods/control/baselines.ipynb #2e902919
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from qualitykit.methods.control.stability import (
     Changes,
@@ -38,15 +38,23 @@ from qualitykit.methods.control.subgroups import (
     Subgroups,
     means_vary_on_their_own,
     short_term_sigma,
+    sigmas,
     singles,
-    spread_constants,
-    spreads,
     standardised_means,
     usual_measure,
 )
+from qualitykit.methods.control.tails import (
+    first_outliers,
+    fit_law,
+    grain_of,
+    median_of,
+    normal_bounds,
+    normal_p,
+    rank_scores,
+    shape_of,
+)
 
 from .laws import Law, law_of, mean_law, rounded_mean_law
-from .tails import beyond_the_tails, far_from_normal, fit_law, grain_of, normal_p
 
 
 # %% ../../../nbs/methods/control/baselines.ipynb #1b2868de
@@ -157,7 +165,7 @@ def level_faults(means: np.ndarray) -> Faults:
     return Faults(changes, ~usual_stretches(means, changes.cuts) if changes.cuts else none, none)
 
 
-# %% ../../../nbs/methods/control/baselines.ipynb #3a5bc348
+# %% ../../../nbs/methods/control/baselines.ipynb #5ac77426
 def _step_faults(groups: Subgroups, measure: str) -> Faults:
     faults = level_faults(groups.means)
     if (
@@ -166,10 +174,11 @@ def _step_faults(groups: Subgroups, measure: str) -> Faults:
         and np.ptp(groups.only(faults.shifted).values)
     ):
         faults = replace(faults, shifted=~faults.shifted)
-    widths = spreads(groups, measure) / spread_constants(measure, groups.sizes)[0]
-    places, widths = np.flatnonzero(~np.isnan(widths)), widths[~np.isnan(widths)]
+    widths = sigmas(groups, measure)
+    widths = widths[known := ~np.isnan(widths)]
     if not (cuts := find_changes(widths).cuts):
         return faults
+    places = np.flatnonzero(known)
     usual, shifted = usual_stretches(widths, cuts), faults.shifted.copy()
     shifted[places[~usual if widths[usual].any() else usual]] = True
     # If the usual level and the usual spread hardly overlap, the level decides.
@@ -177,44 +186,60 @@ def _step_faults(groups: Subgroups, measure: str) -> Faults:
     return replace(faults, shifted=shifted, spread_cuts=tuple(places[list(cuts)].tolist()))
 
 
-# %% ../../../nbs/methods/control/baselines.ipynb #65138668
-def _normal_outliers(groups: Subgroups) -> np.ndarray | None:
+# %% ../../../nbs/methods/control/baselines.ipynb #902bbc1c
+def _normal_outliers(groups: Subgroups, bounds: np.ndarray) -> np.ndarray | None:
     "The subgroups without which the readings are normal, or None if there are no such."
 
     def normal_without(far: np.ndarray) -> bool:
-        rest = groups.only(~far).values
-        varies = len(rest) > 1 and np.ptp(rest) > 0
-        return bool(
-            varies and normal_p(rest, fit_memory(rest / rest.std())[0].inflation(len(rest), 3)) > 0.05
-        )
+        rest = groups.values[np.repeat(~far, groups.sizes)]
+        if len(rest) < 2 or not (span := np.ptp(rest)):
+            return False
+        rest -= rest[0]
+        rest /= span
+        return normal_p(rest, fit_memory(rest)[0].inflation(len(rest), 3)) > 0.05
 
-    farthest, nearer = far_from_normal(groups.values, groups.median)
-    far = groups.holding(farthest)
+    far = groups.holding((groups.values < bounds[0, 0]) | (groups.values > bounds[0, 1]))
     if groups.squares.any():
         far |= np.abs(standardised_means(groups)) > -special.ndtri(0.0025 / len(far))
     if not far.any() or normal_without(far):
         return far
-    sides = np.sign(groups.values[nearer] - groups.median)
-    far |= groups.holding(nearer)
-    return far if len(sides) >= 4 and abs(sides.mean()) >= 0.7 and normal_without(far) else None
+    low, high = groups.values < bounds[1, 0], groups.values > bounds[1, 1]
+    fewer, more = sorted(map(np.count_nonzero, (low, high)))
+    far |= groups.holding(low | high)
+    return (
+        far if fewer + more >= 4 and (more - fewer) / (more + fewer) >= 0.7 and normal_without(far) else None
+    )
 
 
-# %% ../../../nbs/methods/control/baselines.ipynb #6b2515d7
+# %% ../../../nbs/methods/control/baselines.ipynb #d864ab48
+def _shifted_ranks(groups: Subgroups, ranked: np.ndarray) -> np.ndarray:
+    "The subgroups whose ranks among the sorted readings are too high or low together. Ties are broken by lot."
+    n, reach = len(ranked), -special.ndtri(0.005 / len(groups.sizes))
+    # A mean cannot pass a score that none of its readings passes, which spares most subgroups their ranking.
+    outer = int(special.ndtr(-reach / np.sqrt(groups.sizes.max())) * (n + 1))
+    shifted = groups.holding((groups.values <= ranked[outer]) | (groups.values >= ranked[-1 - outer]))
+    suspects = groups.only(shifted)
+    order, places = np.argsort(suspects.values), np.empty(len(suspects.values))
+    first, last = (ranked.searchsorted(suspects.values[order], side) for side in ("left", "right"))
+    places[order] = np.random.default_rng(0).integers(first, last)
+    scores = Subgroups(rank_scores(places, n), suspects.sizes)
+    shifted[np.flatnonzero(shifted)] = np.abs(scores.means) * np.sqrt(scores.sizes) > reach
+    return shifted
+
+
 def _outliers(groups: Subgroups) -> np.ndarray:
     "Which subgroups are outliers, or hold one."
-    off = groups.holding(groups.values != groups.median)
+    off = groups.holding(groups.values != median_of(ranked := np.sort(groups.values)))
     if len(off) >= 20 and off.sum() <= 1 + len(off) / 370:  # flat but for a spike or two
         return off
-    if (far := _normal_outliers(groups)) is not None:
+    if (far := _normal_outliers(groups, normal_bounds(ranked))) is not None:
         return far
-    apart = groups.holding(beyond_the_tails(groups.values))
-    if groups.sizes.max() > 1:
-        ranks = Subgroups(ranked_scores(groups.values), groups.sizes)
-        apart = apart | (np.abs(ranks.means) * np.sqrt(ranks.sizes) > -special.ndtri(0.005 / len(apart)))
-    return apart
+    low, high = first_outliers(ranked)
+    apart = groups.holding((groups.values <= low) | (groups.values >= high))
+    return apart | _shifted_ranks(groups, ranked) if groups.sizes.max() > 1 else apart
 
 
-# %% ../../../nbs/methods/control/baselines.ipynb #fb0cc401
+# %% ../../../nbs/methods/control/baselines.ipynb #014c2b31
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     """A baseline's faults, its subgroups at the usual `level`, and the `stable` ones among those.
@@ -231,8 +256,7 @@ class Diagnosis:
     @cached_property
     def skewness(self) -> float:
         "That of the readings themselves. The law's would be ruled by its far tails, which are a guess."
-        values = self.stable.means if self.process.mean_size else self.stable.values
-        return float(stats.skew(values - values.mean()))
+        return shape_of(self.stable.means if self.process.mean_size else self.stable.values)[0]
 
 
 def _stable_process(

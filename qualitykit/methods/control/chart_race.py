@@ -74,9 +74,9 @@ def size_for_three_sigma(law: Law) -> int | None:
     )
 
 
-# %% ../../../nbs/methods/control/chart_race.ipynb #bfff2179
+# %% ../../../nbs/methods/control/chart_race.ipynb #d076bf16
 def _box_cox(law: Law, size: int, arl0: float, distances: np.ndarray) -> np.ndarray:
-    transform = fit_box_cox(law.at(rank_scores(700)))
+    transform = fit_box_cox(law.at(rank_scores(np.arange(700), 700)))
 
     def transformed_means(distance: float) -> tuple[float, Law]:
         "The chance that a subgroup is all positive, and the law of its transformed mean if it is."

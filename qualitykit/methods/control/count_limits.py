@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Counts", "exact_limits", "diagnose_counts"]
 
-# %% ../../../nbs/methods/control/count_limits.ipynb #95c0ac62
+# %% ../../../nbs/methods/control/count_limits.ipynb #2fac999f
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy import special
 
 from .baselines import Faults, level_faults
 from .laws import SCORES, Law, law_of
-from .tails import far_from_normal
+from .tails import normal_bounds
 
 
 # %% ../../../nbs/methods/control/count_limits.ipynb #5ace515a
@@ -81,7 +81,7 @@ def exact_limits(counts: Counts, sizes: np.ndarray, arl0: float) -> tuple[np.nda
     )[which]
 
 
-# %% ../../../nbs/methods/control/count_limits.ipynb #e92283d0
+# %% ../../../nbs/methods/control/count_limits.ipynb #3c909618
 def _fit_counts(found: np.ndarray, sizes: np.ndarray, bounded: bool, drift: np.ndarray) -> Counts:
     plain = Counts(float(found.sum() / sizes.sum()), bounded)
     if not plain.sd(1) or len(sizes) < 5:
@@ -109,7 +109,8 @@ def diagnose_counts(found: np.ndarray, sizes: np.ndarray, bounded: bool) -> tupl
     level, far = ~faults.shifted, np.zeros(len(sizes), dtype=bool)
     # The square root evens out the spread of counts, and takes most of their skew.
     roots = np.sqrt((found / sizes - faults.drift).clip(0))[level]
-    far[level] = far_from_normal(roots, np.median(roots))[0]
+    low, high = normal_bounds(np.sort(roots))[0]
+    far[level] = (roots < low) | (roots > high)
     bulk = fit(level & ~far) if fit(level & ~far).sd(1) else fit(level)
     chance = np.minimum(bulk.cdf(found, sizes), 1 - bulk.cdf(found - 1, sizes))
     outliers = level & (chance < 0.0025 / len(sizes)) & (far | (not faults.slope))

@@ -35,7 +35,7 @@ def score_for(arl: float) -> float:
     return round(float(-special.ndtri(0.5 / arl)), 5)
 
 
-# %% ../../../nbs/methods/control/laws.ipynb #88af3ebd
+# %% ../../../nbs/methods/control/laws.ipynb #ff42e3b5
 @dataclass(frozen=True, eq=False)
 class Law:
     "A distribution: the value at each of `SCORES` is `mean + sd * shape`. No `shape` means a normal one."
@@ -50,10 +50,18 @@ class Law:
         "The values that have these normal scores."
         if self.shape is None:
             return self.mean + self.sd * scores
-        place = (np.minimum(np.maximum(scores, -8), 8 - _STEP / 100) + 8) / _STEP
+        place = (np.minimum(np.maximum(scores, -8.0), 8 - _STEP / 100) + 8) / _STEP
         below = place.astype(np.intp)
-        low = self.shape[below]
-        return self.mean + self.sd * (low + (place - below) * (self.shape[1:][below] - low))
+        place -= below  # in place from here on, since simulations look up millions
+        place *= self._rises.take(below)
+        place += self.shape.take(below)
+        place *= self.sd
+        place += self.mean
+        return place
+
+    @cached_property
+    def _rises(self) -> np.ndarray:
+        return np.diff(self.table)
 
     def cdf(self, values: Any) -> Any:
         "The share of the distribution at or below each of `values`."

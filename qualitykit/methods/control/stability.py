@@ -14,7 +14,7 @@ __all__ = [
     "hold_of",
 ]
 
-# %% ../../../nbs/methods/control/stability.ipynb #b4f870cb
+# %% ../../../nbs/methods/control/stability.ipynb #c32656f1
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +22,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import linalg, signal
 
+from ...core.blocks import row_blocks
 from ..drift import rows_per_fact
 from .tails import rank_scores
 
@@ -65,13 +66,20 @@ class Memory:
         return float(np.clip(rows_per_fact(later**power, 1 - np.arange(1, len(later) + 1) / n), 0.2, n / 2))
 
 
-# %% ../../../nbs/methods/control/stability.ipynb #4d15fb01
+# %% ../../../nbs/methods/control/stability.ipynb #034d55ce
+def _lagged_products(series: np.ndarray, lags: int) -> np.ndarray:
+    "The sums of products of deviations that lie 0, 1 … `lags` readings apart."
+    mean, products = series.mean(), np.zeros(lags + 1)
+    for rows in row_blocks(len(series), 16):
+        block, reaching = np.zeros(rows.stop - rows.start + lags), series[rows.start : rows.stop + lags]
+        np.subtract(reaching, mean, out=block[: len(reaching)])
+        products += np.correlate(block, block[: len(block) - lags])
+    return products
+
+
 def fit_memory(series: np.ndarray) -> tuple[Memory, float]:
     "The cheapest autoregression for `series`, and its cost."
-    n, centred = len(series), series - series.mean()
-    products = np.array(
-        [np.einsum("i,i", centred[lag:], centred[: n - lag]) for lag in range(min(n // 12, 10) + 1)]
-    )
+    n, products = len(series), _lagged_products(series, min(len(series) // 12, 10))
     if products[0] < 1e-12:
         return Memory(), n * np.log(1e-12 / n)
     correlations = products / products[0]
@@ -83,26 +91,32 @@ def fit_memory(series: np.ndarray) -> tuple[Memory, float]:
 
 def ranked_scores(values: np.ndarray) -> np.ndarray:
     "The normal score of each value's rank, which neither skew nor an outlier can distort. Ties are broken by lot."
-    lots, scores = np.random.default_rng(0).permutation(len(values)), np.empty(len(values))
-    scores[lots[np.argsort(values[lots])]] = rank_scores(len(values))
+    lots, scores = np.random.default_rng(0).permutation(n := len(values)), np.empty(len(values))
+    scores[lots[np.argsort(values[lots])]] = rank_scores(np.arange(n), n)
     return scores
 
 
-# %% ../../../nbs/methods/control/stability.ipynb #55dc1689
+# %% ../../../nbs/methods/control/stability.ipynb #1a3cf909
 _SHORTEST = 3
 
 
-def _best_cut(series: np.ndarray) -> tuple[float, int]:
-    n = len(series)
-    before = np.arange(_SHORTEST, n - _SHORTEST + 1)
-    gains = np.cumsum(series - series.mean())[before - 1] ** 2 * n / (before * (n - before))
+def _running_sums(series: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(series) + 1)
+    np.cumsum(series - series.mean(), out=sums[1:])
+    return sums
+
+
+def _best_cut(sums: np.ndarray) -> tuple[float, int]:
+    n = len(sums) - 1
+    before = np.arange(_SHORTEST, n - _SHORTEST + 1, dtype=float)
+    gains = sums[_SHORTEST : _SHORTEST + len(before)] ** 2 * n / (before * (n - before))
     return (float(gains.max()), int(before[gains.argmax()])) if len(gains) else (0.0, 0)
 
 
 def _best_move(series: np.ndarray) -> tuple[float, list[int]]:
     "The sum of squares, per cut, that the best step or excursion explains, and its cuts."
-    n, sums = len(series), np.r_[0, np.cumsum(series - series.mean())]
-    gain, cut = _best_cut(series)
+    n, sums = len(series), _running_sums(series)
+    gain, cut = _best_cut(sums)
     best, width = (gain, [cut]), _SHORTEST
     while width <= n - 2 * _SHORTEST:
         stride = width // 8 + 1
@@ -110,13 +124,13 @@ def _best_move(series: np.ndarray) -> tuple[float, list[int]]:
             sums[_SHORTEST + width : n - _SHORTEST + 1 : stride]
             - sums[_SHORTEST : n - _SHORTEST - width + 1 : stride]
         )
-        start = _SHORTEST + stride * int(inside.argmax())
-        best = max(best, (inside.max() ** 2 * n / (width * (n - width)) / 1.5, [start, start + width]))
+        start = _SHORTEST + stride * (place := int(inside.argmax()))
+        best = max(best, (inside[place] ** 2 * n / (width * (n - width)) / 1.5, [start, start + width]))
         width += width // 3
     return best
 
 
-# %% ../../../nbs/methods/control/stability.ipynb #3a072efe
+# %% ../../../nbs/methods/control/stability.ipynb #fff14ba6
 def _step_price(cuts: int, n: int) -> float:
     return 1.5 * cuts * np.log(n) + 7 * np.ceil(cuts / 2)
 
@@ -129,7 +143,7 @@ def _without_steps(series: np.ndarray, cuts: list[int]) -> np.ndarray:
 def _settled(series: np.ndarray, cuts: list[int]) -> list[int]:
     edges = sorted([0, *cuts, len(series)])
     for i in range(1, len(edges) - 1):
-        edges[i] = edges[i - 1] + _best_cut(series[edges[i - 1] : edges[i + 1]])[1]
+        edges[i] = edges[i - 1] + _best_cut(_running_sums(series[edges[i - 1] : edges[i + 1]]))[1]
     return edges[1:-1]
 
 
@@ -147,7 +161,7 @@ def _candidates(series: np.ndarray, most: int = 24) -> list[list[int]]:
     return found
 
 
-# %% ../../../nbs/methods/control/stability.ipynb #d455999e
+# %% ../../../nbs/methods/control/stability.ipynb #f5ab3a5a
 @dataclass(frozen=True)
 class Changes:
     "The positions at which a series steps, or whether it drifts instead."
@@ -160,7 +174,7 @@ def _cost(series: np.ndarray, changes: Changes) -> float:
     n = len(series)
     if changes.drifts:
         time = np.arange(n) - (n - 1) / 2
-        left, price = series - time * (time * series).sum() / (time**2).sum(), np.log(n) + 6
+        left, price = series - time * (time * series).sum() / (n * (n * n - 1) / 12), np.log(n) + 6
     else:
         left, price = _without_steps(series, list(changes.cuts)), _step_price(len(changes.cuts), n)
     memory, fit = fit_memory(left)
@@ -201,7 +215,7 @@ def usual_stretches(means: np.ndarray, cuts: tuple[int, ...]) -> np.ndarray:
     return np.repeat(alike, lengths)
 
 
-# %% ../../../nbs/methods/control/stability.ipynb #fc33a2c4
+# %% ../../../nbs/methods/control/stability.ipynb #c364626e
 def is_news(values: np.ndarray) -> np.ndarray:
     "Which of `values` differ from the one before."
     return np.diff(values, prepend=np.nan) != 0
@@ -209,8 +223,8 @@ def is_news(values: np.ndarray) -> np.ndarray:
 
 def hold_of(values: np.ndarray) -> float:
     "The mean number of rows for which each reading is held, or 1 if they are not held."
-    starts = np.flatnonzero(is_news(values))
-    if not 20 <= len(starts) < len(values) / 1.5 or np.median(np.diff(starts)) < 2:
+    count = np.count_nonzero(news := is_news(values))
+    if not 20 <= count < len(values) / 1.5 or np.median(np.diff(np.flatnonzero(news))) < 2:
         return 1.0
     shares = np.unique(values, return_counts=True)[1] / len(values)
-    return len(values) / len(starts) if shares @ shares < 0.2 else 1.0
+    return len(values) / count if shares @ shares < 0.2 else 1.0

@@ -9,23 +9,25 @@ __all__ = [
     "range_constants",
     "spread_constants",
     "spreads",
+    "sigmas",
     "short_term_sigma",
     "usual_measure",
     "standardised_means",
     "means_vary_on_their_own",
 ]
 
-# %% ../../../nbs/methods/control/subgroups.ipynb #0eabe5ba
+# %% ../../../nbs/methods/control/subgroups.ipynb #08cc99a5
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
 import numpy as np
 from scipy import special
 
+from ...core.blocks import row_blocks
 from ...core.results import once_each
 
 
-# %% ../../../nbs/methods/control/subgroups.ipynb #afaa8cd5
+# %% ../../../nbs/methods/control/subgroups.ipynb #aecd7dda
 @dataclass(frozen=True, eq=False)
 class Subgroups:
     "Readings in time order, and how many belong to each subgroup."
@@ -36,13 +38,20 @@ class Subgroups:
     def _each(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         if len(values) == len(self.sizes):
             return values
-        if self.sizes[0] < 12 and len(self.distinct[0]) == 1:  # a few long passes beat many short ones
-            return reduce(combine, values.reshape(len(self.sizes), -1).T)
-        return combine.reduceat(values, np.cumsum(self.sizes) - self.sizes)
+        if self.sizes[0] >= 12 or len(self.distinct[0]) > 1:
+            return combine.reduceat(values, np.cumsum(self.sizes) - self.sizes)
+        grid, found = values.reshape(len(self.sizes), -1), np.empty(len(self.sizes), values.dtype)
+        for rows in row_blocks(len(grid), 4 * grid.shape[1]):  # a few long passes beat many short ones
+            found[rows] = reduce(combine, grid[rows].T)
+        return found
 
     @cached_property
     def means(self) -> np.ndarray:
-        return self._each(np.add, self.values) / self.sizes
+        return (
+            self.values
+            if len(self.values) == len(self.sizes)
+            else self._each(np.add, self.values) / self.sizes
+        )
 
     @cached_property
     def ranges(self) -> np.ndarray:
@@ -51,12 +60,9 @@ class Subgroups:
     @cached_property
     def squares(self) -> np.ndarray:
         "Each subgroup's sum of squares about its own mean."
-        return self._each(np.add, (self.values - np.repeat(self.means, self.sizes)) ** 2)
-
-    @cached_property
-    def median(self) -> float:
-        "The median of all the readings."
-        return float(np.median(self.values))
+        off = np.repeat(self.means, self.sizes)
+        off -= self.values
+        return self._each(np.add, np.square(off, out=off))
 
     @cached_property
     def usual_size(self) -> int:
@@ -65,6 +71,8 @@ class Subgroups:
     @cached_property
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         "The sizes that occur, and how many subgroups have each."
+        if len(self.sizes) and (self.sizes == self.sizes[0]).all():
+            return self.sizes[:1], np.array([len(self.sizes)])
         counts = np.bincount(self.sizes)
         return np.flatnonzero(counts), counts[counts > 0]
 
@@ -95,7 +103,7 @@ def singles(values: np.ndarray) -> Subgroups:
     return Subgroups(values, np.ones(len(values), dtype=np.intp))
 
 
-# %% ../../../nbs/methods/control/subgroups.ipynb #f12d0954
+# %% ../../../nbs/methods/control/subgroups.ipynb #5ac30910
 @cache
 def range_constants(size: int) -> tuple[float, float]:
     "d₂ and d₃."
@@ -107,43 +115,48 @@ def range_constants(size: int) -> tuple[float, float]:
     return float(mean), float(np.sqrt(14 * weights @ (widths * wider) - mean**2))
 
 
-def spread_constants(measure: str, sizes: np.ndarray) -> np.ndarray:
-    "Two rows: the mean and the standard deviation of a 'range', 'sd' or 'moving range', in sigmas."
+@cache
+def _constants(measure: str, size: int) -> tuple[float, float]:
     if measure == "moving range":
-        return np.broadcast_to(np.array(range_constants(2))[:, None], (2, len(sizes)))
-    if len(sizes) > 1 and np.ptp(sizes) == 0:
-        return np.broadcast_to(spread_constants(measure, sizes[:1]), (2, len(sizes)))
-    table = np.full((2, sizes.max(initial=1) + 1), np.nan)
-    present = np.flatnonzero(np.bincount(sizes)[2:]) + 2
-    if measure == "range":
-        table[:, present] = np.reshape([range_constants(size) for size in present.tolist()], (-1, 2)).T
-    else:
-        c4 = np.sqrt(2 / (present - 1)) * special.poch((present - 1) / 2, 0.5)
-        table[:, present] = c4, np.sqrt(1 - c4**2)
-    return table.take(sizes, axis=1)
+        return range_constants(2)
+    if size < 2:
+        return np.nan, np.nan
+    c4 = np.sqrt(2 / (size - 1)) * special.poch((size - 1) / 2, 0.5)
+    return range_constants(size) if measure == "range" else (c4, np.sqrt(1 - c4**2))
 
 
-# %% ../../../nbs/methods/control/subgroups.ipynb #0c2392a7
+def spread_constants(measure: str, sizes: np.ndarray) -> np.ndarray:
+    "Two rows: the mean and the standard deviation of a 'range', 'sd' or 'moving range', in sigmas, for a few `sizes`."
+    return np.array([_constants(measure, size) for size in sizes.tolist()]).reshape(-1, 2).T
+
+
+# %% ../../../nbs/methods/control/subgroups.ipynb #38d178eb
 def spreads(groups: Subgroups, measure: str) -> np.ndarray:
     "Each subgroup's spread, or NaN if it has none."
     if measure == "moving range":
         return np.abs(np.diff(groups.means, prepend=np.nan))
     found = groups.ranges if measure == "range" else np.sqrt(groups.squares / np.maximum(groups.sizes - 1, 1))
-    return np.where(groups.sizes > 1, found, np.nan)
+    return np.where(groups.sizes > 1, found, np.nan) if 1 in groups.distinct[0] else found
+
+
+def sigmas(groups: Subgroups, measure: str) -> np.ndarray:
+    "Each subgroup's own estimate of sigma, or NaN."
+    return spreads(groups, measure) / groups.by_size(spread_constants(measure, groups.distinct[0])[0])
 
 
 @once_each
 def short_term_sigma(groups: Subgroups, measure: str) -> tuple[float, float]:
     "Sigma, and the degrees of freedom of a standard deviation that would be as sure."
-    found, (mean, sd) = spreads(groups, measure), spread_constants(measure, groups.sizes)
-    weights = (mean / sd) ** 2
+    found, (mean, sd) = sigmas(groups, measure), spread_constants(measure, groups.distinct[0])
+    weights = groups.by_size((mean / sd) ** 2)
     if not (known := ~np.isnan(found)).all():
-        found, mean, weights = found[known], mean[known], weights[known]
+        found, weights = found[known], weights[known]
     if not len(found):
         return 0.0, 0.0
     # Neighbouring moving ranges share a reading, and are correlated by 0.224.
     overlap = 1.448 if measure == "moving range" else 1
-    return float((weights * found / mean).sum() / weights.sum()), float(weights.sum() / 2 / overlap)
+    total = float(weights.sum())
+    return float(np.einsum("i,i", weights, found)) / total, total / 2 / overlap
 
 
 def usual_measure(groups: Subgroups) -> str:
@@ -153,7 +166,7 @@ def usual_measure(groups: Subgroups) -> str:
     return "range" if groups.sizes.mean() <= 8 else "sd"
 
 
-# %% ../../../nbs/methods/control/subgroups.ipynb #e73d0706
+# %% ../../../nbs/methods/control/subgroups.ipynb #36c27c35
 def standardised_means(groups: Subgroups) -> np.ndarray:
     "Each mean's distance from the median, in sigmas of that mean."
     within = np.sqrt(groups.squares.sum() / (groups.sizes - 1).sum())
@@ -167,13 +180,11 @@ def means_vary_on_their_own(groups: Subgroups) -> bool:
     near = np.abs(standardised_means(groups)) < 3.3
     if near.mean() < 0.75:
         return len(near) >= 8
-    rest = groups.only(near)
-    across, within = len(rest.sizes) - 1, int((rest.sizes - 1).sum())
-    if not across or not rest.squares.any():
+    sizes, means, squares = groups.sizes[near], groups.means[near], groups.squares[near].sum()
+    across, within = len(sizes) - 1, int(sizes.sum()) - len(sizes)
+    if not across or not squares:
         return False
-    ratio = (
-        (rest.sizes * (rest.means - rest.values.mean()) ** 2).sum() / across / (rest.squares.sum() / within)
-    )
+    ratio = (sizes * (means - np.average(means, weights=sizes)) ** 2).sum() / across / (squares / within)
     # Trimming takes a little from the means of a long-tailed process, so too little must be far too little.
     return bool(
         special.fdtrc(across, within, ratio) < 0.005 or special.fdtr(across, within, ratio / 0.85) < 0.002

@@ -7,52 +7,55 @@ __all__ = [
     "grain_of",
     "unrounded",
     "rank_scores",
+    "law_of_ranked",
     "fit_law",
+    "shape_of",
     "normal_p",
-    "far_from_normal",
-    "beyond_the_tails",
+    "median_of",
+    "normal_bounds",
+    "first_outliers",
 ]
 
-# %% ../../../nbs/methods/control/tails.ipynb #9ae3b3c8
+# %% ../../../nbs/methods/control/tails.ipynb #8ac732d0
 import math
-from functools import lru_cache
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 from scipy import special
 
+from ...core.blocks import row_blocks
 from ..limits import log_steps
 from .laws import SCORES, Law, law_of
 
 
-# %% ../../../nbs/methods/control/tails.ipynb #fc445d4d
+# %% ../../../nbs/methods/control/tails.ipynb #c5d7759b
 def grain_of(ranked: np.ndarray) -> float:
     "The step to which sorted readings were rounded, or 0."
-    steps = np.diff(ranked)
-    distinct = steps[steps > 1e-7 * (ranked[-1] - ranked[0])]
-    if len(ranked) < 20 or not 0 < len(distinct) < 0.8 * len(steps):
+    n, least = len(ranked), 1e-7 * (ranked[-1] - ranked[0])
+    blocks = (np.diff(ranked[rows.start : rows.stop + 1]) for rows in row_blocks(n, 4))
+    steps = np.concatenate([block[block > least] for block in blocks])
+    if n < 20 or not 0 < len(steps) < 0.8 * (n - 1):
         return 0.0
-    grain = float(np.quantile(distinct, 0.2, method="lower"))
-    return grain if np.mean(np.abs(distinct / grain - np.round(distinct / grain)) < 0.01) > 0.9 else 0.0
+    steps.partition(fifth := int(0.2 * (len(steps) - 1)))
+    grain = float(steps[fifth])
+    multiples = (steps[rows] / grain for rows in row_blocks(len(steps), 4))
+    on_grid = sum(np.count_nonzero(np.abs(block - block.round()) < 0.01) for block in multiples)
+    return grain if on_grid / len(steps) > 0.9 else 0.0
 
 
-def unrounded(ranked: np.ndarray, grain: float) -> np.ndarray:
-    "Sorted readings, with each run of equal ones spread over one `grain`."
+def unrounded(ranked: np.ndarray, places: np.ndarray, grain: float, origin: float = 0) -> np.ndarray:
+    "Sorted readings at rising `places`, less `origin`, with each run of equal ones spread over one `grain`."
+    values = ranked[places]
     if not grain:
-        return ranked
-    edges = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1], True])
-    spread, count = np.arange(0.5, len(ranked)), np.diff(edges)
-    spread -= np.repeat(edges[:-1] + count / 2, count)
-    spread *= np.repeat(grain / count, count)
-    spread += ranked
-    return np.sort(spread) if (spread[1:] < spread[:-1]).any() else spread
+        return values - origin
+    new = np.diff(values, prepend=np.nan) != 0
+    start, stop = (ranked.searchsorted(values[new], side)[new.cumsum() - 1] for side in ("left", "right"))
+    return np.sort((places + 0.5 - (start + stop) / 2) * (grain / (stop - start)) + (values - origin))
 
 
-@lru_cache(maxsize=2)  # one baseline asks for the same scores eight times
-def rank_scores(n: int) -> np.ndarray:
-    "The scores of `n` sorted readings. A new reading passes the largest of them once in n + 1 times."
-    scores = special.ndtri(np.arange(1, n + 1) / (n + 1))
-    scores.flags.writeable = False
-    return scores
+def rank_scores(places: np.ndarray, n: int) -> np.ndarray:
+    "The scores at these `places` among `n` sorted readings. A new reading passes the largest once in n + 1 times."
+    return special.ndtri((places + 1) / (n + 1))
 
 
 # %% ../../../nbs/methods/control/tails.ipynb #ac514e5b
@@ -90,45 +93,58 @@ def _smooth_tail(tail: np.ndarray, scores: np.ndarray, lean: float) -> tuple[np.
     return tail[anchor] + climbed - np.interp(scores[anchor], SCORES, climbed), anchor
 
 
-# %% ../../../nbs/methods/control/tails.ipynb #4ecf8201
-def _ends_on_a_bound(ranked: np.ndarray, grain: float) -> bool:
-    pile, next_step = (np.count_nonzero(ranked >= ranked[-1] - steps * grain) for steps in (0.5, 1.5))
+# %% ../../../nbs/methods/control/tails.ipynb #b0c8c414
+def _ends_on_a_bound(ranked: np.ndarray, grain: float, side: int) -> bool:
+    reach = grain * np.array([0.5, 1.5])
+    pile, next_step = (
+        len(ranked) - ranked.searchsorted(ranked[-1] - reach)
+        if side > 0
+        else ranked.searchsorted(ranked[0] + reach, "right")
+    )
     return bool(pile >= max(20, next_step / 6) if grain else pile >= min(4, len(ranked) // 2 + 1))
 
 
-# %% ../../../nbs/methods/control/tails.ipynb #80181937
-def _upper_half(ranked: np.ndarray, grain: float) -> np.ndarray:
-    "The values at `SCORES` of sorted readings, with the upper tail smoothed."
-    on_bound, ranks, ranked = (
-        _ends_on_a_bound(ranked, grain),
-        rank_scores(len(ranked)),
-        unrounded(ranked, grain),
-    )
-    values, n = np.interp(SCORES, ranks, ranked), len(ranked)
-    count = max(min(n // 2, int(1.5 * n**0.7)), 1) + 1
-    if on_bound:
-        return values
-    below, above = np.diff(np.interp([-1, 0, 1], ranks, ranked))
+# %% ../../../nbs/methods/control/tails.ipynb #7ff77087
+def _upper_half(values: np.ndarray, ranks: np.ndarray, n: int, count: int) -> np.ndarray:
+    "The values at `SCORES`, smoothed over the last `count` of `n` readings. `values` have the scores `ranks`."
+    below, above = np.diff(np.interp([-1, 0, 1], ranks, values))
     lean = min(np.log(above / below), 1) if above > below > 0 else 0
     while True:
-        smooth, anchor = _smooth_tail(ranked[-count:], ranks[-count:], lean)
+        smooth, anchor = _smooth_tail(values[-count:], ranks[-count:], lean)
         seen = 2 ** np.arange(2, int(np.log2(count - anchor)) + 1)
-        expected = n * special.ndtr(-np.interp(ranked[-seen], smooth, SCORES))
+        expected = n * special.ndtr(-np.interp(values[-seen], smooth, SCORES))
         if count < 60 or (np.abs(np.sqrt(expected) - np.sqrt(seen)) < 0.9).all():
-            return np.where(ranks[anchor - count] < SCORES, smooth, values)
+            return np.where(ranks[anchor - count] < SCORES, smooth, np.interp(SCORES, ranks, values))
         count //= 2
+
+
+# %% ../../../nbs/methods/control/tails.ipynb #fc99fd42
+_SHARES = special.ndtr(SCORES)
+
+
+def law_of_ranked(ranked: np.ndarray) -> Law:
+    "The law of sorted readings, of which at least two differ."
+    n, origin, grain = len(ranked), float(ranked[len(ranked) // 2]), grain_of(ranked)
+    count, needed = max(min(n // 2, int(1.5 * n**0.7)), 1) + 1, np.zeros(n, dtype=bool)
+    above = (_SHARES * (n + 1)).astype(np.intp).clip(1, n - 1)
+    needed[above] = needed[above - 1] = needed[:count] = needed[-count:] = True
+    places = np.flatnonzero(needed)
+    values, ranks = unrounded(ranked, places, grain, origin), rank_scores(places, n)
+    upper, lower = (
+        np.interp(SCORES, ranks, values)
+        if _ends_on_a_bound(ranked, grain, side)
+        else side * _upper_half(side * values[::side], side * ranks[::side], n, count)[::side]
+        for side in (1, -1)
+    )
+    return law_of(np.where(SCORES > 0, upper, lower), origin, grain)
 
 
 def fit_law(values: np.ndarray) -> Law:
     "The law of independent or slowly varying `values`, of which at least two differ."
-    ranked = np.sort(values)
-    origin = float(ranked[len(ranked) // 2])
-    grain = grain_of(ranked)
-    upper, lower = _upper_half(ranked - origin, grain), -_upper_half(origin - ranked[::-1], grain)[::-1]
-    return law_of(np.where(SCORES > 0, upper, lower), origin, grain)
+    return law_of_ranked(np.sort(values))
 
 
-# %% ../../../nbs/methods/control/tails.ipynb #4c934198
+# %% ../../../nbs/methods/control/tails.ipynb #0cbcfb9a
 def _skewness_score(skewness: float, n: int) -> float:
     kurtosis = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
     width = math.sqrt(2 * (kurtosis - 1)) - 1
@@ -145,51 +161,75 @@ def _kurtosis_score(kurtosis: float, n: int) -> float:
     return (1 - 2 / (9 * df) - root) / math.sqrt(2 / (9 * df))
 
 
+def shape_of(values: np.ndarray) -> tuple[float, float]:
+    "The skewness and kurtosis of `values`, which must vary."
+    mean, scale, sums = values.mean(), np.ptp(values), np.zeros(4)
+    for rows in row_blocks(len(values), 16):
+        standard = (values[rows] - mean) / scale
+        squares = standard * standard
+        sums += standard.sum(), standard @ standard, squares @ standard, squares @ squares
+    off, second, third, fourth = (
+        sums / len(values)
+    ).tolist()  # `off` is what rounding left of a mean far from zero
+    fourth, third = fourth - 4 * off * third + 6 * off**2 * second, third - 3 * off * second
+    return third / (second - off**2) ** 1.5, fourth / (second - off**2) ** 2
+
+
 def normal_p(values: np.ndarray, inflation: float = 1.0) -> float:
     "The p-value of `values` being normal. Fewer than 8 cannot tell."
-    if len(values) < 8 or np.ptp(values) == 0:
+    if (n := len(values)) < 8 or (values == values[0]).all():
         return 1.0
-    n, standard = len(values), (values - values.mean()) / np.ptp(values)
-    standard -= standard.mean()  # what rounding left of a mean far from zero
-    squares = standard * standard
-    second, third, fourth = squares.mean(), squares @ standard / n, squares @ squares / n
-    statistic = _skewness_score(third / second**1.5, n) ** 2 + _kurtosis_score(fourth / second**2, n) ** 2
+    skewness, kurtosis = shape_of(values)
+    statistic = _skewness_score(skewness, n) ** 2 + _kurtosis_score(kurtosis, n) ** 2
     return math.exp(-statistic / 2 / inflation)
 
 
-# %% ../../../nbs/methods/control/tails.ipynb #d672d5ff
-def far_from_normal(values: np.ndarray, median: float) -> np.ndarray:
-    "Two rows: which of `values` lie further out than any would in 99 of 100 normal baselines, and than 1 in 1,000 would."
-    n, distance = len(values), np.abs(values - median)
-    # The quantile is a first scale that outliers cannot inflate, and that coarse rounding cannot make zero.
-    bulk = values[distance <= 2.5 * np.quantile(distance, 0.8)]
-    if len(bulk) < 5 or np.ptp(bulk) == 0:
-        return np.zeros((2, n), dtype=bool)
-    reach = -special.stdtrit(len(bulk) - 1, [[0.005 / n], [0.0005]]) * np.sqrt(1 + 1 / len(bulk))
-    return np.abs(values - bulk.mean()) > reach * bulk.std(ddof=1)
+# %% ../../../nbs/methods/control/tails.ipynb #32e111d2
+def median_of(ranked: np.ndarray) -> float:
+    "The median of sorted readings."
+    return float((ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2)
 
 
-# %% ../../../nbs/methods/control/tails.ipynb #3b0b437c
-def _first_outlier(ranked: np.ndarray, spread: np.ndarray) -> float:
-    "The lowest of the high outliers among sorted readings, or infinity. `spread` has them unrounded."
-    n = len(ranked)
-    outer = spread[::-1][: (ranked > ranked[n // 2]).sum() // 5 + 2] - ranked[n // 2]
+def normal_bounds(ranked: np.ndarray) -> np.ndarray:
+    "Two rows of (low, high): what no reading would pass in 99 of 100 normal baselines, and what 1 in 1,000 would."
+    n, median = len(ranked), median_of(ranked)
+    # The distance that holds 80% is a first scale that outliers cannot inflate, and that coarse rounding cannot make zero.
+    k, share = divmod(0.8 * (n - 1), 1)
+    near, far = (
+        np.maximum(median - ranked[: n - i], ranked[i:] - median).min()
+        for i in (int(k), min(int(k) + 1, n - 1))
+    )
+    scale = 2.5 * (near + share * (far - near))
+    bulk = ranked[
+        bisect_left(ranked, -scale, key=lambda x: x - median) : bisect_right(
+            ranked, scale, key=lambda x: x - median
+        )
+    ]
+    if len(bulk) < 5 or bulk[0] == bulk[-1]:
+        return np.tile([-np.inf, np.inf], (2, 1))
+    reach = special.stdtrit(len(bulk) - 1, [0.005 / n, 0.0005]) * np.sqrt(1 + 1 / len(bulk))
+    return bulk.mean() + np.outer(reach * bulk.std(ddof=1), [1, -1])
+
+
+# %% ../../../nbs/methods/control/tails.ipynb #baad3cff
+def _first_outlier(ranked: np.ndarray, grain: float) -> float:
+    "The lowest of the high outliers among sorted readings, or infinity."
+    n, median = len(ranked), ranked[len(ranked) // 2]
+    places = np.arange(n - (n - ranked.searchsorted(median, "right")) // 5 - 2, n)
+    outer = unrounded(ranked, places, grain, median)[::-1]  # neighbouring steps of an instrument are no gap
     count = (
         int(np.argmax(np.where(outer[1:] > 0, log_steps(outer), 0) * np.sqrt(np.arange(1, len(outer))))) + 1
     )
     rest = ranked[:-count]
     if rest[0] == rest[-1] or outer[count - 1] < (1 + 1.2 / np.sqrt(count)) * outer[count]:
         return np.inf
-    chance = n * special.ndtr(-fit_law(rest).scores(ranked[-count]))
+    chance = n * special.ndtr(-law_of_ranked(rest).scores(ranked[-count]))
     return ranked[-count] if special.pdtrc(count - 1, chance) < 0.02 else np.inf
 
 
-def beyond_the_tails(values: np.ndarray) -> np.ndarray:
-    "Which of `values` stand apart from the tails of the others, however long those are."
-    if len(values) < 10:
-        return np.zeros(len(values), dtype=bool)
-    ranked = np.sort(values)
-    spread = unrounded(ranked, grain_of(ranked))  # neighbouring steps of an instrument are no gap
-    return (values >= _first_outlier(ranked, spread)) | (
-        values <= -_first_outlier(-ranked[::-1], -spread[::-1])
-    )
+def first_outliers(ranked: np.ndarray) -> tuple[float, float]:
+    "The low and the high reading from which sorted readings stand apart from their tails, however long those are."
+    if len(ranked) < 10:
+        return -np.inf, np.inf
+    grain = grain_of(ranked)
+    return -_first_outlier(-ranked[::-1], grain), _first_outlier(ranked, grain)
