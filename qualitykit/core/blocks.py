@@ -13,16 +13,18 @@ __all__ = [
     "backend_was_chosen",
     "spread",
     "Moments",
+    "cross_products",
     "moments",
 ]
 
-# %% ../../nbs/core/blocks.ipynb #9539fed4
+# %% ../../nbs/core/blocks.ipynb #847a3cfb
 import operator
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import chain
@@ -48,7 +50,7 @@ def row_blocks(n_rows: int, width: int, megabytes: int = 1) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
 
 
-# %% ../../nbs/core/blocks.ipynb #e63e57c1
+# %% ../../nbs/core/blocks.ipynb #9f40e4ff
 _threads_in_use = Lock()
 _libraries = cache(ThreadpoolController)
 
@@ -66,13 +68,36 @@ def single_threaded_algebra() -> Iterator[bool]:
         _threads_in_use.release()
 
 
+def _take_turns(work: Callable[[_Item], _Piece], items: Sequence[_Item], helpers: int) -> list[_Piece]:
+    "The caller and its helpers each take the next item that is waiting. Of several errors, the earliest item's is raised."
+    waiting, errors = enumerate(list(items)), dict[int, Exception]()
+    pieces: list[Any] = [None] * len(items)
+
+    def take() -> None:
+        try:
+            for position, item in waiting:
+                pieces[position] = work(item)
+        except Exception as error:
+            errors[position] = error
+        finally:
+            deque(waiting, maxlen=0)  # after an error or an interrupt, nothing more is started
+
+    with ThreadPoolExecutor(helpers) as pool:
+        for _ in range(helpers):
+            pool.submit(take)
+        take()
+    if errors:
+        raise errors[min(errors)]
+    return pieces
+
+
 def in_threads(work: Callable[[_Item], _Piece], items: Sequence[_Item], cells: int) -> list[_Piece]:
     "`work` on each item, in order. `cells` is the size of the whole job, and decides whether threads pay."
-    with single_threaded_algebra() if cells >= _THREADED_CELLS else nullcontext(False) as cores_are_free:
-        if not cores_are_free:
-            return [work(item) for item in items]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(work, items))
+    if cells >= _THREADED_CELLS:
+        with single_threaded_algebra() as cores_are_free:
+            if cores_are_free and (helpers := min(os.cpu_count() or 1, len(items)) - 1) > 0:
+                return _take_turns(work, items, helpers)
+    return list(map(work, items))
 
 
 def each_column(work: Callable[[_Item], _Piece], columns: Sequence[_Item], n_rows: int) -> list[_Piece]:
@@ -122,7 +147,7 @@ def spread(
     return [found for group in steps(groups, doing) for found in in_threads(work, group, cells)]
 
 
-# %% ../../nbs/core/blocks.ipynb #d51e1534
+# %% ../../nbs/core/blocks.ipynb #5ae0186e
 @dataclass(frozen=True, eq=False)
 class Moments:
     "The count, means and centred cross-products of some rows."
@@ -144,12 +169,17 @@ class Moments:
         return self.products / (self.n - 1)
 
 
+def cross_products(x: np.ndarray) -> np.ndarray:
+    "`x.T @ x`. For up to 22 columns that operator keeps Python's lock, and so stops the other threads."
+    return np.dot(x.T, x)
+
+
 def moments(x: np.ndarray) -> Moments:
     "The moments of the rows of `x`."
 
     def piece(rows: slice) -> Moments:
         mean = x[rows].mean(axis=0)
         centred = x[rows] - mean
-        return Moments(len(centred), mean, centred.T @ centred)
+        return Moments(len(centred), mean, cross_products(centred))
 
     return sum_blocks(piece, *x.shape)

@@ -21,7 +21,7 @@ __all__ = [
     "survey",
 ]
 
-# %% ../../nbs/data/columns.ipynb #7739174e
+# %% ../../nbs/data/columns.ipynb #155a3eaf
 import math
 import re
 import unicodedata
@@ -35,7 +35,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..core.blocks import fill_blocks
+from ..core.blocks import each_column, fill_blocks
 from ..core.errors import InputError
 from ..core.wording import listed, with_unit
 from .distinct import distinct
@@ -69,7 +69,7 @@ class Column:
         return self.role in ("number", "nominal")
 
 
-# %% ../../nbs/data/columns.ipynb #a16b4a7b
+# %% ../../nbs/data/columns.ipynb #9901506e
 def _tidy(level: Any) -> Any:
     level = level.item() if isinstance(level, np.generic) else level
     return int(level) if isinstance(level, float) and level.is_integer() else level
@@ -77,7 +77,7 @@ def _tidy(level: Any) -> Any:
 
 def level_text(level: Any) -> str:
     "The text by which a level is matched and shown."
-    return str(_tidy(level))
+    return level if type(level) is str else str(_tidy(level))
 
 
 def level_key(text: str) -> str:
@@ -92,11 +92,13 @@ def level_codes(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
         ranks, found = pd.factorize(found, sort=True)
     except TypeError:  # a date and a number have no order
         ranks, found = pd.factorize(found.astype("str"), sort=True)
-    texts = [level_text(level) for level in found.tolist()]
-    levels = {text: _tidy(level) for text, level in zip(texts, found.tolist(), strict=True) if text.strip()}
+    texts = list(map(str, tidy := list(map(_tidy, found.tolist()))))
+    levels = {text: level for text, level in zip(texts, tidy, strict=True) if text.strip()}
     position = {text: i for i, text in enumerate(levels)}
     lookup = np.array([*(position.get(texts[rank], np.nan) for rank in ranks.tolist()), np.nan])
-    return fill_blocks(lambda rows: lookup.take(codes[rows]), np.empty(len(codes)), 2), tuple(levels.values())
+    return fill_blocks(lambda rows: lookup.take(codes[rows], mode="wrap"), np.empty(len(codes)), 2), tuple(
+        levels.values()
+    )
 
 
 # %% ../../nbs/data/columns.ipynb #0b60bec1
@@ -244,16 +246,20 @@ def name_list(names: Any) -> list[Hashable]:
     return [] if names is None else list(dict.fromkeys(names)) if several else [names]
 
 
-# %% ../../nbs/data/columns.ipynb #af49f9fc
+# %% ../../nbs/data/columns.ipynb #3af2f718
 def _plain_readings(table: pd.DataFrame, names: Sequence[Hashable]) -> dict[Hashable, np.ndarray]:
-    if not (0 < len(table) <= 2500 and len(names) > 8):
+    if not (len(table) and len(names) > 8):
         return {}
     wanted, kinds = set(names), zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
     floats = {name: i for i, (name, kind) in enumerate(kinds) if name in wanted and kind == np.float64}
-    block = np.ascontiguousarray(table.take(list(floats.values()), axis=1).to_numpy(float).T)
+    columns: Any = (
+        np.ascontiguousarray(table.take(list(floats.values()), axis=1).to_numpy(float).T)
+        if len(table) <= 2500
+        else [table[name].values for name in floats]
+    )
     return {
         name: values
-        for name, values in zip(floats, block, strict=True)
+        for name, values in zip(floats, columns, strict=True)
         if not (could_be_time(values[0]) or named_like_an_identifier(name))
     }
 
@@ -271,16 +277,21 @@ def survey(
     table: pd.DataFrame, names: Sequence[Hashable] | None = None, nominal: Any = None
 ) -> dict[Hashable, Column]:
     "The columns called `names`, or all of them, with their units and roles. Roles given to `qk.read` hold."
-    for name in name_list(nominal):
+    names, declared = list(table if names is None else names), name_list(nominal)
+    for name in (*declared, *names):
         require_column(table, name)
-    names, declared = list(table if names is None else names), set(name_list(nominal))
+    ledger = ledger_of(table)
+    told = {name: ledger.roles.get(str(name)) for name in names} | dict.fromkeys(declared, "nominal")
+    readings = _plain_readings(table, [name for name in names if not told[name]])
+    plain = dict(
+        zip(
+            readings,
+            each_column(lambda pair: _number_column(*pair), list(readings.items()), len(table)),
+            strict=True,
+        )
+    )
+    columns = {}
     for name in names:
-        require_column(table, name)
-    ledger, readings, columns = ledger_of(table), _plain_readings(table, names), {}
-    for name in names:
-        told = "nominal" if name in declared else ledger.roles.get(str(name))
-        plain = name in readings and not told
-        column = _number_column(name, readings[name]) if plain else _as_told(table[name], told)
-        unit = ledger.units.get(str(name))
+        column, unit = plain.get(name) or _as_told(table[name], told[name]), ledger.units.get(str(name))
         columns[name] = replace(column, unit=unit) if unit else column
     return columns

@@ -81,7 +81,7 @@ def make_terms(
     return tuple(term_of(variables, combination) for combination in distinct.values())
 
 
-# %% ../../nbs/data/design.ipynb #46114911
+# %% ../../nbs/data/design.ipynb #bf86fb14
 @dataclass(frozen=True, eq=False)
 class Design:
     "Learnt variables and the terms made of them. `gaps` is 'fill', 'keep' or 'drop'."
@@ -93,6 +93,10 @@ class Design:
     @property
     def names(self) -> list[Hashable]:
         return [variable.name for variable in self.variables]
+
+    def detached(self) -> "Design":
+        "The same design, with no further need of its training rows."
+        return replace(self, variables=tuple(variable.detached() for variable in self.variables))
 
     def require_columns(self, table: pd.DataFrame) -> None:
         if absent := [name for name in self.names if name not in table.columns]:

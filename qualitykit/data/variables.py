@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ["UNSEEN", "TRANSFORMS", "Variable", "lumped", "learn_variable"]
 
-# %% ../../nbs/data/variables.ipynb #f5ca001a
+# %% ../../nbs/data/variables.ipynb #57a22048
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,23 @@ import pandas as pd
 
 from .columns import Column, as_floats, is_constant, level_codes, level_key, level_text
 
-# %% ../../nbs/data/variables.ipynb #4dde5617
+
+# %% ../../nbs/data/variables.ipynb #cfb83648
+class _WhenNeeded:
+    "The field `fill`, which may be given as a function. That is called when the field is first read."
+
+    def __set__(self, variable: Any, fill: Any) -> None:
+        vars(variable)["fill"] = fill
+
+    def __get__(self, variable: Any, kind: type) -> Any:
+        if variable is None:
+            raise AttributeError("fill has no default")
+        if callable(fill := vars(variable)["fill"]):
+            fill = vars(variable)["fill"] = fill()
+        return fill
+
+
+# %% ../../nbs/data/variables.ipynb #2e2d487e
 UNSEEN = -1.0
 TRANSFORMS = {"log": np.log, "reciprocal": np.reciprocal}
 _TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -27,13 +44,20 @@ class Variable:
     "One input, as learnt from training rows. A number has no `levels`."
 
     name: Hashable
-    fill: float
+    fill: float = _WhenNeeded()  # type: ignore[assignment]
     center: float = 0.0
     scale: float = 1.0
     levels: tuple[Any, ...] = ()
     codes: Mapping[str, int] = field(default_factory=dict)
     unit: str = ""
     transform: str = ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "fill": self.fill}
+
+    def detached(self) -> "Variable":
+        "The same variable, with no further need of its training rows."
+        return replace(self)
 
     @property
     def symbol(self) -> str:
@@ -61,7 +85,9 @@ class Variable:
 
     def coded(self, values: np.ndarray, level: int | None, out: np.ndarray | None = None) -> np.ndarray:
         "Encoded `values` as z-scores, or as whether each is at `level`. They are written to `out`, if it is given."
-        values = self.filled(values) if level in (None, self.fill) else values  # a gap is at no other level
+        values = (
+            self.filled(values) if level is None or level == self.fill else values
+        )  # a gap is at no other level
         if level is not None:
             return np.equal(values, level, out=out)
         if self.transform:  # a row with no such value is withheld, so any will do for it
@@ -93,7 +119,7 @@ def lumped(levels: Sequence[Any], counts: np.ndarray, lump: float) -> tuple[tupl
     }
 
 
-# %% ../../nbs/data/variables.ipynb #7d307dcb
+# %% ../../nbs/data/variables.ipynb #414423be
 def learn_variable(
     column: Column, training: np.ndarray, lump: float = 0, transform: str = ""
 ) -> Variable | None:
@@ -109,14 +135,20 @@ def learn_variable(
     if is_constant(*sorted(present[[0, -1]].tolist())) and is_constant(present.min(), present.max()):
         return None
     modelled = TRANSFORMS[transform](present) if transform else present
-    center = float(modelled.sum() / len(present))
-    median = _median(scratch := present.copy())
-    np.subtract(modelled, center, out=scratch)
-    spread = math.sqrt(np.einsum("i,i", scratch, scratch) / (len(present) - 1))
-    return Variable(column.name, median, center, spread, unit=column.unit, transform=transform)
+    median: Any = _median(present) if column.gaps else partial(_median, present)
+    return Variable(column.name, median, *_mean_and_sd(modelled), unit=column.unit, transform=transform)
+
+
+def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
+    mean, raw = float(np.add.reduce(values)) / len(values), float(np.einsum("i,i", values, values))
+    if (
+        not (squares := raw - len(values) * mean * mean) > 0.01 * raw
+    ):  # far from zero, that difference loses its digits
+        squares = np.einsum("i,i", centred := values - mean, centred)
+    return mean, math.sqrt(squares / (len(values) - 1))
 
 
 def _median(values: np.ndarray) -> float:
-    "The median of `values`, which are reordered. One selection and a maximum are quicker than NumPy's three selections."
-    values.partition(half := len(values) // 2)
+    "One selection and a maximum are quicker than NumPy's three selections."
+    values = np.partition(values, half := len(values) // 2)
     return float(values[half] if len(values) % 2 else (values[half] + values[:half].max()) / 2)

@@ -12,7 +12,7 @@ __all__ = [
     "without_each",
 ]
 
-# %% ../../nbs/methods/components.ipynb #36410e36
+# %% ../../nbs/methods/components.ipynb #ecd3956c
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,7 @@ import numpy as np
 from ..core.blocks import Moments, in_threads, moments, row_blocks
 from ..core.partwise import collected, per_row, summed
 from ..core.progress import steps
+from ..core.results import once_each
 
 
 # %% ../../nbs/methods/components.ipynb #9ad513be
@@ -66,7 +67,7 @@ class Components:
         return t2, q
 
 
-# %% ../../nbs/methods/components.ipynb #23ffab17
+# %% ../../nbs/methods/components.ipynb #c489c3f6
 def largest_positive(vectors: np.ndarray) -> np.ndarray:
     "The sign for each column that makes its largest entry positive. Of near ties, the first counts."
     size = np.abs(vectors)
@@ -85,6 +86,7 @@ def _assemble(mean: np.ndarray, scale: np.ndarray, variances: np.ndarray, vector
     return Components(mean, scale, eigenvalues, vectors[:, :rank] * largest_positive(vectors[:, :rank]))
 
 
+@once_each
 def directions_of(sums: Moments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "The scale of each column, and the variances and directions of the scaled columns, narrowest first."
     scale = _spread(np.diag(sums.covariance))

@@ -8,6 +8,7 @@ __all__ = [
     "autocorrelations",
     "memory",
     "rows_per_fact",
+    "correlation_times",
     "correlation_time",
     "fewest_facts",
     "inflation",
@@ -15,58 +16,68 @@ __all__ = [
     "p_allowing_for",
 ]
 
-# %% ../../nbs/methods/drift.ipynb #afec8330
+# %% ../../nbs/methods/drift.ipynb #e30b756a
+from typing import Any
+
 import numpy as np
 from scipy import fft, special
 
-# %% ../../nbs/methods/drift.ipynb #3d9b271a
+# %% ../../nbs/methods/drift.ipynb #90ca4691
 MOST_ROWS = 50_000
 
 
 def autocorrelations(series: np.ndarray) -> np.ndarray:
-    "The correlation of a series, in time order, with itself 1, 2, 3 … rows later."
-    recent = series[-MOST_ROWS:] - series[-MOST_ROWS:].mean()
-    size = fft.next_fast_len(len(recent) * 6 // 5 + 1, real=True)
-    products = fft.irfft(np.abs(fft.rfft(recent, size)) ** 2, size)
-    return products[1 : len(recent) // 5 + 1] / max(products[0], np.finfo(float).tiny)
+    "The correlation of a series, in time order, with itself 1, 2, 3 … rows later. A matrix has a series in each row."
+    n = (recent := series[..., -MOST_ROWS:]).shape[-1]
+    size = fft.next_fast_len(n * 6 // 5 + 1, real=True)
+    waves = fft.rfft(recent - recent.mean(axis=-1, keepdims=True), size)
+    products = fft.irfft(waves.real**2 + waves.imag**2, size)
+    return products[..., 1 : n // 5 + 1] / np.maximum(products[..., :1], np.finfo(float).tiny)
+
+
+def _beyond_chance(found: np.ndarray, n: int) -> np.ndarray:
+    spans = np.array([span for span in (1, 8, 40) if span <= found.shape[-1]], int)
+    sums = (found[..., :40] ** 2).cumsum(axis=-1)[..., spans - 1]
+    return (special.chdtrc(spans, min(n, MOST_ROWS) * sums) < 0.01).any(axis=-1)
 
 
 def memory(series: np.ndarray) -> np.ndarray | None:
     "The autocorrelations of a series, or None if independent rows would give the like."
-    found, n = autocorrelations(series), min(len(series), MOST_ROWS)
-    spans = [span for span in (1, 8, 40) if span <= len(found)]
-    return (
-        found if any(special.chdtrc(span, n * (found[:span] ** 2).sum()) < 0.01 for span in spans) else None
-    )
+    return found if _beyond_chance(found := autocorrelations(series), len(series)) else None
 
 
-# %% ../../nbs/methods/drift.ipynb #9de992f7
-def rows_per_fact(correlations: np.ndarray, weights: np.ndarray | None = None) -> float:
+# %% ../../nbs/methods/drift.ipynb #a3ba8d53
+def rows_per_fact(correlations: np.ndarray, weights: np.ndarray | None = None) -> Any:
     "The sum of `correlations` at lags 1, 2 … both ways. Without `weights`, a lag counts until they first reach zero."
-    weights = np.logical_and.accumulate(correlations > 0) if weights is None else weights
-    return 1 + 2 * float(correlations @ weights)
+    weights = np.logical_and.accumulate(correlations > 0, axis=-1) if weights is None else weights
+    return 1 + 2 * np.einsum("...i,...i", correlations, weights)
+
+
+def correlation_times(several: np.ndarray) -> np.ndarray:
+    "How many rows make one independent fact, for the series in each row of `several`."
+    found = autocorrelations(several)
+    return np.where(_beyond_chance(found, several.shape[-1]), rows_per_fact(found), 1.0)
 
 
 def correlation_time(series: np.ndarray) -> float:
-    "How many rows of `series` make one independent fact."
-    found = memory(series)
-    return 1.0 if found is None else rows_per_fact(found)
+    "The same for one series."
+    return float(correlation_times(series))
 
 
-# %% ../../nbs/methods/drift.ipynb #4ffc471c
+# %% ../../nbs/methods/drift.ipynb #731a1184
 def fewest_facts(series: np.ndarray) -> float:
     "How many independent values `series` is worth, with the bias of its first autocorrelation put right."
     n, alike = len(series), np.r_[autocorrelations(series), 0]
     first = np.clip(alike[0] + (1 + 3 * alike[0]) / n, 0, 0.999)
-    return n / max(rows_per_fact(alike), (1 + first) / (1 - first))
+    return float(n / max(rows_per_fact(alike), (1 + first) / (1 - first)))
 
 
-# %% ../../nbs/methods/drift.ipynb #804d6e52
+# %% ../../nbs/methods/drift.ipynb #47793d12
 def inflation(remembered: np.ndarray | None, other: np.ndarray) -> float:
     "How many rows make one independent fact about the relation of `other` to a series with this `memory`."
     if remembered is None or (others := memory(other)) is None:
         return 1.0
-    return max(rows_per_fact(remembered, others), 1.0)
+    return max(float(rows_per_fact(remembered, others)), 1.0)
 
 
 def unexplained_memory(outcome: np.ndarray, errors: np.ndarray) -> np.ndarray | None:

@@ -5,6 +5,7 @@
 # %% auto #0
 __all__ = [
     "PULL",
+    "rarer",
     "independent_columns",
     "Slope",
     "row_pieces",
@@ -17,16 +18,23 @@ __all__ = [
     "validated_deviance",
 ]
 
-# %% ../../nbs/methods/likelihood.ipynb #fa2d38ee
+# %% ../../nbs/methods/likelihood.ipynb #a677a2be
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import special
 
-from ..core.blocks import moments, sum_blocks
+from ..core.blocks import cross_products, moments, sum_blocks
 from ..core.partwise import held, summed
 from ..core.progress import report
+
+
+# %% ../../nbs/methods/likelihood.ipynb #ae17f026
+def rarer(y: np.ndarray) -> int:
+    "How many rows have the rarer outcome."
+    return int(min(failures := y.sum(), len(y) - failures))
 
 
 # %% ../../nbs/methods/likelihood.ipynb #e9849e3d
@@ -50,7 +58,7 @@ def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np
     return _left_over(products, np.maximum(1e-9 * np.diag(products), 1e-20 * len(x)))[np.argsort(order)]
 
 
-# %% ../../nbs/methods/likelihood.ipynb #0799098d
+# %% ../../nbs/methods/likelihood.ipynb #00c63e95
 @dataclass(frozen=True, eq=False)
 class Slope:
     "The deviance at some coefficients, with the log-likelihood's gradient and information there."
@@ -86,12 +94,12 @@ def _slope(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> Slope:
     def piece(rows: slice) -> Slope:
         deviance, probability, spread = row_pieces(x[rows] @ coefficients, y[rows])
         weighted = x[rows] * spread[:, None]
-        return Slope(deviance, (y[rows] - probability) @ x[rows], weighted.T @ weighted)
+        return Slope(deviance, (y[rows] - probability) @ x[rows], cross_products(weighted))
 
     return sum_blocks(piece, *x.shape)
 
 
-# %% ../../nbs/methods/likelihood.ipynb #5c6af2e9
+# %% ../../nbs/methods/likelihood.ipynb #5590ed3e
 def _climb(
     slope: Callable[[np.ndarray], Slope], coefficients: np.ndarray, near_enough: float = 1e-11
 ) -> tuple[np.ndarray, Slope, np.ndarray]:
@@ -113,15 +121,21 @@ def _climb(
     return coefficients, here, step
 
 
+# %% ../../nbs/methods/likelihood.ipynb #9e58b99e
+def _gradient(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return sum_blocks(lambda rows: (y[rows] - special.expit(x[rows] @ coefficients)) @ x[rows], *x.shape)
+
+
 def _start(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    if min(y.sum(), len(y) - y.sum()) > 400 * x.shape[1] and 0 < y[::20].mean() < 1:
-        rough = maximum_likelihood(held(x[::20]), y[::20])
+    if rarer(y) > 400 * x.shape[1] and rarer(y[::20]):
+        rough = maximum_likelihood(held(x[::20]), y[::20].copy())
         if isinstance(rough, Fit):
-            return rough.coefficients
+            step = rough.covariance @ summed(partial(_gradient, rough.coefficients), x, y) / 20
+            return rough.coefficients + (step if np.abs(step).max() < 0.25 else 0)
     return np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(x.shape[1] - 1)]
 
 
-# %% ../../nbs/methods/likelihood.ipynb #9f04cde8
+# %% ../../nbs/methods/likelihood.ipynb #4833ddf2
 @dataclass(frozen=True, eq=False)
 class Fit:
     "Coefficients with their covariance and deviance."
@@ -148,7 +162,7 @@ def maximum_likelihood(x: np.ndarray, y: np.ndarray) -> Fit | Separation:
     coefficients, here, step = _climb(
         partial(slope_at, x, y), _start(x, y), 1e-7 if len(y) > 100_000 else 1e-11
     )
-    if np.abs(x @ step).max() > 0.1:
+    if np.abs(step).max() > 1e-7 and np.abs(x @ step).max() > 0.1:
         return Separation(step)
     return Fit(coefficients + step, np.linalg.inv(here.information), here.deviance)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["lump_slider", "without_inputs", "Targets", "ShownTarget", "Offer", "TargetControl"]
 
-# %% ../../nbs/panels/column_controls.ipynb #55c7b98f
+# %% ../../nbs/panels/column_controls.ipynb #3075ad90
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 from ..analyses.first_look.opening import bulk_range, failure_options, starting_limit
 from ..core.calls import Call
 from ..data.columns import Column, describe, level_text, name_list, survey
-from ..data.sample import Objection, why_unusable
+from ..data.inputs import Objection, why_unusable
 from ..data.targets import has_two_values, usual_event
 from .controls import Choice, Control, Dial, Several, Slider, set_choices
 from .picker import Picker, forgetting

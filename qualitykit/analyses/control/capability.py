@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Study", "CapabilityResult", "capability"]
 
-# %% ../../../nbs/analyses/control/capability.ipynb #c7c8d8c0
+# %% ../../../nbs/analyses/control/capability.ipynb #47040a63
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,10 +28,10 @@ from ...core.charts import Axis, Boxes, Chart, Layer, Line, Role, strokes
 from ...core.errors import InputError, check_choice, check_count, check_share
 from ...core.results import OnDemand, Result, Table, once_each
 from ...core.wording import counted, listed, number, p_value, percent, shortened
+from ...data.account import left_out_findings
 from ...data.columns import is_constant
 from ...data.ledger import origin_findings
 from ...data.notes import set_aside_table
-from ...data.sample import left_out_findings
 from ...data.subgrouping import Gathered, gather, lay_out
 from ...methods.control.baselines import Diagnosis, diagnose, refitted_laws, textbook_process
 from ...methods.control.laws import Law, smoothed

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SHIFTS", "RUNNERS", "Track", "ArlTable", "ComparisonResult", "compare_charts"]
 
-# %% ../../../nbs/analyses/control/compare_charts.ipynb #fc91d4d9
+# %% ../../../nbs/analyses/control/compare_charts.ipynb #21e72b53
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,10 +20,10 @@ from ...core.distributions import check_distribution, distribution_name
 from ...core.errors import InputError, check_count, check_number
 from ...core.results import OnDemand, Result, Table
 from ...core.wording import counted, listed, number
+from ...data.account import left_out_findings
 from ...data.columns import is_constant
 from ...data.ledger import origin_findings
 from ...data.notes import RowNotes, set_aside_table
-from ...data.sample import left_out_findings
 from ...data.subgrouping import gather, lay_out
 from ...methods.control.baselines import diagnose
 from ...methods.control.chart_race import Lane, race

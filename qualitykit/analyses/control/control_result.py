@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["FrozenLimits", "ControlChartResult", "rule_costs"]
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #03d943b6
+# %% ../../../nbs/analyses/control/control_result.ipynb #4c26b320
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -27,9 +27,9 @@ from ...core.calls import Call, stage
 from ...core.charts import Chart
 from ...core.results import OnDemand, Result, Table
 from ...core.wording import counted, listed
+from ...data.account import left_out_findings
 from ...data.ledger import origin_findings
 from ...data.notes import set_aside_table
-from ...data.sample import left_out_findings
 from ...data.subgrouping import Gathered, Layout, label_text
 from ...methods.control.baselines import Faults
 from ...methods.control.run_rules import RULE_SETS, RULES, rules_arl

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["GroupedResult"]
 
-# %% ../../../nbs/analyses/failures/logistic_groups.ipynb #b6a18fc4
+# %% ../../../nbs/analyses/failures/logistic_groups.ipynb #06e22231
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,9 +27,9 @@ from qualitykit.analyses.failures.logistic_result import (
 from ...core.charts import Chart, Points
 from ...core.results import OnDemand, Table
 from ...core.wording import counted, listed
+from ...data.account import left_out_findings
 from ...data.design import Design
 from ...data.notes import set_aside_table
-from ...data.sample import left_out_findings
 from ...methods.failures.roc import area, roc
 from .logistic_charts import side_by_side_chart
 from .logistic_checks import residual_chart

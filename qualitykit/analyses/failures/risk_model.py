@@ -6,7 +6,6 @@
 __all__ = [
     "INTERCEPT",
     "RiskModel",
-    "rarer",
     "listed_products",
     "failure_target",
     "check_outcomes",
@@ -14,7 +13,7 @@ __all__ = [
     "fit_risk",
 ]
 
-# %% ../../../nbs/analyses/failures/risk_model.ipynb #3db48910
+# %% ../../../nbs/analyses/failures/risk_model.ipynb #6193876e
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +36,7 @@ from ...data.targets import Target, define_target
 from ...methods.drift import MOST_ROWS, inflation, p_allowing_for, unexplained_memory
 from ...methods.failures.firth import firth, ratio_p_values
 from ...methods.failures.roc import Roc, area, best_cutoff, roc
-from ...methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood
+from ...methods.likelihood import Fit, Separation, independent_columns, maximum_likelihood, rarer
 from ..readings import intake_of
 from ..settings.profiler import Profiler
 from .risk_scorer import Z95 as Z95
@@ -154,12 +153,6 @@ class RiskModel:
         return Profiler(
             design.variables, history, self._bands, shares=True, outcomes=outcomes, terms=design.terms
         )
-
-
-# %% ../../../nbs/analyses/failures/risk_model.ipynb #734f1c9e
-def rarer(y: np.ndarray) -> int:
-    "How many rows have the rarer outcome."
-    return int(min(y.sum(), len(y) - y.sum()))
 
 
 # %% ../../../nbs/analyses/failures/risk_model.ipynb #46934286

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["with_curves", "Work", "model_work"]
 
-# %% ../../../nbs/analyses/failures/work_model.ipynb #251b74bd
+# %% ../../../nbs/analyses/failures/work_model.ipynb #75b6d62c
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +17,7 @@ from ...data.sample import Sample
 from ...methods.failures.allowances import allow_for, bends, flags, own_means
 from ...methods.failures.model_space import Model
 from ...methods.failures.term_search import search_terms
-from ...methods.likelihood import Fit, steady_fit
-from .risk_model import rarer
+from ...methods.likelihood import Fit, rarer, steady_fit
 from .term_choice import Translation, narrowed
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["divided", "Answers", "Explored", "ExploreResult", "explore"]
 
-# %% ../../../nbs/analyses/first_look/explore.ipynb #a84210a8
+# %% ../../../nbs/analyses/first_look/explore.ipynb #83828026
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,11 +21,12 @@ from ...core.errors import InputError, check_choice, check_count, check_number
 from ...core.progress import report
 from ...core.results import Result, Table
 from ...core.wording import counted, listed, number, percent
+from ...data.account import left_out_findings
 from ...data.columns import Column, name_list, survey
+from ...data.inputs import why_unusable
 from ...data.ledger import origin_findings
 from ...data.notes import RowNotes, set_aside_table
 from ...data.order import time_order
-from ...data.sample import left_out_findings, why_unusable
 from ...data.targets import define_target
 from ..causes.drivers import DriversResult
 from ..entry import analysis

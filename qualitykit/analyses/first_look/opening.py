@@ -17,7 +17,7 @@ __all__ = [
     "open_table",
 ]
 
-# %% ../../../nbs/analyses/first_look/opening.ipynb #7907b486
+# %% ../../../nbs/analyses/first_look/opening.ipynb #e595f417
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ import pandas as pd
 from ...core.errors import InputError
 from ...core.wording import round_between, round_step
 from ...data.columns import Column, describe, find, name_list, survey
-from ...data.sample import why_unusable
+from ...data.inputs import why_unusable
 from ...data.targets import define_target, has_two_values, usual_event
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["colour_groups", "level_groups"]
 
-# %% ../../../nbs/analyses/patterns/colouring.ipynb #62d84632
+# %% ../../../nbs/analyses/patterns/colouring.ipynb #ecc4f9ed
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,8 @@ from ...core.partwise import summed
 from ...core.wording import counted
 from ...data.bins import as_levels
 from ...data.columns import level_text, survey
-from ...data.crossing import Crossing, cross_count
+from ...data.counting import cross_count
+from ...data.crossing import Crossing
 
 # %% ../../../nbs/analyses/patterns/colouring.ipynb #bf100393
 _MOST_GROUPS = 7

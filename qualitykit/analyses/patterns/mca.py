@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_VARIABLES", "JointMap", "JointFigures", "McaResult", "mca"]
 
-# %% ../../../nbs/analyses/patterns/mca.ipynb #6e5cc2b4
+# %% ../../../nbs/analyses/patterns/mca.ipynb #8876f749
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,11 +20,12 @@ from ...core.charts import Chart
 from ...core.errors import InputError, check_axes, check_count
 from ...core.results import OnDemand, Result, Table
 from ...core.wording import counted, listed, p_value, percent
+from ...data.account import left_out_findings
 from ...data.columns import Column, name_list
-from ...data.crossing import MAX_LEVELS, Crossing, cross, pair_tables
+from ...data.crossing import MAX_LEVELS, Crossing, cross
+from ...data.inputs import why_unusable
 from ...data.notes import RowNotes, set_aside_table
 from ...data.partitioned import examine
-from ...data.sample import left_out_findings, why_unusable
 from ...methods.patterns.correspondence import correspond
 from ...methods.patterns.multiple_correspondence import MultipleCorrespondence, correspond_many
 from ..entry import also_on_partitions, analysis
@@ -51,7 +52,7 @@ def _nominals(
     }
 
 
-# %% ../../../nbs/analyses/patterns/mca.ipynb #08afc275
+# %% ../../../nbs/analyses/patterns/mca.ipynb #b03272e9
 @dataclass(frozen=True, eq=False)
 class JointMap:
     "The counts of several variables, their analysis, and the columns that were `left_out`."
@@ -73,7 +74,7 @@ class JointMap:
         pairs = list(combinations(range(len(self.crossing.names)), 2))
         return {
             pair: Association(self.crossing.pair(*pair), correspond(counts), self.seed)
-            for pair, counts in zip(pairs, pair_tables(self.crossing, pairs), strict=True)
+            for pair, counts in zip(pairs, self.crossing.tables(pairs), strict=True)
         }
 
     @cached_property

@@ -14,10 +14,10 @@ __all__ = [
     "pca",
 ]
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #dcdc8643
+# %% ../../../nbs/analyses/patterns/pca.ipynb #00107ba6
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ from ..readings import intake_of
 from ..scoring import Scoring
 from . import pca_charts
 from .colouring import colour_groups
-from .pca_scorer import PcaScorer
+from .pca_scorer import PcaScorer, judged
 
 
 # %% ../../../nbs/analyses/patterns/pca.ipynb #0749a90a
@@ -117,7 +117,7 @@ def _decompose(
     return Decomposition(sample, x, find_components(x), seed)
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #5b2ab1a9
+# %% ../../../nbs/analyses/patterns/pca.ipynb #da9b8de5
 @dataclass(frozen=True, eq=False)
 class PcaModel:
     "The first `k` components, with limits at `alpha`. `textbook` applies the textbook's limits unchecked."
@@ -154,10 +154,10 @@ class PcaModel:
         t2, q = np.hstack([others.distances(x[block], min(self.k, others.rank)) for others, block in pairs])
         return counted_limit(t2, self.alpha), counted_limit(q, self.alpha)
 
-    def scorer(self, limits: tuple[Limit, Limit]) -> PcaScorer:
-        "The kept components, with these `limits`."
+    @cached_property
+    def scorer(self) -> PcaScorer:
         kept = replace(self.fit.components, loadings=self.fit.components.loadings[:, : self.k].copy())
-        return PcaScorer(intake_of(self.fit.sample), kept, self.k, limits)
+        return PcaScorer(intake_of(self.fit.sample), kept, self.k, self.new_limits)
 
     @cached_property
     def explained(self) -> np.ndarray:
@@ -248,7 +248,7 @@ def _limit_findings(model: PcaModel) -> list[str]:
     return findings if model.textbook else [*findings, f"Limits for new rows {new_rows}."]
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #e12e64bb
+# %% ../../../nbs/analyses/patterns/pca.ipynb #5d4957fe
 @dataclass(eq=False, repr=False)
 class PcaResult(Result, Scoring):
     "Principal components, with T² and Q for each row."
@@ -326,18 +326,17 @@ class PcaResult(Result, Scoring):
             limits=lambda: Table("Limits", self.limits),
         )
 
-    @cached_property
+    @property
     def scorer(self) -> PcaScorer:
-        return self.model.scorer(self.model.new_limits)
+        return self.model.scorer
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #3795fdd2
+# %% ../../../nbs/analyses/patterns/pca.ipynb #f422f62a
 def _rows(model: PcaModel) -> pd.DataFrame:
-    x, sample, scorer = model.fit.x, model.fit.sample, model.scorer(model.fitted_limits)
-    if not isinstance(x, Tall):
-        return sample.frame(**scorer.judge(x, *model.distances))
-    return sample.lazy_frame(
-        {}, x, lambda block: scorer.judge(block, *scorer.components.distances(block, scorer.k))
+    x, sample = model.fit.x, model.fit.sample
+    judge = partial(judged, model.fit.components, model.k, model.fitted_limits)
+    return (
+        sample.lazy_frame({}, x, judge) if isinstance(x, Tall) else sample.frame(**judge(x, model.distances))
     )
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Trial", "Step", "search_terms"]
 
-# %% ../../../nbs/methods/failures/term_search.ipynb #40befe4e
+# %% ../../../nbs/methods/failures/term_search.ipynb #4e6f3794
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ from qualitykit.methods.failures.groupings import (
 
 from ...core.progress import report
 from ..drift import inflation, p_allowing_for, unexplained_memory
-from ..likelihood import Fit, steady_fit, validated_deviance
+from ..likelihood import Fit, rarer, steady_fit, validated_deviance
 from .calibration import tally
 from .level_scores import column_scores, level_scores
 from .model_space import Model, Monomial, Space, offers, with_parents
@@ -154,13 +154,13 @@ def _backward(space: Space, here: Trial, y: np.ndarray, forced: Model) -> tuple[
     return None
 
 
-# %% ../../../nbs/methods/failures/term_search.ipynb #949dd360
+# %% ../../../nbs/methods/failures/term_search.ipynb #7ba5e9d1
 def search_terms(
     space: Space, y: np.ndarray, forced: Model, alpha: float, seed: int
 ) -> tuple[Model, list[Step]]:
     "The model that grows from the `forced` one, and the steps that led there."
     here, steps, rng = _try(space, forced, y), list[Step](), np.random.default_rng(seed)
-    visited, most = {frozenset(forced.keys)}, min(y.sum(), len(y) - y.sum()) / 5
+    visited, most = {frozenset(forced.keys)}, rarer(y) / 5
     while True:
         report("Choosing terms", 1 - 0.9 ** len(steps))
         taken = _backward(space, here, y, forced)
