@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Opened", "open_call", "table_code"]
 
-# %% ../../nbs/panels/opened.ipynb #530f9a92
+# %% ../../nbs/panels/opened.ipynb #200d2cde
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,7 @@ from ..core.wording import counted
 from ..data.columns import Column, survey
 from ..data.fingerprint import fingerprint
 from ..data.ledger import ledger_of
+from ..data.numbering import rows_kept
 from ..reading.filters import kept_rows, numbered_rows
 from ..reading.table import read
 
@@ -63,7 +64,7 @@ class Opened:
         return f"{rows} and {counted(self.table.shape[1], 'column')}. {done if actions else 'No cell was changed.'}"
 
 
-# %% ../../nbs/panels/opened.ipynb #c2330077
+# %% ../../nbs/panels/opened.ipynb #9442f0e7
 _read_once = stage(read)
 
 
@@ -71,7 +72,7 @@ _read_once = stage(read)
 def _chosen(whole: pd.DataFrame, where: Any, exclude: Any) -> Opened:
     ledger = ledger_of(whole)
     kept = kept_rows(whole, where or {}, exclude or [], ledger)
-    table = ledger.attach(whole[kept]) if where or exclude else whole
+    table = ledger.attach(rows_kept(whole, kept)) if where or exclude else whole
     return Opened(whole, table, kept, numbered_rows(exclude or [], len(whole)))
 
 
