@@ -292,5 +292,8 @@ def test_a_long_table_is_scored_as_in_pieces_and_drawn_with_its_extremes():
     stream, whole = result.stream(), result.score(table)
     pieces = pd.concat([stream.score(table[start : start + 7001]) for start in range(0, len(table), 7001)])
     pd.testing.assert_frame_equal(whole, pieces)
-    line = next(layer for layer in result.charts["history"].layers if layer.name == "predicted")
-    assert len(line.y) < len(table) / 4 and np.nanmax(line.y) == pytest.approx(whole["y"].max())
+    layers = {layer.name: layer for layer in result.charts["history"].layers}
+    trusted = whole[whole["trusted"]]
+    assert list(layers).index("measured") < list(layers).index("predicted")
+    assert layers["predicted"].y[3] == pytest.approx(trusted.loc[450:599, "y"].mean())
+    assert np.nanmax(layers["90% interval"].y) == pytest.approx(trusted["y_upper"].max())

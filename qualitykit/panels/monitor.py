@@ -109,9 +109,10 @@ class PeriodControl(Control):
         self._words.value = f"{len(rows):,} rows, from {rows[0] + 1:,} to {rows[-1] + 1:,}"
 
 
-# %% ../../nbs/panels/monitor.ipynb #ac518e22
+# %% ../../nbs/panels/monitor.ipynb #9ba0f198
 def _components(result: MonitorResult) -> tuple[float, float]:
-    return result.summary.get("components", 1), max(min(result.summary["variables"], 50), 2)
+    meter = result.model.meter
+    return getattr(meter.gauge, "k", 1), max(min(len(meter.flat), 50), 2)
 
 
 def panel(call: Call) -> Panel:

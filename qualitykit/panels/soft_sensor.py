@@ -33,9 +33,10 @@ _PAGES = {
 }
 
 
-# %% ../../nbs/panels/soft_sensor.ipynb #4fcea511
+# %% ../../nbs/panels/soft_sensor.ipynb #87a7161b
 def _components(result: SoftSensorResult) -> tuple[float, float]:
-    return max(result.trial.chosen.counts), max(len(result.validation), 2)
+    chosen = result.trial.chosen
+    return max(chosen.counts), max(2, *(len(fit.curve) for fit in chosen.fitted.model.fits))
 
 
 def panel(call: Call) -> Panel:
@@ -62,7 +63,7 @@ def panel(call: Call) -> Panel:
         *lab,
         Slider("Latest results held out (%)", "test", Dial(0, 0.5, 0.05, unit=0.01)).only_on("Fit"),
         Choice("Interval", "coverage", {share: percent(share) for share in (0.8, 0.9, 0.95, 0.99)}).only_on(
-            "Fit", "Profiler"
+            "Predictions", "Fit", "Profiler"
         ),
         *offer.time_order(),
         offer.picker("Inputs", "inputs"),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Focus", "MonitorFields", "MonitorResult", "monitor"]
 
-# %% ../../../nbs/analyses/monitoring/monitor.ipynb #893ccaca
+# %% ../../../nbs/analyses/monitoring/monitor.ipynb #7c6b803d
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -26,7 +26,8 @@ from qualitykit.analyses.monitoring.monitor_events import (
 from qualitykit.analyses.monitoring.monitor_findings import (
     event_finding,
     expected_rate,
-    monitor_findings,
+    further_findings,
+    opening_findings,
     rows_per_day,
 )
 from qualitykit.analyses.monitoring.monitor_model import (
@@ -54,7 +55,7 @@ from . import monitor_charts
 from .tall_readings import many_numbers
 
 
-# %% ../../../nbs/analyses/monitoring/monitor.ipynb #0a63e414
+# %% ../../../nbs/analyses/monitoring/monitor.ipynb #200e8a95
 @dataclass(frozen=True, eq=False)
 class Focus:
     "A row in time order, the rows of its event, and the verdict on that event if it is one."
@@ -65,18 +66,19 @@ class Focus:
 
 
 def _focus(run: Run, learnt: Learnt, position: int | None) -> Focus:
-    events = run.alarms.event
+    alarms = run.alarms
     if position is not None:
         row = int(np.argmax(run.readings.order.positions == position))
     else:
-        outside = np.bincount(events[learnt.outside])[1:]
+        outside = np.bincount(alarms.events[learnt.outside[alarms.rows]])[1:]
         lengths = outside if len(outside) else run.lengths
-        rows = run.event(1 + int(lengths.argmax())) if len(lengths) else np.arange(len(events))
-        severity = np.where(run.measured.scored[rows], run.alarms.severity[rows], 0)
+        rows = run.event(1 + int(lengths.argmax())) if len(lengths) else np.arange(len(alarms.alarm))
+        severity = np.where(run.measured.scored[rows], alarms.severity[rows], 0)
         row = int(rows[np.argmax(severity >= 0.9 * severity.max())])
-    if not events[row]:
+    if not alarms.alarm[row]:
         return Focus(row, np.array([row]), None)
-    return Focus(row, rows := run.event(events[row]), diagnose(run, rows, rows_per_fact(learnt)))
+    rows = run.event(alarms.events[alarms.rows.searchsorted(row)])
+    return Focus(row, rows, diagnose(run, rows, rows_per_fact(learnt)))
 
 
 def _story(run: Run, focus: Focus) -> str:
@@ -123,7 +125,7 @@ class MonitorFields(Scoring):
         return event_table(self.run, rows_per_fact(self.learnt))
 
 
-# %% ../../../nbs/analyses/monitoring/monitor.ipynb #07e1e8c8
+# %% ../../../nbs/analyses/monitoring/monitor.ipynb #83759119
 class MonitorResult(MonitorFields, Result):
     "A monitor, and its verdicts on its own table."
 
@@ -148,22 +150,15 @@ class MonitorResult(MonitorFields, Result):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        inside = np.isin(np.arange(len(self.run.readings.x)), self.learnt.history.rows)
-        readings, values = (
-            self.run.readings,
-            {"baseline": inside} | self.model.columns(self.run.measured, self.run.alarms),
-        )
-        if isinstance(table := readings.table, Partitioned):
-            return lazy_rows(
-                table.store.bounds, readings.notes, table.index, readings.order.positions, values
-            )
-        return readings.frame(values)
+        return _row_table(self)
 
     @cached_property
     def findings(self) -> list[str]:
-        return monitor_findings(
-            self.learnt, self.run, self.call, self.rows_per_day, _story(self.run, self.focus)
-        )
+        return [*_opening(self), *further_findings(self.learnt, self.run, self.call)]
+
+    @property
+    def headline(self) -> str:
+        return _opening(self)[0]
 
     @property
     def set_aside(self) -> pd.DataFrame:
@@ -182,10 +177,24 @@ class MonitorResult(MonitorFields, Result):
         )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor.ipynb #b5216743
+# %% ../../../nbs/analyses/monitoring/monitor.ipynb #13cc9e9f
 def _run_on(model: MonitorModel, new: Source) -> Run:
     readings = model.intake.read(new)
     return Run(model, readings, model.measure(readings, model.meter.start())[0])
+
+
+def _opening(result: MonitorResult) -> list[str]:
+    story = _story(result.run, result.focus)
+    return opening_findings(result.learnt, result.run, result.call, result.rows_per_day, story)
+
+
+def _row_table(result: MonitorResult) -> pd.DataFrame:
+    run, readings = result.run, result.run.readings
+    inside = np.isin(np.arange(len(readings.x)), result.learnt.history.rows)
+    values = {"baseline": inside} | result.model.columns(run.measured, run.alarms)
+    if isinstance(table := readings.table, Partitioned):
+        return lazy_rows(table.store.bounds, readings.notes, table.index, readings.order.positions, values)
+    return readings.frame(values)
 
 
 def _summary(result: MonitorResult) -> pd.Series:

@@ -18,23 +18,24 @@ __all__ = [
     "trends",
 ]
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #fa4e4910
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #44abbe71
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ...core.charts import Axis, Boxes, Chart, Groups, Layer, Line, Points, Role, named_rows
+from ...core.charts import Axis, Boxes, Chart, Groups, Line, Role, named_rows
 from ...core.partwise import collected, per_row, rows_of
 from ...core.results import once_each
 from ...core.wording import counted, number, shortened
 from ...methods.limits import counted_limit, t2_new
 from ...methods.monitoring.reconstruction import reconstruct
+from ..limit_layers import against_limit
 from ..patterns.pca_charts import row_axis, score_plot
 from .monitor_events import Run, contributions, leading
 from .monitor_model import History, Learnt
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #763b0240
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #831272d3
 TITLES = {
     "t2": "T²: a usual pattern, taken far",
     "q": "Q: a pattern that the components do not hold",
@@ -47,9 +48,9 @@ TITLES = {
 
 def log_axis(logs: np.ndarray, limit: float) -> Axis:
     "An axis for some values that are given as `logs`, with room for the logarithm of their `limit`."
-    limit, some = np.nan_to_num(limit), logs[:: max(len(logs) // 20_000, 1)]
-    low = min(np.quantile(np.r_[some, limit], 0.02), limit - 0.3)
-    high = np.clip(logs.max(), limit + 0.1, limit + 2)
+    limit, some = float(np.nan_to_num(limit)), logs[:: max(len(logs) // 20_000, 1)]
+    low = min(float(np.partition(some, len(some) // 50)[len(some) // 50]), limit - 0.3)
+    high = min(max(float(logs.max()), limit + 0.1), limit + 2)
     low, high = max(low, limit - 4) - 0.04 * (high - low), high + 0.06 * (high - low)
     decades = np.arange(np.floor(low), high, max((high - low) // 3, 1))
     ticks = np.outer(10**decades, [1, 2, 5] if high - low < 1.7 else [1]).ravel()
@@ -69,7 +70,7 @@ def shaded(rows: np.ndarray, y: Axis, name: str) -> Boxes:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #6883103d
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #bb5c3e57
 @once_each
 def _places(learnt: Learnt) -> tuple[slice | np.ndarray, np.ndarray, np.ndarray]:
     "Which rows were scored, where they are drawn, and their positions in the table."
@@ -80,16 +81,14 @@ def _places(learnt: Learnt) -> tuple[slice | np.ndarray, np.ndarray, np.ndarray]
 def over_time(title: str, values: np.ndarray, limit: float, high: np.ndarray, learnt: Learnt) -> Chart:
     "The `values` of the scored rows, with their limit. Those that are `high` are alarms."
     scored, at, rows = _places(learnt)
-    logs, level = np.maximum(values[scored], 1e-12), np.log10(limit)
+    logs, level = np.maximum(values[scored], 1e-12, dtype=np.float32), np.log10(limit)  # ample for pixels
     y = log_axis(np.log10(logs, out=logs), level)
     floor, top = y.limits or (0, 1)
     logs.clip(floor + 0.02 * (top - floor), top - 0.04 * (top - floor), out=logs)
-    calm, alarms = ~high[scored], np.flatnonzero(high[scored])
-    layers: list[Layer] = [
+    names = counted(len(alarms := np.flatnonzero(high[scored])), "alarm"), "limit"
+    layers = [
         shaded(learnt.history.rows, y, "baseline"),
-        Points(at[calm], logs[calm], rows=rows[calm]),
-        Points(at[alarms], logs[alarms], rows=rows[alarms], role="alarm", name=counted(len(alarms), "alarm")),
-        Line(at[[0, -1]], np.full(2, level), role="limit", name="limit"),
+        *against_limit(at, logs, rows, alarms, level, names),
     ]
     return Chart(title, row_axis(learnt.history.sample), y, layers)
 
@@ -184,7 +183,7 @@ def contribution_bars(run: Run, row: int, most: int = 6) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #d3fe1aa6
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #780d08d3
 def trends(run: Run, constants: np.ndarray, signals: Sequence[int], event: np.ndarray, row: int) -> Chart:
     "The `signals` before and after `row`, with its `event` shaded."
     start, stop = max(event[0] - 60, row - 240, 0), min(row + 60, len(constants))
@@ -192,10 +191,10 @@ def trends(run: Run, constants: np.ndarray, signals: Sequence[int], event: np.nd
     x, at = rows_of(run.readings.x, slice(start, stop)), np.arange(start + 1.0, stop + 1)
     hidden = np.where(np.isin(np.arange(x.shape[1]), signals), np.nan, x)
     implied = reconstruct(run.model.meter.gauge.whitening, hidden).filled
-    both = np.stack([np.c_[x, constants], np.c_[implied, np.nan * constants]])
+    both = np.array([np.hstack([x, constants]), np.hstack([implied, np.nan * constants])])
     y, placed = lanes([both[:, :, j] for j in signals], [str(run.names[j]) for j in signals])
-    measured, expected = (np.hstack([np.r_[lane[i], np.nan] for lane in placed]) for i in (0, 1))
-    across = np.tile(np.r_[at, np.nan], len(placed))
+    measured, expected = np.hstack([part for lane in placed for part in (lane, [[np.nan], [np.nan]])])
+    across = np.tile(np.append(at, np.nan), len(placed))
     layers = [
         shaded(event[(event >= start) & (event < stop)], y, "event"),
         Line(across, expected, role="fit", name="implied by the others"),

@@ -34,7 +34,7 @@ from ..readings import Readings
 from .monitor_model import Learnt, MonitorModel
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #e8f1be6a
+# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #3b957ae8
 @dataclass(frozen=True, eq=False)
 class Run:
     "Some rows as a model saw them."
@@ -48,21 +48,13 @@ class Run:
         return self.model.judge(self.measured, self.model.meter.start())[0]
 
     @cached_property
-    def _alarming(self) -> np.ndarray:
-        return np.flatnonzero(self.alarms.alarm)
-
-    @cached_property
     def lengths(self) -> np.ndarray:
         "How many rows each event has."
-        return np.bincount(self.alarms.event[self._alarming])[1:]
-
-    @cached_property
-    def _ends(self) -> np.ndarray:
-        return np.r_[0, self.lengths.cumsum()]
+        return np.bincount(self.alarms.events)[1:]
 
     def event(self, number: int) -> np.ndarray:
         "The rows of an event, as positions in time order. Events count from 1."
-        return self._alarming[self._ends[number - 1] : self._ends[number]]
+        return self.alarms.rows[slice(*self.alarms.events.searchsorted([number, number + 1]))]
 
     @property
     def names(self) -> list[Hashable]:
@@ -80,21 +72,20 @@ class Run:
         )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #bc3d1bca
+# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #6595507a
 def leading(run: Run, rows: slice) -> np.ndarray:
     "For each row, the position of the statistic that explains it."
     return explaining(run.model.meter.gauge, run.measured.statistics[rows], run.model.values)
 
 
-def contributions(run: Run, rows: slice, plain: bool, statistic: str | None = None) -> np.ndarray:
+def contributions(run: Run, rows: slice, plain: bool) -> np.ndarray:
     "Each signal's and constant's contribution to the `rows`, plain or reconstruction-based."
-    lead_in = min(rows.start, 100)  # long enough for running averages to settle
+    lead_in = min(
+        rows.start, 100 * bool(run.model.meter.gauge.lags)
+    )  # long enough for running averages to settle
     rows, model = slice(rows.start - lead_in, rows.stop), run.model
-    measured = Measured(*(values[rows] for values in vars(run.measured).values()))
-    trail = model.start().trail
-    return shares_of(
-        model.meter.gauge, rows_of(run.readings.x, rows), measured, model.values, trail, plain, statistic
-    )[lead_in:]
+    x, measured, trail = rows_of(run.readings.x, rows), run.measured[rows], model.start().trail
+    return shares_of(model.meter.gauge, x, measured, model.values, trail, plain, None)[lead_in:]
 
 
 def top_signals(run: Run, rows: np.ndarray, count: int) -> list[int]:

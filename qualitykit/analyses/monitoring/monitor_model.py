@@ -227,7 +227,7 @@ def learn_history(
     return (_cleaned if remove == "outliers" else _without_wild)(learn(chosen), chosen, learn)
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_model.ipynb #c389ed7a
+# %% ../../../nbs/analyses/monitoring/monitor_model.ipynb #e529d681
 @dataclass(frozen=True, eq=False)
 class Learnt:
     "A history with its calibrated gauge."
@@ -258,10 +258,10 @@ class Learnt:
 
     @cached_property
     def outside(self) -> np.ndarray:
-        "The scored rows that are not part of the baseline, nor were picked out of it for being far out."
+        "Which scored rows are not part of the baseline, nor were picked out of it for being far out."
         outside = self.as_new.scored.copy()
         outside[self.history.rows] = outside[self.history.outliers] = False
-        return np.flatnonzero(outside)
+        return outside
 
     @cached_property
     def joint(self) -> JointLimits:
@@ -295,7 +295,7 @@ def learn_gauge(history: History, method: str, components: int | str, seed: int 
     return Learnt(history, dynamic or baseline.static())
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_model.ipynb #0575bc88
+# %% ../../../nbs/analyses/monitoring/monitor_model.ipynb #4d5c20c1
 def textbook_limits(gauge: PcaGauge, n: int, alpha: float) -> list[Limit]:
     "The normal-theory limits of T² and Q for new rows, each at `alpha`."
     return [t2_new(n, gauge.k, alpha), q_fitted(gauge.components.eigenvalues[gauge.k :], alpha)]
@@ -327,7 +327,9 @@ class MonitorModel(Scorer):
         return judge(measured, self.values, not isinstance(self.meter.gauge, PcaGauge), memory)
 
     def columns(self, measured: Measured, alarms: Alarms) -> dict[str, Any]:
-        event = pd.arrays.IntegerArray(alarms.event.copy(), alarms.event == 0)
+        numbers = np.zeros(len(alarms.alarm), int)
+        numbers[alarms.rows] = alarms.events
+        event = pd.arrays.IntegerArray(numbers, ~alarms.alarm)
         statistics = dict(zip(self.meter.gauge.names, measured.statistics.T, strict=True))
         return {"alarm": alarms.alarm, "event": event, "severity": alarms.severity, **statistics}
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SensorFields", "SoftSensorResult", "soft_sensor"]
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #aed6b254
+# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #d0465937
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ from ..settings.profile_views import Profiled
 from ..settings.profiler import Band, Profiler
 from . import soft_sensor_charts as draw
 from . import soft_sensor_tables as tabulate
-from .soft_sensor_findings import sensor_findings
+from .soft_sensor_findings import sensor_findings, verdict_on
 from .soft_sensor_model import Chosen, SensorModel, lab_of, sounder
 from .soft_sensor_trial import Rehearsal, Trial
 
@@ -106,7 +106,7 @@ class SensorFields:
         return pd.DataFrame(tabulate.scores_in(fit, k), index).rename(columns=lambda i: f"LV{i + 1}")
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #db28ef34
+# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #b49c8dfd
 class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
     "A PLS model of lagged inputs, and how it fared."
 
@@ -136,6 +136,10 @@ class SoftSensorResult(SensorFields, Result, Profiled, Scoring):
     @cached_property
     def findings(self) -> list[str]:
         return [*sensor_findings(self.trial, self.shown), *self.trial.chosen.sample.findings]
+
+    @property
+    def headline(self) -> str:
+        return verdict_on(self.trial, self.shown)
 
     @property
     def set_aside(self) -> pd.DataFrame:
@@ -189,15 +193,11 @@ def _profiler(result: SoftSensorResult) -> Profiler:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #37564b29
+# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #5a263292
 def _charts(result: SoftSensorResult) -> Mapping[str, Chart]:
-    record, trial, shown, (fit, k) = (
-        result.record,
-        result.trial,
-        result.shown,
-        result.trial.chosen.fit_of(result.shown),
-    )
-    name, search, names = record.targets[shown], trial.chosen.fitted.search, list(result.lags.index)
+    record, trial, shown = result.record, result.trial, result.shown
+    name, search, (fit, k) = record.targets[shown], trial.chosen.fitted.search, trial.chosen.fit_of(shown)
+    names = [term.name for term in record.sample.design.terms]
     label, rehearsal = with_unit(name, units(record.readings.table).get(name, "")), trial.rehearsal
     effects = tabulate.by_input(trial.chosen, trial.chosen.equation[0])[:, shown]
     later = record.n_train if record.n_train < len(record.y) else 0

@@ -31,90 +31,106 @@ def _trusted(rehearsal: Rehearsal) -> np.ndarray:
     return rehearsal.chosen.estimates.trusted & rehearsal.record.usable
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #bc75db20
-def _showing(found: Predicted, trusted: np.ndarray, stretches: int = 1000) -> np.ndarray:
-    "The positions of the predictions that can show on a line."
-    at = np.arange(len(trusted))
-    if len(at) <= 20 * stretches:
-        return at
-    alike = [at * stretches // len(at), trusted, np.isnan(found.values), found.corrected, found.stretch]
-    groups = pd.Series(np.nan_to_num(found.values)).groupby(alike, sort=False)
-    return np.unique(np.r_[0, groups.idxmin(), groups.idxmax(), len(at) - 1])
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #19d3a02f
+_MOST_ROWS, _BINS = 1200, 200
 
 
+class _Bins:
+    "Neighbours among `n` rows."
+
+    def __init__(self, n: int) -> None:
+        self.size = 1 if n <= _MOST_ROWS else -(-n // _BINS)
+        self.firsts = np.arange(0, n, self.size)
+        self.middles = (self.firsts + np.minimum(self.firsts + self.size, n) + 1) / 2
+
+    def _table(self, values: np.ndarray) -> np.ndarray:
+        return np.append(values, np.full(-len(values) % self.size, np.nan)).reshape(-1, self.size)
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        "The mean of the values that each bin has, or NaN."
+        counts = (present := ~np.isnan(table := self._table(values))).sum(axis=1)
+        return table.sum(axis=1, where=present) / np.where(counts, counts, np.nan)
+
+    def highest(self, values: np.ndarray) -> np.ndarray:
+        "The row of each bin's highest value."
+        return self.firsts + np.nan_to_num(self._table(values), nan=-np.inf).argmax(axis=1)
+
+
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #19f48a9f
 @dataclass(frozen=True, eq=False)
 class _Course:
-    "The predictions that can show, where they are, and which are `trusted`; and what else a chart over time has."
+    "A chart without its interval, and for each bin its place and its `lowest` and `highest` prediction."
 
-    found: Predicted
+    chart: Chart
     at: np.ndarray
-    trusted: np.ndarray
-    measured: Points
-    doubts: Points
-    extremes: np.ndarray
+    lowest: Predicted
+    highest: Predicted
+
+
+def _measured(y: np.ndarray, rows: np.ndarray, bins: _Bins, start: int) -> list[Layer]:
+    present = np.flatnonzero(~np.isnan(y))
+    points = Points(present + (start + 1.0), y[present], rows=rows[present], name="measured")
+    if len(present) <= _MOST_ROWS:
+        return [points]
+    return [replace(points, role="context"), Line(start + bins.middles, bins.means(y), name="their mean")]
 
 
 @once_each
-def _course(rehearsal: Rehearsal, target: int, start: int) -> _Course:
+def _course(rehearsal: Rehearsal, target: int, label: str, start: int) -> _Course:
     record, found, trusted = (
         rehearsal.record,
         rehearsal.predicted[start:, target],
         _trusted(rehearsal)[start:],
     )
-    at, rows, y = (
-        np.arange(start + 1.0, len(record.y) + 1),
-        record.sample.rows[start:],
-        record.y[start:, target],
+    bins, rows, y = _Bins(len(trusted)), record.sample.rows[start:], record.y[:, target]
+    at, sound = start + bins.middles, np.logical_or.reduceat(trusted, bins.firsts)
+    values = np.where(trusted | ~sound.repeat(bins.size)[: len(trusted)], found.values, np.nan)
+    lowest, highest = found[bins.highest(-values)], found[bins.highest(values)]
+    widest = Trial(rehearsal, 0.99).model.half_widths[:, target]
+    span = _span(
+        y, (lowest.values - lowest.widths(widest))[sound], (highest.values + highest.widths(widest))[sound]
     )
-    shown, measured, doubted = _showing(found, trusted), ~np.isnan(y), ~trusted & ~np.isnan(found.values)
-    starts = doubted & ~np.r_[False, doubted[:-1]]
-    return _Course(
-        found[shown],
-        at[shown],
-        trusted[shown],
-        Points(at[measured], y[measured], rows=rows[measured], name="measured"),
-        Points(at[starts], found.values[starts], rows=rows[starts], role="alarm"),
-        np.array([np.nanmin(record.y[:, target]), np.nanmax(record.y[:, target])]),
-    )
+    means = bins.means(values).clip(*span)
+    layers = [*_measured(y[start:], rows, bins, start), Line(at, means, role="fit", name="predicted")]
+    if (doubted := ~trusted & ~np.isnan(found.values)).any():
+        first = np.flatnonzero(doubted & ~np.append(False, doubted[:-1]))
+        layers += [
+            Line(at, np.where(sound, np.nan, means), role="alarm"),
+            Points(
+                first + start + 1.0,
+                found.values[first].clip(*span),
+                rows=rows[first],
+                role="alarm",
+                name="not trusted",
+            ),
+        ]
+    if start < record.n_train < len(y):
+        layers.append(
+            Line(np.full(2, record.n_train + 0.5), np.array(span), role="limit", name="end of training")
+        )
+    title = f"{shortened(label, 50)}: {'later rows' if start else 'all rows'}"
+    title += f", with lines through the means of {bins.size:,} rows" * (bins.size > 1)
+    x = Axis("Row", (start, len(y) + 1)) if start else row_axis(record.sample)
+    return _Course(Chart(title, x, Axis(limits=span), layers), at, lowest, highest)
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #bd9981b6
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #14e1657a
 def over_time(trial: Trial, target: int, label: str, start: int) -> Chart:
     "The measurements and predictions of one target, from row `start`."
-    record, course = trial.rehearsal.record, _course(trial.rehearsal, target, start)
-    at, values, widths = (
-        course.at,
-        course.found.values,
-        course.found.widths(trial.model.half_widths[:, target]),
+    course, half_widths = _course(trial.rehearsal, target, label, start), trial.model.half_widths[:, target]
+    lower = course.lowest.values - course.lowest.widths(half_widths)
+    upper = course.highest.values + course.highest.widths(half_widths)
+    (points, *others), span = course.chart.layers, course.chart.y.limits or (0, 1)
+    crowded = points.role == "context"
+    interval = Line(
+        np.concatenate([course.at, [np.nan], course.at]),
+        np.concatenate([lower, [np.nan], upper]).clip(*span),
+        role="text" if crowded else "context",
+        name=f"{percent(trial.coverage)} interval",
     )
-    low, high = _span(course.extremes, (values - widths)[course.trusted], (values + widths)[course.trusted])
-    layers: list[Layer] = [
-        Line(
-            at, (values - widths).clip(low, high), role="context", name=f"{percent(trial.coverage)} interval"
-        ),
-        Line(at, (values + widths).clip(low, high), role="context"),
-        Line(at, values.clip(low, high), role="fit", name="predicted"),
-        course.measured,
-    ]
-    if len(course.doubts.x):
-        layers += [
-            Line(
-                at, np.where(course.trusted, np.nan, values.clip(low, high)), role="alarm", name="not trusted"
-            ),
-            replace(course.doubts, y=course.doubts.y.clip(low, high)),
-        ]
-    if start < record.n_train < len(record.y):
-        layers.append(
-            Line(
-                np.full(2, record.n_train + 0.5), np.array([low, high]), role="limit", name="end of training"
-            )
-        )
-    x = Axis("Row", (start, len(record.y) + 1)) if start else row_axis(record.sample)
-    return Chart(
-        f"{shortened(label, 50)}: {'later rows' if start else 'all rows'}",
-        x,
-        Axis(limits=(low, high)),
-        layers,
+    return replace(
+        course.chart,
+        layers=[points, interval, *others] if crowded else [interval, others[0], points, *others[1:]],
     )
 
 

@@ -15,10 +15,10 @@ __all__ = [
     "fit_layouts",
 ]
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #fdd05f8c
+# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #4d387b05
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -35,23 +35,23 @@ from qualitykit.methods.monitoring.lag_models import (
 
 from ...core.calls import stage
 from ...core.errors import InputError, check_count, check_share
-from ...core.partwise import lazily
+from ...core.partwise import Array
 from ...core.wording import counted, listed
 from ...data.columns import find, name_list
 from ...data.order import time_blocks, time_order, training_count
 from ...data.partitioned import require_stretches, with_gaps
 from ...data.sample import Sample, prepare
 from ...data.targets import numeric_targets
+from ...methods.monitoring.completing import with_guesses
 from ...methods.monitoring.input_guard import Guard, learn_guard
 from ...methods.monitoring.lab_results import fresh, is_held
 from ...methods.monitoring.pacing import ages_of, breaks_in, longest_step
-from ...methods.monitoring.reconstruction import filled_in
 from ...methods.monitoring.suspects import suspects
 from ...methods.monitoring.transport_lags import Lags, find_lags
 from ..readings import Readings, check_width, own_readings, readings_of
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #fed53c80
+# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #5678d594
 @dataclass(frozen=True, eq=False)
 class Record:
     "A table's readings and its targets `y`, in time order, and their training rows less the `disbelieved` values."
@@ -84,10 +84,10 @@ class Record:
         return learn_guard(x, time_blocks(self.sample.times[rows], 5))
 
     @cached_property
-    def x(self) -> np.ndarray:
+    def x(self) -> Array:
         "The training rows' inputs, without gaps."
         if self.readings.notes.marked or self.disbelieved:
-            return lazily(partial(filled_in, self.guard.whitening), self.train_x, width=self.train_x.shape[1])
+            return with_guesses(self.guard.whitening, self.train_x)
         return self.train_x
 
     @cached_property

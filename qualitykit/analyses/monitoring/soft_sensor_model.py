@@ -33,7 +33,7 @@ from ..scoring import WHOLE, Scorer, Wanted
 from .soft_sensor_fit import Fitted
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_model.ipynb #78a388d4
+# %% ../../../nbs/analyses/monitoring/soft_sensor_model.ipynb #4dbb136e
 @dataclass(frozen=True, eq=False)
 class Chosen:
     "A fit with a count of `components` for each group of targets."
@@ -62,9 +62,8 @@ class Chosen:
         slopes, intercepts = np.zeros((width, len(centre))), np.zeros(len(centre))
         for fit, k in zip(model.fits, self.counts, strict=True):
             slopes[:, fit.group.targets] = found = fit.validation.pls.path(k)[-1]
-            intercepts[fit.group.targets] = (
-                fit.levels.whole.mean[width:] - fit.levels.whole.mean[:width] @ found
-            )
+            means = fit.validation.whole.mean
+            intercepts[fit.group.targets] = means[width:] - means[:width] @ found
         return slopes * spread, centre + intercepts * spread
 
     @cached_property
@@ -79,7 +78,7 @@ class Chosen:
     @cached_property
     def sensor(self) -> Sensor:
         record, model, (slopes, intercepts) = self.fitted.search.record, self.fitted.model, self.equation
-        within = model.fits[0].levels.whole.covariance[: len(slopes), : len(slopes)]
+        within = model.fits[0].validation.whole.covariance[: len(slopes), : len(slopes)]
         swing = np.sqrt(np.maximum(((within @ slopes) * slopes).sum(axis=0), 0))
         error = np.maximum(np.sqrt(np.nanmean(self.errors**2, axis=0)), 1e-6 * record.y_scale[1])
         return Sensor(model.terms.kernel(slopes), intercepts, error, swing, record.guard, record.longest_step)

@@ -16,15 +16,13 @@ __all__ = [
     "equations",
 ]
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #b4202c6e
+# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #19853d60
 from collections.abc import Hashable
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ...core.calls import literal
-from ...core.partwise import per_row
 from ...core.results import once_each
 from ...data.design import Design, Term
 from ...methods.monitoring.lag_models import GroupFit
@@ -52,7 +50,7 @@ def by_input(chosen: Chosen, values: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values, np.flatnonzero(np.diff(chosen.fitted.model.terms.source, prepend=-1)))
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #4028bb6f
+# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #f14d9107
 def vip_of_terms(chosen: Chosen) -> np.ndarray:
     "The VIP of each term, over all targets."
     pairs = list(zip(chosen.fitted.model.fits, chosen.counts, strict=True))
@@ -66,24 +64,21 @@ def vip_of_inputs(chosen: Chosen) -> np.ndarray:
     return np.sqrt(by_input(chosen, squares) / by_input(chosen, np.ones(len(squares))))
 
 
+def _lagged_name(name: Hashable, first: int, last: int) -> Hashable:
+    return f"{name} [lag {first}]" if first == last else f"{name} [lags {first} to {last}]"
+
+
 def term_table(chosen: Chosen) -> pd.DataFrame:
     "A row for each input at each of its lags."
     record, terms = chosen.fitted.search.record, chosen.fitted.model.terms
-    inputs = input_index(record.sample.design)[terms.source]
-    names = [
-        name
-        if not terms.last.any()
-        else f"{name} [lag {first}]"
-        if first == last
-        else f"{name} [lags {first} to {last}]"
-        for name, first, last in zip(inputs, terms.first, terms.last, strict=True)
-    ]
+    inputs = [record.sample.design.terms[j].name for j in terms.source.tolist()]
+    names = list(map(_lagged_name, inputs, terms.first, terms.last)) if terms.last.any() else inputs
     slopes = {
         f"{name}_coefficient": column
         for name, column in zip(record.targets, in_original_units(chosen)[0].T, strict=True)
     }
     columns = {
-        "input": inputs.to_numpy(),
+        "input": inputs,
         "first_lag": terms.first,
         "last_lag": terms.last,
         "vip": vip_of_terms(chosen),
@@ -91,7 +86,7 @@ def term_table(chosen: Chosen) -> pd.DataFrame:
     return pd.DataFrame(columns | slopes, pd.Index(names, name="term", tupleize_cols=False))
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #d3ac7df4
+# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #e7ce39ea
 @once_each
 def lag_table(search: Search) -> pd.DataFrame:
     "Each input's lag with its 95% interval, in rows and, if the rows have times, as a duration."
@@ -119,12 +114,12 @@ def validation_table(chosen: Chosen) -> pd.DataFrame:
 
 def scores_in(fit: GroupFit, k: int) -> np.ndarray:
     "The training rows of a group of targets on its first `k` components."
-    pls, width = fit.validation.pls, len(fit.validation.pls.x_scale)
-    mean, weights = fit.levels.whole.mean[:width], (pls.rotations[:k] / pls.x_scale).T
-    return np.vstack(fit.lesson.each_block(partial(per_row, lambda rows: (rows[:, :width] - mean) @ weights)))
+    pls, count = fit.validation.pls, len(fit.group.blocks)
+    weights = np.pad((pls.rotations[:k] / pls.x_scale).T, ((0, len(pls.y_scale)), (0, 0)))
+    return fit.lesson.projected([weights] * count, [fit.validation.whole.mean] * count)
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #43411ff9
+# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #889df41c
 def _column_code(design: Design, term: Term) -> str:
     variable, level = design.variables[term.factors[0].position], term.factors[0].level
     column = f"table[{literal(variable.name)}]"
@@ -137,11 +132,8 @@ def _column_code(design: Design, term: Term) -> str:
 
 def equations(chosen: Chosen) -> dict[Hashable, str]:
     "For each target, the code of its prediction, before any bias update."
-    record, terms, (slopes, intercepts) = (
-        chosen.fitted.search.record,
-        chosen.fitted.model.terms,
-        in_original_units(chosen),
-    )
+    record, terms = chosen.fitted.search.record, chosen.fitted.model.terms
+    slopes, intercepts = in_original_units(chosen)
     codes = [
         _column_code(record.sample.design, record.sample.design.terms[j])
         + f".shift({first})" * bool(first)

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["Folds", "folds_of", "block_folds", "products_about"]
 
-# %% ../../../nbs/methods/monitoring/block_folds.ipynb #daf2bd6d
-from collections.abc import Callable, Sequence
+# %% ../../../nbs/methods/monitoring/block_folds.ipynb #694af424
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -18,7 +18,7 @@ from ...core.partwise import collected, summed
 from ...core.progress import steps
 
 
-# %% ../../../nbs/methods/monitoring/block_folds.ipynb #98d76bc4
+# %% ../../../nbs/methods/monitoring/block_folds.ipynb #78c7f53d
 @dataclass(frozen=True, eq=False)
 class Folds:
     "The moments of all rows, and for each block those of its `training` rows and its `held` rows."
@@ -26,9 +26,6 @@ class Folds:
     whole: Moments
     training: Sequence[Moments]
     held: Sequence[Moments]
-
-    def map(self, change: Callable[[Moments], Moments]) -> "Folds":
-        return Folds(change(self.whole), list(map(change, self.training)), list(map(change, self.held)))
 
 
 def folds_of(held: Sequence[Moments]) -> Folds:

@@ -40,7 +40,7 @@ class Estimates:
     withheld: np.ndarray
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #3dc194c3
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #6a107bbf
 def _looking_back(ages: np.ndarray, lag: int, kept: int) -> slice | np.ndarray:
     "Where each row's reading from `lag` rows ago is, in a history that begins with `kept` remembered rows."
     if ages.min(initial=lag) >= lag:
@@ -55,12 +55,12 @@ def _continued(kept: np.ndarray, new: np.ndarray) -> np.ndarray:
 def filtered(history: np.ndarray, kernel: np.ndarray, ages: np.ndarray) -> np.ndarray:
     "The sum over lags of the lagged readings times `kernel`."
     total = np.zeros((len(ages), kernel.shape[2]))
-    for lag in np.flatnonzero(kernel.any(axis=(1, 2))).tolist():
+    for lag in kernel.any(axis=(1, 2)).nonzero()[0].tolist():
         total += (history @ kernel[lag])[_looking_back(ages, lag, len(kernel) - 1)]
     return total
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #041a2d32
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #dd79195b
 @dataclass(frozen=True, eq=False)
 class Sensor:
     "A `kernel` of lags by inputs by targets, with each target's intercept, usual `error` and usual `swing`."
@@ -77,50 +77,58 @@ class Sensor:
         return Recent(nothing, nothing, nothing.astype(np.int8), no_pace(self.kernel.shape[1]))
 
     @cached_property
-    def _leverage(self) -> np.ndarray:
+    def leverage(self) -> np.ndarray:
         "How far a unit of each input moves each target, whether it lasts or flickers."
         return np.maximum(np.abs(self.kernel.sum(axis=0)), np.linalg.norm(self.kernel, axis=0))
 
-    def _worst(self, states: np.ndarray, ages: np.ndarray) -> np.ndarray:
-        "For each row and input, the worst state among the readings that the row uses."
-        worst, used = (
-            np.zeros((len(ages), states.shape[1]), np.int8, "F"),
-            np.abs(self.kernel).sum(axis=2) > 0,
-        )
-        for lag in np.flatnonzero((used & states.any(axis=0)).any(axis=1)).tolist():
-            np.maximum(worst, states[_looking_back(ages, lag, len(self.kernel) - 1)] * used[lag], out=worst)
-        return worst
-
     def estimate(self, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
-        "The estimates of the next rows, made a few megabytes at a time, and the memory after them."
+        "The estimates of the next rows, made a megabyte at a time, and the memory after them."
         pieces = []
-        for rows in row_blocks(len(x), x.shape[1] // 2):
-            piece, recent = self._estimate(x[rows], times[rows], recent)
+        for rows in row_blocks(*x.shape):
+            piece, recent = _estimate(self, x[rows], times[rows], recent)
             pieces.append(vars(piece).values())
-        return Estimates(*map(np.concatenate, zip(*pieces, strict=True))) if len(
-            pieces
-        ) > 1 else piece, recent
+        return piece if len(pieces) == 1 else Estimates(
+            *map(np.concatenate, zip(*pieces, strict=True))
+        ), recent
 
-    def _estimate(self, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
-        ages, repeats, pace = paced(x, times, self.longest_step, recent.pace)
-        found, checked = self.guard.check(x, repeats)
-        filled, doubts, states = map(
-            _continued, (recent.filled, recent.doubt, recent.states), (found.filled, found.doubt, checked)
+
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #22710284
+def _worst(sensor: Sensor, states: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, ...]:
+    "For each row: the worst state among the readings that it uses, whose that is, and whether too many are flat."
+    n, kept = len(ages), len(sensor.kernel) - 1
+    state, blamed, dead = np.zeros(n, np.int8), np.zeros(n, np.intp), np.zeros(n, bool)
+    if states.any():
+        worst, used = np.zeros((n, states.shape[1]), np.int8, "F"), sensor.kernel.any(axis=2)
+        for lag in (used & states.any(axis=0)).any(axis=1).nonzero()[0].tolist():
+            np.maximum(worst, states[_looking_back(ages, lag, kept)] * used[lag], out=worst)
+        some = (state := worst.max(axis=1)).nonzero()[0]
+        blamed[some] = (worst := worst[some]).argmax(axis=1)
+        dead[some] = ((worst == FLAT) @ sensor.leverage > np.minimum(sensor.swing / 4, sensor.error / 2)).any(
+            axis=1
         )
-        worst = self._worst(states, ages)
-        state, young = worst.max(axis=1), ages < len(self.kernel) - 1
+    return state, blamed, dead
+
+
+def _estimate(sensor: Sensor, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
+    ages, flat, pace = paced(x, times, sensor.longest_step, sensor.guard.flat, recent.pace)
+    found, checked = sensor.guard.check(x, flat)
+    filled, states, kept = (
+        _continued(recent.filled, found.filled),
+        _continued(recent.states, checked),
+        slice(len(x), None),
+    )
+    values, young = sensor.intercept + filtered(filled, sensor.kernel, ages), ages < len(sensor.kernel) - 1
+    (state, blamed, withheld), doubt, doubts = (
+        _worst(sensor, states, ages),
+        np.zeros(values.shape),
+        recent.doubt,
+    )
+    trusted = (state < ODD) & ~young
+    if found.filled is not x or doubts.any():
         # The errors of filled readings may persist from lag to lag, so they add up as if they did.
-        gappy = found.filled is not x or recent.doubt.any()
-        doubt = filtered(doubts, np.abs(self.kernel) * self._leverage * gappy, ages)
-        blamed, dead = np.zeros(len(x), np.intp), np.zeros(doubt.shape, bool)
-        if len(some := state.nonzero()[0]):
-            blamed[some] = worst[some].argmax(axis=1)
-            dead[some] = (worst[some] == FLAT) @ self._leverage > np.minimum(self.swing / 4, self.error / 2)
-        withheld = (dead | (doubt > np.maximum(self.swing**2 / 2, self.error**2 / 4))).any(axis=1)
-        trusted = (state < ODD) & ~young & ~withheld & (doubt <= self.error**2).all(axis=1)
-        values = self.intercept + filtered(filled, self.kernel, ages)
-        kept = slice(len(x), None)
-        return (
-            Estimates(values, doubt, state, blamed, young, trusted, withheld),
-            Recent(filled[kept].copy(), doubts[kept].copy(), states[kept].copy(), pace),
-        )
+        history = _continued(doubts, found.doubt)
+        doubt, doubts = filtered(history, np.abs(sensor.kernel) * sensor.leverage, ages), history[kept].copy()
+        withheld |= (doubt > np.maximum(sensor.swing**2 / 2, sensor.error**2 / 4)).any(axis=1)
+        trusted &= (doubt <= sensor.error**2).all(axis=1)
+    estimates = Estimates(values, doubt, state, blamed, young, trusted & ~withheld, withheld)
+    return estimates, Recent(filled[kept].copy(), doubts, states[kept].copy(), pace)

@@ -5,22 +5,30 @@
 # %% auto #0
 __all__ = ["signal_times", "cutting", "Calibration", "Baseline", "far_limit"]
 
-# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #cd6cda53
+# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #f9993788
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
+from qualitykit.methods.monitoring.gauges import (
+    DynamicGauge,
+    Gauge,
+    PcaGauge,
+    StaticGauge,
+    measure_all,
+    no_trail,
+)
+
 from ...core.partwise import collected, scanned
 from ...core.progress import steps
 from ..components import Components, components_of
 from ..drift import correlation_time
 from .block_folds import block_folds
+from .completing import completed
 from .forecasting import learn_forecast
-from .gauges import DynamicGauge, Gauge, PcaGauge, StaticGauge, Trail, no_trail
-from .reconstruction import completed
-from .whitening import Whitening, learn_whitening
+from .whitening import Whitening, Whitenings
 
 
 # %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #c077f250
@@ -37,7 +45,7 @@ def cutting(n: int, times: np.ndarray) -> tuple[int, int]:
     return (20 if len(times) <= 200 else 10) if short and not margin else 5, margin
 
 
-# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #4766c597
+# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #e2bbf896
 @dataclass(frozen=True, eq=False)
 class Calibration:
     "A gauge, and a row of its statistics for each baseline row, measured without that row's block."
@@ -46,23 +54,15 @@ class Calibration:
     held_out: np.ndarray
 
 
-def _measured(gauge: Gauge, x: np.ndarray, ages: np.ndarray, trail: Trail) -> tuple[np.ndarray, Trail]:
-    statistics = np.empty((len(x), len(gauge.names)))
-    for start in range(0, len(x), 4096):
-        rows = slice(start, start + 4096)
-        statistics[rows], trail = gauge.measure(x[rows], ages[rows], trail)
-    return statistics, trail
-
-
 def _calibrated(whole: Gauge, without: Sequence[Gauge], baseline: "Baseline") -> Calibration:
     x, trail, parts = baseline.x, no_trail(baseline.x.shape[1], whole.lags), []
     for gauge, block in zip(steps(without, "Scoring held-out rows"), baseline.blocks, strict=True):
-        statistics, trail = scanned(partial(_measured, gauge), x[block], baseline.ages[block], memory=trail)
+        statistics, trail = scanned(partial(measure_all, gauge), x[block], baseline.ages[block], memory=trail)
         parts.append(statistics)
     return Calibration(whole, np.vstack(parts))
 
 
-# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #74b95a9a
+# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #a87290ed
 class Baseline:
     "Rows `x` in time order, with NaN for gaps, their `ages`, and how they are cut."
 
@@ -80,7 +80,7 @@ class Baseline:
     @cached_property
     def whitenings(self) -> list[Whitening]:
         "The same for the whitening."
-        white = learn_whitening(self.folds)
+        white = Whitenings(self.folds)
         return [white.whole, *white.without]
 
     def pca(self, k: int) -> Calibration:
@@ -93,10 +93,12 @@ class Baseline:
         return _calibrated(whole, without, self)
 
     def dynamic(self, if_worth_it: bool) -> Calibration | None:
-        forecast = learn_forecast(self.filled, self.ages, self.blocks) if self.long_enough else None
-        if forecast is None or (if_worth_it and forecast.gain < max(0.1, 20 / len(self.x))):
+        forecast, gain = (
+            learn_forecast(self.filled, self.ages, self.blocks) if self.long_enough else (None, 0)
+        )
+        if forecast is None or (if_worth_it and gain < max(0.1, 20 / len(self.x))):
             return None
-        pairs = zip(self.whitenings, [forecast.errors.whole, *forecast.errors.without], strict=True)
+        pairs = zip(self.whitenings, forecast.whitenings(), strict=True)
         whole, *without = (DynamicGauge(*pair, forecast.lags) for pair in pairs)
         return _calibrated(whole, without, self)
 

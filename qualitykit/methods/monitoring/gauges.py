@@ -12,18 +12,20 @@ __all__ = [
     "PcaGauge",
     "running_average",
     "DynamicGauge",
+    "measure_all",
 ]
 
-# %% ../../../nbs/methods/monitoring/gauges.ipynb #82b20902
+# %% ../../../nbs/methods/monitoring/gauges.ipynb #4de54682
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
-from scipy.signal import lfilter
+from scipy.linalg import lapack
 
+from ...core.blocks import in_threads
 from ..components import Components
-from .forecasting import windows
+from .forecasting import window_blocks, windows
 from .reconstruction import as_if_whole, distances, reconstruct
 from .whitening import Whitening, squared_lengths
 
@@ -62,7 +64,7 @@ class StaticGauge:
         return self.whitening(reconstruct(self.whitening, x).filled), self.whitening.weights
 
 
-# %% ../../../nbs/methods/monitoring/gauges.ipynb #e0e49bb9
+# %% ../../../nbs/methods/monitoring/gauges.ipynb #1937f4b6
 @dataclass(frozen=True, eq=False)
 class PcaGauge:
     "T² and Q for `k` components."
@@ -86,23 +88,24 @@ class PcaGauge:
     ) -> tuple[np.ndarray, np.ndarray]:
         kept = self.components.loadings[:, : self.k]
         within = (kept / np.sqrt(self.components.eigenvalues[: self.k])) @ kept.T
-        weights = (within if name == "t2" else np.eye(len(kept)) - kept @ kept.T) / self.components.scale[
-            :, None
-        ]
+        scaled = within if name == "t2" else np.eye(len(kept)) - kept @ kept.T
+        weights = scaled / self.components.scale[:, None]
         return (reconstruct(self.whitening, x).filled - self.components.mean) @ weights, weights
 
 
-# %% ../../../nbs/methods/monitoring/gauges.ipynb #c69ae96a
+# %% ../../../nbs/methods/monitoring/gauges.ipynb #09964b43
 WEIGHT = 0.2
 
 
 def running_average(values: np.ndarray, weight: float, start: np.ndarray | float) -> np.ndarray:
     "The exponentially weighted average down the rows of `values`, going on from `start`."
-    carried = (1 - weight) * np.asarray(start, dtype=float)[None]
-    return lfilter([weight], [1, weight - 1], values, axis=0, zi=carried)[0]
+    # Each average less a share of the one before is known: a banded system. scipy.signal would be slow to import.
+    known, bands = np.multiply(values, weight, order="F"), np.full((2, len(values)), weight - 1.0, order="F")
+    known[0] += (1 - weight) * start
+    return lapack.dtbtrs(bands, known, uplo="L", diag="U", overwrite_b=True)[0]
 
 
-# %% ../../../nbs/methods/monitoring/gauges.ipynb #a23f0672
+# %% ../../../nbs/methods/monitoring/gauges.ipynb #43357940
 @dataclass(frozen=True, eq=False)
 class DynamicGauge:
     "The distance of each row, and three statistics of the errors of a `forecast` from `lags` rows."
@@ -148,4 +151,17 @@ class DynamicGauge:
         return residuals, self.forecast.weights[: x.shape[1]]
 
 
+# %% ../../../nbs/methods/monitoring/gauges.ipynb #3443a7c8
 Gauge = PcaGauge | StaticGauge | DynamicGauge
+
+
+def measure_all(gauge: Gauge, x: np.ndarray, ages: np.ndarray, trail: Trail) -> tuple[np.ndarray, Trail]:
+    "The statistics of any number of rows, and the trail after them."
+    statistics = np.empty((len(x), len(gauge.names)), order="F")
+
+    def measure(rows: slice) -> None:
+        nonlocal trail
+        statistics[rows], trail = gauge.measure(x[rows], ages[rows], trail)
+
+    in_threads(measure, window_blocks(*x.shape, gauge.lags), 0 if gauge.lags else x.size)
+    return statistics, trail

@@ -18,7 +18,7 @@ from .gauge_calibration import Baseline
 from .reconstruction import Reconstruction, reconstruct, reconstruction_gains
 from .whitening import Whitening, squared_lengths
 
-# %% ../../../nbs/methods/monitoring/input_guard.ipynb #ac96c19b
+# %% ../../../nbs/methods/monitoring/input_guard.ipynb #57c842c0
 SOUND, GAP, ODD, FAR, FLAT = range(5)
 
 
@@ -32,16 +32,19 @@ class Guard:
     high: np.ndarray
     flat: np.ndarray
 
-    def check(self, x: np.ndarray, repeats: np.ndarray) -> tuple[Reconstruction, np.ndarray]:
+    def check(self, x: np.ndarray, flat: np.ndarray) -> tuple[Reconstruction, np.ndarray]:
         "The rows with missing and flat readings reconstructed, and the state of each reading."
-        flat = repeats >= self.flat
-        found = reconstruct(self.whitening, np.where(flat, np.nan, x) if flat.any() else x)
-        states = np.isnan(x).view(np.int8)
+        any_flat, states = flat.any(), np.zeros(x.shape, np.int8, "F")
+        found = reconstruct(self.whitening, np.where(flat, np.nan, x) if any_flat else x)
+        states[found.rows, found.columns] = GAP
         residuals = self.whitening(found.filled)
         if len(odd := (squared_lengths(residuals) > self.limit).nonzero()[0]):
             states[odd, reconstruction_gains(residuals[odd], self.whitening.weights).argmax(axis=1)] = ODD
-        np.copyto(states, FAR, where=(x < self.low) | (x > self.high))
-        np.copyto(states, FLAT, where=flat)
+        lowest, highest = np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)
+        for j in ((lowest < self.low) | (highest > self.high)).nonzero()[0].tolist():
+            states[(x[:, j] < self.low[j]) | (x[:, j] > self.high[j]), j] = FAR
+        if any_flat:
+            states[flat] = FLAT
         return found, states
 
 

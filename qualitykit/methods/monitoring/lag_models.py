@@ -14,23 +14,23 @@ __all__ = [
     "best_lag_model",
 ]
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #ab877150
-from collections.abc import Callable, Sequence
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #20f62934
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from ...core.blocks import Moments, moments, row_blocks, sum_blocks
-from ...core.partwise import looking_back, summed, summed_back
+from ...core.blocks import Moments, in_threads, moments, sum_blocks
+from ...core.partwise import Array, is_tall, looking_back, per_row, summed, summed_back
 from ...core.progress import steps
-from .block_folds import Folds, folds_of
 from .pls import Validation, fewest_near_best, validate
 from .transport_lags import persistence
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #98c0e4c6
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #545e7bd5
 @dataclass(frozen=True, eq=False)
 class LagTerms:
     "Term `i` is the mean of input `source[i]` from `first[i]` to `last[i]` rows ago."
@@ -39,22 +39,22 @@ class LagTerms:
     first: np.ndarray
     last: np.ndarray
 
-    def matrix(self, x: np.ndarray, rows: np.ndarray, beside: np.ndarray) -> np.ndarray:
+    def matrix(self, x: Array, rows: np.ndarray, beside: np.ndarray) -> np.ndarray:
         "The terms at the rising positions `rows` of `x`, followed by the columns `beside`."
         total = np.zeros((len(self.source) + beside.shape[1], len(rows)))
-        total[len(self.source) :], unbroken = beside.T, rows[-1] - rows[0] == len(rows) - 1
+        terms, total[len(self.source) :] = total[: len(self.source)], beside.T
+        unbroken, start = rows[-1] - rows[0] == len(rows) - 1, rows[0] - self.last.max()
+        x, rows = np.asarray(x[start : rows[-1] + 1]), rows - start
         if unbroken and not self.last.any():
-            total[: len(self.source)] = x[rows[0] : rows[-1] + 1].T
+            terms[:] = x.T
             return total.T
-        for block in row_blocks(len(rows), len(self.source)):
-            near, terms = rows[block], total[: len(self.source), block]
-            for lag, some, source in self._by_lag:
-                terms[some] += (
-                    x.T[source, near[0] - lag : near[-1] + 1 - lag]
-                    if unbroken
-                    else x.T[source[:, None], near - lag]
-                )
-            terms /= (self.last - self.first + 1)[:, None]
+        for lag, some, source in self._by_lag:
+            terms[some] += (
+                x.T[source, rows[0] - lag : rows[-1] + 1 - lag]
+                if unbroken
+                else x.T[source[:, None], rows - lag]
+            )
+        terms /= (self.last - self.first + 1)[:, None]
         return total.T
 
     @cached_property
@@ -99,7 +99,7 @@ def measured_together(y: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #6139f214
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #e3beabbe
 @dataclass(frozen=True, eq=False)
 class Lesson:
     "Inputs `x` and targets `y`, as a `group` sees them through some `terms`."
@@ -109,26 +109,42 @@ class Lesson:
     y: np.ndarray
     group: Group
 
-    def each_block(self, work: Callable[..., Any], *beside: Sequence[Any]) -> list[Any]:
-        "`work` on the terms and targets of each block's rows, of which only one block is held at a time."
-        return [
-            work(self._matrix(self.group.rows[block]), *own)
-            for block, *own in zip(self.group.blocks, *beside, strict=True)
-        ]
+    def pieces(self, work: Callable[[Array], Any], block: slice, overlap: int = 0) -> list[Any]:
+        "`work` on the terms and targets of each piece of a `block`. Neighbouring pieces share `overlap` rows."
+        rows, targets = self.group.rows[block], self.group.targets
+        width, reach = len(self.terms.source) + len(targets), self.terms.last.max()
+        size = max(2**17 // width, 2 * width) if not is_tall([self.x]) else len(rows)
 
-    def _matrix(self, rows: np.ndarray) -> np.ndarray:
-        y = self.y[rows[:, None], self.group.targets]
-        width = len(self.terms.source) + y.shape[1]
-        return looking_back(self.terms.matrix, self.x, rows, y, reach=self.terms.last.max(), width=width)
+        def on_piece(first: int) -> Any:
+            some = rows[first : first + size + overlap]
+            y = self.y[some[:, None], targets]
+            return work(looking_back(self.terms.matrix, self.x, some, y, reach=reach, width=width))
+
+        firsts = range(0, max(len(rows) - overlap, 1), size)
+        return in_threads(on_piece, firsts, len(rows) * width * (len(firsts) > 1))
+
+    def sums(self, work: Callable[[Array], Moments], overlap: int = 0) -> list[Moments]:
+        "The sum of `work` over the pieces of each block."
+        return [reduce(add, self.pieces(work, block, overlap)) for block in self.group.blocks]
+
+    def projected(self, weights: Sequence[np.ndarray], centres: Sequence[np.ndarray]) -> np.ndarray:
+        "The terms and targets of every row, less its block's centre, times its block's weights."
+        parts = []
+        for block, own, centre in zip(self.group.blocks, weights, centres, strict=True):
+            parts.append(np.vstack(self.pieces(partial(per_row, partial(_times, own)), block)) - centre @ own)
+        return np.vstack(parts)
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #97d6cd24
+def _times(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows @ weights
+
+
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #fe55c5a1
 @dataclass(frozen=True, eq=False)
 class GroupFit:
-    "A lesson, its moments, and its validation."
+    "A lesson and its validation."
 
     lesson: Lesson
-    levels: Folds
     validation: Validation
 
     @property
@@ -141,35 +157,25 @@ class GroupFit:
         return np.sqrt((self.validation.rmse**2).mean(axis=1))
 
     def held_out_errors(self, k: int) -> np.ndarray:
-        def errors(block: np.ndarray, training: Moments, path: np.ndarray) -> np.ndarray:
-            weights = np.vstack([-path[k - 1], np.eye(len(self.group.targets))])
-            return block @ weights - training.mean @ weights
+        weights = [
+            np.vstack([-path[k - 1], np.eye(len(self.group.targets))]) for path in self.validation.paths
+        ]
+        return self.lesson.projected(weights, self.validation.centres)
 
-        return np.vstack(self.lesson.each_block(errors, self.levels.training, self.validation.paths))
 
-
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #708cc5d1
-def _validated(lesson: Lesson, levels: Folds, learning: Folds, most: int) -> GroupFit:
-    fit = GroupFit(lesson, levels, validate(levels, learning, len(lesson.terms.source), most))
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #add49c12
+def _validated(lesson: Lesson, levels: Sequence[Moments], learning: Sequence[Moments], most: int) -> GroupFit:
+    fit = GroupFit(lesson, validate(levels, learning, len(lesson.terms.source), most))
     still_falling = most < 40 and fewest_near_best(fit.curve) == most - 1
     return _validated(lesson, levels, learning, 40) if still_falling else fit
 
 
-def _on_levels(lesson: Lesson, most: int) -> GroupFit:
-    levels = folds_of(lesson.each_block(partial(summed, moments)))
-    return _validated(lesson, levels, levels, most)
+def _changes(rho: float, piece: Array) -> Moments:
+    def of_rows(x: np.ndarray, rows: np.ndarray) -> Moments:
+        now, before = x[rows[0] : rows[-1] + 1], x[rows[0] - 1 : rows[-1]]
+        return sum_blocks(lambda part: moments(now[part] - rho * before[part]), *now.shape)
 
-
-def _changes(rho: float, block: np.ndarray, rows: np.ndarray) -> Moments:
-    now, before = block[rows[0] : rows[-1] + 1], block[rows[0] - 1 : rows[-1]]
-    return sum_blocks(lambda part: moments(now[part] - rho * before[part]), *now.shape)
-
-
-def _on_changes(fit: GroupFit, rho: float, most: int) -> GroupFit:
-    changes = fit.lesson.each_block(
-        lambda block: summed_back(partial(_changes, rho), block, np.arange(1, len(block)), reach=1)
-    )
-    return _validated(fit.lesson, fit.levels, folds_of(changes), most)
+    return summed_back(of_rows, piece, np.arange(1, len(piece)), reach=1)
 
 
 def _persistence(fit: GroupFit) -> float:
@@ -177,7 +183,7 @@ def _persistence(fit: GroupFit) -> float:
     return min(float(np.mean([persistence(column) for column in errors.T])), 0.99) if len(errors) >= 50 else 0
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #3361a6f3
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #3d7afd18
 @dataclass(frozen=True, eq=False)
 class LagModel:
     "Terms, with a fit for each group of targets. `rho` is 0 if they were learnt from levels."
@@ -200,6 +206,20 @@ class LagModel:
         return float(np.mean(doubts))
 
 
+def _models(lessons: Sequence[Lesson], most: int, changes: bool) -> Iterator[LagModel]:
+    "One layout's model of the levels, and that of the `changes` if it is allowed and called for."
+    pairs = [(lesson, lesson.sums(partial(summed, moments))) for lesson in lessons]
+    fits = [_validated(lesson, levels, levels, most) for lesson, levels in pairs]
+    yield LagModel(lessons[0].terms, fits)
+    if changes and (rho := min(map(_persistence, fits))) > 0.5:
+        fits = [
+            _validated(lesson, levels, lesson.sums(partial(_changes, rho), 1), most)
+            for lesson, levels in pairs
+        ]
+        yield LagModel(lessons[0].terms, fits, rho)
+
+
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #8e45a534
 def best_lag_model(
     x: np.ndarray,
     y: np.ndarray,
@@ -209,12 +229,8 @@ def best_lag_model(
     changes: bool,
 ) -> LagModel:
     "The best of the `layouts` for inputs and targets of about unit size, learnt from levels or, if allowed, `changes`."
-    models = []
+    models: list[LagModel] = []
     for terms in steps(layouts, "Trying windows of lags"):
-        models.append(
-            plain := LagModel(terms, [_on_levels(Lesson(terms, x, y, group), most) for group in groups])
-        )
-        if changes and (rho := min(map(_persistence, plain.fits))) > 0.5:
-            models.append(LagModel(terms, [_on_changes(fit, rho, most) for fit in plain.fits], rho))
+        models += _models([Lesson(terms, x, y, group) for group in groups], most, changes)
     charged = [model.error + model.doubt_against(models[-1]) for model in models]
     return models[fewest_near_best(np.array(charged))]

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ["longest_step", "breaks_in", "ages_of", "Pace", "no_pace", "paced"]
 
-# %% ../../../nbs/methods/monitoring/pacing.ipynb #c30f0cb4
+# %% ../../../nbs/methods/monitoring/pacing.ipynb #115577fa
 from dataclasses import dataclass
 
 import numpy as np
 
-from .flatlines import repeats
+from .flatlines import flat_readings
 
 
 # %% ../../../nbs/methods/monitoring/pacing.ipynb #260bf096
@@ -32,7 +32,7 @@ def ages_of(breaks: np.ndarray, last_age: int = -1) -> np.ndarray:
     return at - np.maximum.accumulate(np.where(breaks, at, -1 - last_age))
 
 
-# %% ../../../nbs/methods/monitoring/pacing.ipynb #37b441d6
+# %% ../../../nbs/methods/monitoring/pacing.ipynb #ca82d234
 @dataclass(frozen=True, eq=False)
 class Pace:
     "The last row's readings, their counts of repeats, its time and its age."
@@ -49,8 +49,9 @@ def no_pace(width: int) -> Pace:
 
 
 def paced(
-    x: np.ndarray, times: np.ndarray, longest: float, pace: Pace
+    x: np.ndarray, times: np.ndarray, longest: float, flat_limits: np.ndarray, pace: Pace
 ) -> tuple[np.ndarray, np.ndarray, Pace]:
-    "Each row's age, each reading's count of repeats, and the pace after the last row."
-    ages, counts = ages_of(breaks_in(times, pace.time, longest), pace.age), repeats(x, pace.row, pace.repeats)
-    return ages, counts, Pace(x[-1].copy(), counts[-1].copy(), times[-1], int(ages[-1])) if len(x) else pace
+    "Each row's age, which readings are flat, and the pace after the last row."
+    ages = ages_of(breaks_in(times, pace.time, longest), pace.age)
+    flat, counts = flat_readings(x, flat_limits, pace.row, pace.repeats)
+    return ages, flat, Pace(x[-1].copy(), counts, times[-1], int(ages[-1])) if len(x) else pace

@@ -5,15 +5,18 @@
 # %% auto #0
 __all__ = ["Pls", "fit_pls", "Validation", "validate", "fewest_near_best"]
 
-# %% ../../../nbs/methods/monitoring/pls.ipynb #34225625
-from collections.abc import Sequence
+# %% ../../../nbs/methods/monitoring/pls.ipynb #0e5daa58
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import chain, islice
+from operator import add
 
 import numpy as np
 
 from ...core.blocks import Moments
 from ...core.progress import steps
-from .block_folds import Folds, products_about
+from .block_folds import products_about
 
 
 # %% ../../../nbs/methods/monitoring/pls.ipynb #2216c538
@@ -41,7 +44,7 @@ class Pls:
         return np.sqrt(len(self.x_scale) * explained @ self.weights[:k] ** 2 / max(explained.sum(), 1e-300))
 
 
-# %% ../../../nbs/methods/monitoring/pls.ipynb #b54a9837
+# %% ../../../nbs/methods/monitoring/pls.ipynb #78d104ec
 def _main_directions(cross: np.ndarray) -> np.ndarray:
     "For each fit, as a column, the direction of the inputs that has most to do with the targets."
     if cross.shape[2] == 1:
@@ -50,29 +53,27 @@ def _main_directions(cross: np.ndarray) -> np.ndarray:
     return cross @ mix * np.sign(np.take_along_axis(mix, np.abs(mix).argmax(axis=1, keepdims=True), axis=1))
 
 
+def _correlations(each: Sequence[Moments], width: int) -> tuple[np.ndarray, np.ndarray]:
+    "For each fit: the scale of every column, and the correlations of the inputs with every column."
+    covariances = np.array([sums.products / max(sums.n - 1, 1) for sums in each])
+    variances = covariances.diagonal(axis1=1, axis2=2)
+    scale = np.sqrt(np.where(variances > 1e-12, variances, 1))
+    return scale, covariances[:, :width] / (scale[:, :width, None] * scale[:, None])
+
+
+# %% ../../../nbs/methods/monitoring/pls.ipynb #ff3b2437
 def fit_pls(each: Sequence[Moments], width: int, most: int) -> list[Pls]:
     "Up to `most` components for `each` of the moments of `width` inputs followed by the targets, all of about unit size."
-    freedom, products = np.array([sums.n - 1 for sums in each]), np.array([sums.products for sums in each])
-    variances = products.diagonal(axis1=1, axis2=2) / freedom.clip(1)[:, None]
-    scale = np.sqrt(np.where(variances > 1e-12, variances, 1))
-    correlations = products[:, :width] / (
-        (scale[:, :width] * freedom.clip(1)[:, None])[:, :, None] * scale[:, None]
-    )
+    (scale, correlations), freedom = _correlations(each, width), np.array([sums.n - 1 for sums in each])
     within, cross = correlations[:, :, :width], correlations[:, :, width:].copy()
     weights, rotations, loadings = np.zeros((3, len(each), most, width))
-    effects, sizes, counts = (
-        np.zeros((len(each), most, cross.shape[2])),
-        np.zeros((len(each), most)),
-        0 * freedom,
-    )
-    for k in range(min(most, width)):
+    effects, sizes = np.zeros((len(each), most, cross.shape[2])), np.zeros((len(each), most))
+    for k in range(min(most, width, freedom.max())):
         direction = _main_directions(cross)
         weight = direction / np.maximum(length := np.sqrt(direction.mT @ direction), 1e-300)
         rotation = weight - rotations[:, :k].mT @ (loadings[:, :k] @ weight)
         size = rotation.mT @ (reach := within @ rotation)
-        if not (going := (counts == k) & (k < freedom) & (np.minimum(length, size).ravel() >= 1e-11)).any():
-            break
-        size[~going] = np.inf  # a fit that has run out of components stays as it is
+        size[np.minimum(length, size) < 1e-11] = np.inf  # a fit that has run out of components stays as it is
         effect = rotation.mT @ cross / size
         cross -= reach * effect
         weights[:, k], rotations[:, k], loadings[:, k] = (
@@ -80,40 +81,51 @@ def fit_pls(each: Sequence[Moments], width: int, most: int) -> list[Pls]:
             rotation[..., 0],
             (reach / size)[..., 0],
         )
-        effects[:, k], sizes[:, k], counts = effect[:, 0], size.ravel(), counts + going
+        effects[:, k], sizes[:, k] = effect[:, 0], size.ravel()
+    counts = np.minimum(
+        np.logical_and.accumulate((sizes > 0) & (sizes < np.inf), axis=1).sum(axis=1), freedom
+    )
     parts = weights, rotations, loadings, effects, sizes
     return [
         Pls(scale[i, :width], scale[i, width:], *(part[i, :k] for part in parts))
-        for i, k in enumerate(counts)
+        for i, k in enumerate(counts.tolist())
     ]
 
 
-# %% ../../../nbs/methods/monitoring/pls.ipynb #283f8e3e
+# %% ../../../nbs/methods/monitoring/pls.ipynb #b72e1051
 @dataclass(frozen=True, eq=False)
 class Validation:
-    "The fit to all rows, each fold's coefficients, and each block's share of the mean squared error, by count and target."
+    "The fit to all rows and their moments; each fold's coefficients and means; and each block's share of the mean squared error."
 
     pls: Pls
+    whole: Moments
     paths: list[np.ndarray]
-    squares: np.ndarray
+    centres: list[np.ndarray]
+    squares: np.ndarray  # blocks by counts by targets
 
-    @property
+    @cached_property
     def rmse(self) -> np.ndarray:
         return np.sqrt(self.squares.sum(axis=0))
 
 
-def validate(levels: Folds, learning: Folds, width: int, most: int) -> Validation:
-    "Fit and judge 1 to `most` components, or as many as there are."
-    each, size = [learning.whole, *learning.training], max(2**17 // width**2, 1)
-    batches = steps(range(0, len(each), size), "Validating")
-    pls, *without = (fit for first in batches for fit in fit_pls(each[first : first + size], width, most))
+# %% ../../../nbs/methods/monitoring/pls.ipynb #38e5cee7
+def _fits(blocks: Sequence[Moments], whole: Moments, width: int, most: int) -> Iterator[Pls]:
+    "The fit to the `whole` of the `blocks`, and then those without each."
+    each, size = chain([whole], (whole - block for block in blocks)), max(2**16 // width**2, 1)
+    for _ in steps(range(0, len(blocks) + 1, size), "Validating"):
+        yield from fit_pls(list(islice(each, size)), width, most)
+
+
+def validate(levels: Sequence[Moments], learning: Sequence[Moments], width: int, most: int) -> Validation:
+    "Fit and judge 1 to `most` components, or as many as there are, from the moments of each block."
+    whole, squares = reduce(add, levels), []
+    pls, *without = _fits(learning, whole if learning is levels else reduce(add, learning), width, most)
     paths = [fit.path(max(len(pls.variances), 1)) for fit in without]
-    squares = []
-    for path, training, held in zip(paths, levels.training, levels.held, strict=True):
-        products = products_about(held, training.mean)
+    centres = [whole.mean + (whole.mean - held.mean) * (held.n / (whole.n - held.n)) for held in levels]
+    for path, products in zip(paths, map(products_about, levels, centres), strict=True):
         reached = products[:width, :width] @ path - 2 * products[:width, width:]
-        squares.append(np.diag(products)[width:] + (path * reached).sum(axis=1))
-    return Validation(pls, paths, np.maximum(squares, 0) / levels.whole.n)
+        squares.append(products.diagonal()[width:] + (path * reached).sum(axis=1))
+    return Validation(pls, whole, paths, centres, np.maximum(squares, 0) / whole.n)
 
 
 # %% ../../../nbs/methods/monitoring/pls.ipynb #980e3deb

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ["wild", "frozen", "suspects"]
 
-# %% ../../../nbs/methods/monitoring/suspects.ipynb #1a319f60
+# %% ../../../nbs/methods/monitoring/suspects.ipynb #99a45a74
 import numpy as np
 
 from ...core.partwise import by_columns
-from .flatlines import repeats
 
 # %% ../../../nbs/methods/monitoring/suspects.ipynb #d568ef4c
 _EMPTY_WIDTHS = 2
@@ -29,30 +28,30 @@ def wild(values: np.ndarray) -> np.ndarray:
     return found
 
 
-# %% ../../../nbs/methods/monitoring/suspects.ipynb #c04aa27c
+# %% ../../../nbs/methods/monitoring/suspects.ipynb #8bc46bb8
 _FROZEN = 20
 
 
 def frozen(values: np.ndarray) -> np.ndarray:
     "Which values belong to a run that is far longer than the signal's other runs."
-    starts = repeats(values[:, None], np.full(1, np.nan), np.zeros(1, dtype=np.int32))[:, 0] == 0
+    starts = np.r_[True, values[1:] != values[:-1]]
     lengths = np.diff(np.r_[np.flatnonzero(starts), len(values)])
     usual = np.quantile(lengths[~np.isnan(values[starts])], 0.95, method="higher")
     return np.repeat(lengths >= _FROZEN * usual, lengths)
 
 
-# %% ../../../nbs/methods/monitoring/suspects.ipynb #f96bca40
+# %% ../../../nbs/methods/monitoring/suspects.ipynb #031a4ceb
 def suspects(x: np.ndarray) -> dict[int, np.ndarray]:
     "The rows of the wild and frozen readings, for each column of `x` that has any."
     return {j: rows for j, rows in enumerate(by_columns(_suspect_rows, x)) if len(rows)}
 
 
 def _suspect_rows(x: np.ndarray) -> list[np.ndarray]:
-    ranked, spaced = np.sort(x[:: max(len(x) // 200, 1)], axis=0), x[:: _FROZEN // 2]
+    ranked = np.sort(x[:: max(len(x) // 200, 1)], axis=0)
     present, columns = (~np.isnan(ranked)).sum(axis=0), np.arange(x.shape[1])
     low, high = ranked[present // 8, columns], ranked[7 * present // 8, columns]
-    top = np.fmax.reduce(x)
-    beyond = np.fmax(top - high, low - np.fmin.reduce(x))
-    calm = (beyond <= _EMPTY_WIDTHS * (high - low)) & (spaced[1:] != spaced[:-1]).all(axis=0)
-    closer, none = ~calm & ~np.isnan(top), np.empty(0, np.intp)
-    return [np.flatnonzero(wild(x[:, j]) | frozen(x[:, j])) if closer[j] else none for j in range(x.shape[1])]
+    near = np.fmax(np.fmax.reduce(x) - high, low - np.fmin.reduce(x)) <= _EMPTY_WIDTHS * (high - low)
+    spaced = x[:: _FROZEN // 4]  # a frozen run holds four of these in a row
+    same = spaced[1:] == spaced[:-1]
+    still = (same[2:] & same[1:-1] & same[:-2]).any(axis=0)
+    return [np.flatnonzero((not near[j] and wild(x[:, j])) | (still[j] and frozen(x[:, j]))) for j in columns]

@@ -30,7 +30,7 @@ class Lags:
     evidence: np.ndarray
 
 
-# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #5b2e2f3b
+# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #9492f284
 class _Candidates:
     "The inputs `x` at every lag from their `first` to their `last`, as the rising `rows` see them."
 
@@ -44,8 +44,12 @@ class _Candidates:
             fresh = np.r_[count, np.diff(rows).clip(max=count)]  # readings that the row before did not reach
             at = fresh.cumsum() - count
             needed = np.arange(fresh.sum()) + (rows - low - count + 1 - at).repeat(fresh)
-            history = np.ascontiguousarray(collected(x[needed][:, inputs]))
-            self._lags += [(starts[inputs] + back, history[count - 1 - back :], at) for back in range(count)]
+            near = collected(x[needed[0] : needed[-1] + 1] if np.ptp(needed) < len(needed) else x[needed])
+            for some in np.array_split(inputs, min(1 + len(rows) * len(inputs) // 2**17, len(inputs))):
+                history = np.asarray(near[:, some], order="F" if at[-1] < len(at) else "C")
+                self._lags += [
+                    (starts[some] + back, history[count - 1 - back :], at) for back in range(count)
+                ]
         self._place = {
             column: (i, j)
             for i, (some, *_) in enumerate(self._lags)
@@ -62,7 +66,7 @@ class _Candidates:
         return self._lags[i][1][self._lags[i][2], j]
 
 
-# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #794297cc
+# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #71052db9
 def _tamed(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "Centred values, with those beyond four standard deviations drawn in; and by how much each was."
     excess = values - values.mean(axis=0)
@@ -80,8 +84,9 @@ class _Tamed:
         self._candidates, self._rho, self.sizes, spikes = candidates, rho, np.empty(len(candidates.lag)), []
         for some, values in candidates:
             tamed, excess = _tamed(self.changes(values))
-            self.sizes[some], at = np.einsum("ij,ij->j", tamed, tamed), np.flatnonzero(excess != 0)
-            spikes.append((at // len(some), some[at % len(some)], excess.flat[at]))
+            self.sizes[some], at = np.einsum("ij,ij->j", tamed, tamed), np.flatnonzero(excess.T != 0)
+            columns, rows = np.divmod(at, len(excess))
+            spikes.append((rows, some[columns], excess[rows, columns]))
         self._spikes = [np.concatenate(part) for part in zip(*spikes, strict=True)]
         self._columns: dict[int, np.ndarray] = {}
 
@@ -231,7 +236,7 @@ def _borrowed(found: Lags, x: np.ndarray) -> Lags:
     return replace(found, best=np.where(found.evidence > 0, found.best, lent))
 
 
-# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #a84c530d
+# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #324eb250
 def persistence(errors: np.ndarray) -> float:
     "The share of an error that is still there in the next, or 0 if that could be chance."
     found = memory(errors)
@@ -239,9 +244,8 @@ def persistence(errors: np.ndarray) -> float:
 
 
 def _lags_for(x: np.ndarray, y: np.ndarray, rows: np.ndarray, start: Lags, risk: float) -> Lags:
-    rows = rows[
-        -max(2 * 10**7 // (start.upper - start.lower + 1).sum(), 1000) :
-    ]  # the latest, in bounded time
+    most = max(2 * 10**7 // (start.upper - start.lower + 1).sum(), 1000)
+    rows = rows[-most:]  # the latest, in bounded time
     candidates = _Candidates(x, rows, start.lower, start.upper)
     owner, lag = candidates.owner, candidates.lag
     y, bar = y[rows], special.chdtri(1, risk / len(lag))

@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ["Memory", "Measured", "Meter", "explaining", "shares_of", "Alarms", "severity_of", "judge"]
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #f954f1b9
+# %% ../../../nbs/methods/monitoring/watching.ipynb #b3303b48
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ...core.blocks import in_threads, row_blocks
-from .gauges import Gauge, Trail, no_trail
+from .gauges import Gauge, Trail, measure_all, no_trail
 from .pacing import Pace, no_pace, paced
 from .reconstruction import reconstruction_gains
 
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #c98cd5a6
+# %% ../../../nbs/methods/monitoring/watching.ipynb #4c7da8b9
 @dataclass(frozen=True, eq=False)
 class Memory:
     "All that a monitor keeps of earlier rows."
@@ -38,8 +37,11 @@ class Measured:
     flat: np.ndarray
     moved: np.ndarray
 
+    def __getitem__(self, rows: slice) -> "Measured":
+        return Measured(*(values[rows] for values in vars(self).values()))
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #9aec5c31
+
+# %% ../../../nbs/methods/monitoring/watching.ipynb #ada0a8f3
 @dataclass(frozen=True, eq=False)
 class Meter:
     "A gauge, each signal's limit on repeats, the values of the `constants`, and the longest step that is no break."
@@ -55,18 +57,8 @@ class Meter:
     def measure(
         self, x: np.ndarray, constants: np.ndarray, times: np.ndarray, memory: Memory
     ) -> tuple[Measured, Memory]:
-        statistics, trail = np.empty((len(x), len(self.gauge.names)), order="F"), memory.trail
-        ages, flat, pace = np.empty(len(x), int), np.empty(x.shape, bool, "F"), memory.pace
-        for rows in row_blocks(len(x), x.shape[1] // 4):
-            ages[rows], repeats, pace = paced(x[rows], times[rows], self.longest_step, pace)
-            np.greater_equal(repeats, self.flat, out=flat[rows])
-
-        def measure_block(rows: slice) -> None:
-            nonlocal trail
-            statistics[rows], trail = self.gauge.measure(x[rows], ages[rows], trail)
-
-        # A gauge with lags hands its trail from block to block, so it cannot take them side by side.
-        in_threads(measure_block, row_blocks(*x.shape) if len(x) else [], 0 if self.gauge.lags else x.size)
+        ages, flat, pace = paced(x, times, self.longest_step, self.flat, memory.pace)
+        statistics, trail = measure_all(self.gauge, x, ages, memory.trail)
         moved = np.abs(constants - self.constants) > self._rounding
         scored = ~np.isnan(x[:, 0])
         if not scored.all():
@@ -79,7 +71,7 @@ class Meter:
         return 1e-12 * np.abs(self.constants)
 
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #4ec2330d
+# %% ../../../nbs/methods/monitoring/watching.ipynb #d6c0aff9
 def explaining(gauge: Gauge, statistics: np.ndarray, limits: np.ndarray) -> np.ndarray:
     "For each row, the position of the statistic that explains it."
     ratios = np.nan_to_num(statistics / limits)
@@ -97,44 +89,48 @@ def shares_of(
     statistic: str | None,
 ) -> np.ndarray:
     "Each signal's and constant's contribution to each row, plain or reconstruction-based."
-    named = None if statistic is None else np.full(len(x), gauge.names.index(statistic))
-    which, shares = (
-        explaining(gauge, measured.statistics, limits) if named is None else named,
-        np.zeros(x.shape),
-    )
+    which, shares = explaining(gauge, measured.statistics, limits), np.zeros(x.shape)
+    if statistic is not None:
+        which[:] = gauge.names.index(statistic)
     for position in np.unique(which).tolist():
         residuals, directions = gauge.residuals(gauge.names[position], x, measured.ages, trail)
         residuals = residuals[which == position]
         shares[which == position] = residuals**2 if plain else reconstruction_gains(residuals, directions)
-    shares = np.pad(np.where(np.isnan(x), np.nan, shares), ((0, 0), (0, measured.moved.shape[1])))
+    shares = np.hstack([np.where(np.isnan(x), np.nan, shares), np.zeros(measured.moved.shape)])
     broke = np.hstack([measured.flat, measured.moved]) & (statistic is None)
     return shares + broke * np.maximum(np.nansum(shares, axis=1, keepdims=True), 1)
 
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #344c1578
+# %% ../../../nbs/methods/monitoring/watching.ipynb #955c8566
 @dataclass(frozen=True, eq=False)
 class Alarms:
-    "Each row's severity, whether it alarms, and the number of its event, or 0."
+    "Each row's severity, and whether it alarms. For the `rows` that do, the numbers of their `events`."
 
     severity: np.ndarray
     alarm: np.ndarray
-    event: np.ndarray
+    rows: np.ndarray
+    events: np.ndarray
 
 
 def severity_of(statistics: np.ndarray, limits: np.ndarray) -> np.ndarray:
     "The highest of each row's statistics, as a multiple of its limit."
-    return np.fmax.reduce(statistics / limits, axis=1, initial=0)
+    severity = np.zeros(len(statistics))
+    for values, limit in zip(statistics.T, limits.tolist(), strict=True):
+        np.fmax(severity, values / limit, out=severity)
+    return severity
 
 
 def judge(measured: Measured, limits: np.ndarray, flat_alarms: bool, memory: Memory) -> tuple[Alarms, Memory]:
     "The alarms among `measured` rows. A limit of NaN is never passed."
-    severity = severity_of(measured.statistics, limits)
-    broke_a_rule = measured.moved.any(axis=1) | (flat_alarms & measured.flat.any(axis=1))
-    alarm = ((severity > 1) | broke_a_rule) & measured.scored
-    states = np.concatenate([[memory.alarming], alarm[measured.scored]])
-    starts = states[1:] > states[:-1]
-    event = np.zeros(len(alarm), dtype=int)
-    event[alarm] = memory.events + starts[states[1:]].cumsum()
-    return Alarms(severity, alarm, event), Memory(
+    severity, scored = severity_of(measured.statistics, limits), measured.scored
+    alarm = severity > 1
+    for broken in (measured.moved, measured.flat)[: 1 + flat_alarms]:
+        if broken.any():
+            alarm |= broken.any(axis=1)
+    alarm &= scored
+    states = np.concatenate([[memory.alarming], alarm if scored.all() else alarm[scored]])
+    starts = ~states[states[1:].nonzero()[0]]  # the alarms that follow a row without one
+    alarms = Alarms(severity, alarm, alarm.nonzero()[0], memory.events + starts.cumsum())
+    return alarms, Memory(
         memory.trail, memory.pace, memory.events + int(np.count_nonzero(starts)), bool(states[-1])
     )
