@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from cases import place_of
 from pandas.testing import assert_frame_equal
 from simulated_processes import sensors, with_gaps
 
@@ -226,7 +225,9 @@ def test_the_mouse_chooses_a_baseline_and_an_alarm():
     assert panel.wait().result.code == "qk.monitor(table, period=(0, 1500))"
     panel.screen.pages.value = "Alarms"
     live = panel.wait().pages["Alarms"].children[0]
-    live.gesture(place_of(live, 2990))
+    alarms = next(layer for layer in live.chart.layers if layer.role == "alarm")
+    at = list(alarms.rows).index(2990)
+    live.gesture((live.frame.across(alarms.x[at]), live.frame.up(alarms.y[at])))
     assert panel.wait().call["row"] == 2990
     assert "dead sensor" in panel.screen.headline.value
 

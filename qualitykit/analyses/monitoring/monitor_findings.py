@@ -143,7 +143,7 @@ def _baseline_findings(learnt: Learnt) -> list[str]:
     return findings
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #bd01d4ca
+# %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #ca300b5d
 def event_finding(run: Run, rows: np.ndarray, found: Diagnosis) -> str:
     "One event in words."
     start = f"row {rows[0] + 1:,}" + (f" ({run.label(rows[0])})" if run.readings.order.dated else "")
@@ -157,7 +157,7 @@ def opening_findings(learnt: Learnt, run: Run, options: Call, per_day: float, st
     far = _far_rows(learnt, bool(options["clean"]))
     unless = ", and more if its slow signals drift on" * bool(slow_signals(history))
     findings = [f"Learnt {learnt_from}. Expect false alarms in {rate_words(rate, per_day)}{unless}.{far}"]
-    if outside := np.count_nonzero(learnt.outside):
+    if outside := int(np.count_nonzero(learnt.outside)):
         alarms = np.count_nonzero(learnt.outside[run.alarms.rows])
         chance = f"where chance would give about {number(rate * outside, 2)}"
         count = f"{alarms:,} of the {counted(outside, 'row')} outside the baseline alarm, {chance}."

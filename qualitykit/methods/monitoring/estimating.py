@@ -40,7 +40,7 @@ class Estimates:
     withheld: np.ndarray
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #6a107bbf
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #d331f0d3
 def _looking_back(ages: np.ndarray, lag: int, kept: int) -> slice | np.ndarray:
     "Where each row's reading from `lag` rows ago is, in a history that begins with `kept` remembered rows."
     if ages.min(initial=lag) >= lag:
@@ -55,7 +55,7 @@ def _continued(kept: np.ndarray, new: np.ndarray) -> np.ndarray:
 def filtered(history: np.ndarray, kernel: np.ndarray, ages: np.ndarray) -> np.ndarray:
     "The sum over lags of the lagged readings times `kernel`."
     total = np.zeros((len(ages), kernel.shape[2]))
-    for lag in kernel.any(axis=(1, 2)).nonzero()[0].tolist():
+    for lag in np.nonzero(kernel.any(axis=(1, 2)))[0].tolist():
         total += (history @ kernel[lag])[_looking_back(ages, lag, len(kernel) - 1)]
     return total
 
@@ -92,14 +92,14 @@ class Sensor:
         ), recent
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #22710284
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #895e2104
 def _worst(sensor: Sensor, states: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, ...]:
     "For each row: the worst state among the readings that it uses, whose that is, and whether too many are flat."
     n, kept = len(ages), len(sensor.kernel) - 1
     state, blamed, dead = np.zeros(n, np.int8), np.zeros(n, np.intp), np.zeros(n, bool)
     if states.any():
-        worst, used = np.zeros((n, states.shape[1]), np.int8, "F"), sensor.kernel.any(axis=2)
-        for lag in (used & states.any(axis=0)).any(axis=1).nonzero()[0].tolist():
+        worst, used = np.zeros((n, states.shape[1]), np.int8, "F"), np.abs(sensor.kernel).sum(axis=2) > 0
+        for lag in np.flatnonzero(used @ states.any(axis=0)).tolist():
             np.maximum(worst, states[_looking_back(ages, lag, kept)] * used[lag], out=worst)
         some = (state := worst.max(axis=1)).nonzero()[0]
         blamed[some] = (worst := worst[some]).argmax(axis=1)

@@ -151,7 +151,7 @@ class DynamicGauge:
         return residuals, self.forecast.weights[: x.shape[1]]
 
 
-# %% ../../../nbs/methods/monitoring/gauges.ipynb #3443a7c8
+# %% ../../../nbs/methods/monitoring/gauges.ipynb #41e86d85
 Gauge = PcaGauge | StaticGauge | DynamicGauge
 
 
@@ -163,5 +163,5 @@ def measure_all(gauge: Gauge, x: np.ndarray, ages: np.ndarray, trail: Trail) -> 
         nonlocal trail
         statistics[rows], trail = gauge.measure(x[rows], ages[rows], trail)
 
-    in_threads(measure, window_blocks(*x.shape, gauge.lags), 0 if gauge.lags else x.size)
+    in_threads(measure, window_blocks(len(x), x.shape[1], gauge.lags), 0 if gauge.lags else x.size)
     return statistics, trail
