@@ -38,6 +38,12 @@ def pca_rates(n, p, kind, limits):
     ]
 
 
+def components_claimed(runs, inputs, kind):
+    fit = qk.pca(pd.DataFrame(noise(runs, inputs, kind))).model.fit
+    claimed = fit.above_chance if fit.beyond_drift is None else fit.beyond_drift
+    return fit.above_chance > 0, claimed > 0, fit.validated > 0
+
+
 def ca_claims(n, kind):
     cuts = [-2, -1.5, 0, 1.5, 2]
     x = noise(n, 2, kind)
@@ -82,6 +88,9 @@ if __name__ == "__main__":
         200,
     )
     kinds = ["normal", "autocorrelated 0.5", "autocorrelated 0.9", "two machines in turn", "random walk"]
+    shapes = [(6000, 20, "skewed"), *((200, 20, kind) for kind in ["skewed", *kinds])]
+    header = ["Rows", "Columns", "Data", "Parallel analysis", "The findings", "Cross-validation"]
+    table("Unrelated columns", header, components_claimed, shapes, 400)
     header = ["Rows", "Data", "`p` < 0.05", "`p_drift` < 0.05"]
     table("CA at 5%", header, ca_claims, [(60, "normal"), *((500, kind) for kind in kinds)], 1000)
     header = ["Rows", "Inputs", "Data", "Any `p`", "Any `p_drift`", "“Predicts” (2.5%)"]

@@ -91,9 +91,11 @@ def held_out_fit_rejected(runs):
     )
 
 
-def components_claimed(runs, inputs, kind):
-    fit = qk.pca(pd.DataFrame(noise(runs, inputs, kind))).model.fit
-    return fit.above_chance > 0, fit.validated > 0
+def levels_differ(runs, kind):
+    work, odds = plant(runs, 8, kind)
+    work["failed"] = rng.random(runs) < expit(odds)
+    inputs = [name for name in work if name not in ("machine", "failed")]
+    return qk.logistic(work, "failed", inputs, per="machine", test=0).per.test["p"] < 0.05
 
 
 def league_tables():
@@ -126,11 +128,5 @@ if __name__ == "__main__":
         [(1000,)],
         2500,
     )
-    shapes = [(200, 20, "normal"), (200, 20, "skewed"), (6000, 20, "skewed"), (200, 20, "autocorrelated 0.9")]
-    table(
-        "Unrelated columns",
-        ["Rows", "Columns", "Data", "Parallel analysis", "Cross-validation"],
-        components_claimed,
-        shapes,
-        400,
-    )
+    plants = [(300, "plain"), (300, "campaigns, drift, 12 idle drifting inputs")]
+    table("Equal machines under per=", ["Runs", "Plant", "`p` < 0.05"], levels_differ, plants, 400)

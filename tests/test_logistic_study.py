@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import special
+from scipy import signal, special
 from sklearn.metrics import roc_auc_score
 from test_logistic import MODELS, exogenous, generated
 
@@ -224,3 +224,15 @@ def test_trials_are_where_the_plant_never_ran():
     assert set(settings) == {"a", "b"} and min(map(float, settings.values())) > 0.9
     assert result.profile({"a": 0.95, "b": 0.95}).prediction["outside"].item()
     assert not result.profile({"a": 0.95, "b": 0.1}).prediction["outside"].item()
+
+
+def test_idle_drifting_inputs_do_not_hide_the_spells_from_the_check_by_level():
+    rng, claims = np.random.default_rng(0), 0
+    for _ in range(30):
+        signals = signal.lfilter([0.44], [1, -0.9], rng.normal(size=(300, 13)), axis=0)
+        runs = pd.DataFrame(signals[:, 1:]).assign(
+            failed=1.5 * signals[:, 0] + rng.logistic(size=300) > 0,
+            machine=rng.permutation(np.arange(15) % 8).repeat(20),
+        )
+        claims += qk.logistic(runs, "failed", list(range(12)), per="machine", test=0).per.test["p"] < 0.05
+    assert claims <= 3

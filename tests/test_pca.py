@@ -196,3 +196,11 @@ def test_a_counted_limit_is_weibulls_quantile(n, alpha):
     for distances in (values, values.round(1), values + 9 * (np.arange(n) % 50 == 0)):
         expected = np.quantile(distances, 1 - alpha, method="weibull")
         assert counted_limit(distances, alpha).value == pytest.approx(expected, rel=1e-9)
+
+
+def test_components_among_unrelated_drifting_columns_are_not_called_real():
+    rng = np.random.default_rng(0)
+    walks = [pd.DataFrame(rng.normal(size=(150, 12)).cumsum(axis=0)) for _ in range(20)]
+    assert sum("none can be told from chance" in repr(qk.pca(table)) for table in walks) >= 17
+    shared = walks[0].add(5 * rng.normal(size=150).cumsum(), axis=0)
+    assert "1 component above chance" in repr(qk.pca(shared))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["LevelCheck", "check_levels", "level_scatter", "level_boxes"]
 
-# %% ../../../nbs/analyses/failures/level_check.ipynb #cf735fc9
+# %% ../../../nbs/analyses/failures/level_check.ipynb #aaf3eec5
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,18 +18,20 @@ from scipy import special
 from ...core.calls import stage
 from ...core.charts import Axis, Boxes, Chart, Labels, Layer, Points, named_rows, strokes
 from ...core.errors import InputError
+from ...core.partwise import collected
 from ...core.wording import number, p_value, shortened
 from ...data.bins import as_levels
 from ...data.columns import level_text, survey
+from ...methods.drift import MOST_ROWS
 from ...methods.failures.calibration import Tally, tally
 from ...methods.failures.level_scores import level_scores
-from ...methods.failures.spells import spell_factors
+from ...methods.failures.spells import drift_is_left, spell_factors
 from ...methods.likelihood import slope_at
 from .logistic_checks import diagonal_chart
 from .risk_model import RiskModel
 
 
-# %% ../../../nbs/analyses/failures/level_check.ipynb #79f38c8d
+# %% ../../../nbs/analyses/failures/level_check.ipynb #016380da
 @dataclass(frozen=True, eq=False)
 class LevelCheck:
     "A model's training rows by the levels of the column `name`."
@@ -57,8 +59,10 @@ class LevelCheck:
             )
         score, df = level_scores(x, model.y[:n], fit, self.codes, count).joint()
         own_rate = ((self.sums.observed - self.sums.expected) / self.sums.rows)[self.codes]
+        latest = np.c_[collected(x[-MOST_ROWS:]), own_rate[-MOST_ROWS:] / (own_rate.std() or 1)]
+        drifts = drift_is_left(latest, model.y[:n][-MOST_ROWS:], np.arange(latest.shape[1]) == x.shape[1])
         factor = spell_factors(
-            model.y[:n], (model.probability[:n] + own_rate).clip(0, 1), self.codes, count
+            model.y[:n], (model.probability[:n] + own_rate).clip(0, 1), self.codes, count, drifts
         ).mean()
         p = special.chdtrc(df, score / factor) if df else np.nan
         return pd.Series({"chi2": self.sums.chi2, "score": score, "df": df, "p": p})

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Association"]
 
-# %% ../../../nbs/analyses/patterns/association.ipynb #8dd3669d
+# %% ../../../nbs/analyses/patterns/association.ipynb #6dab45c2
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,10 +16,10 @@ from ...core.wording import listed, number, p_value, percent
 from ...data.columns import level_text
 from ...data.crossing import Crossing
 from ...methods.drift import MOST_ROWS, inflation, unexplained_memory
-from ...methods.patterns.correspondence import Correspondence, is_thin, simulated_p
+from ...methods.patterns.correspondence import Correspondence, is_thin, run_inflation, simulated_p
 
 
-# %% ../../../nbs/analyses/patterns/association.ipynb #0912c7ac
+# %% ../../../nbs/analyses/patterns/association.ipynb #2b272d9f
 @dataclass(frozen=True, eq=False)
 class Association:
     "A table of counts and its analysis."
@@ -47,16 +47,23 @@ class Association:
         unexplained = (
             across - (found.counts @ found.columns.coordinates[:, 0] / found.counts.sum(axis=1))[rows]
         )
-        factor = 1 if self.crossing.weighted else inflation(unexplained_memory(across, unexplained), down)
+        if self.crossing.weighted:
+            return 1, len(self.crossing.weights)
+        factor = inflation(unexplained_memory(across, unexplained), down)
+        # Long runs show on the first axis. Short ones are spread over them all.
+        factor = max(factor if factor > 1.1 else 1, min(run_inflation(rows, columns, found.df), 1.5))
         return factor, len(self.crossing.weights) / factor
 
     @cached_property
     def axis_p(self) -> np.ndarray:
         "For each axis, the p-value that it and those after it hold nothing, allowing for runs, as in campaigns."
         (chi2, df), (factor, facts) = self.found.remainders(), self._facts
+        if factor == 1:
+            return np.maximum.accumulate(np.r_[self.p, special.chdtrc(df, chi2)[1:]])
+        if self.simulated and self.p * self.simulated[1] > 1:  # the χ² that a thin table's p-value stands for
+            chi2[0] = min(chi2[0], special.chdtri(df[0], self.p))
         # The factor is an estimate, so F stands in for χ².
-        p = special.fdtrc(df, facts, chi2 / factor / df) if factor > 1.1 else special.chdtrc(df, chi2)
-        return np.maximum.accumulate(np.r_[max(self.p, p[0]) if factor > 1.1 else self.p, p[1:]])
+        return np.maximum.accumulate(np.maximum(special.fdtrc(df, facts, chi2 / factor / df), self.p))
 
     @property
     def p_drift(self) -> float:

@@ -14,7 +14,7 @@ __all__ = [
     "pca",
 ]
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #00107ba6
+# %% ../../../nbs/analyses/patterns/pca.ipynb #5b882577
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -23,6 +23,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qualitykit.methods.component_count import (
+    chance_eigenvalues,
+    count_above,
+    count_beyond_drift,
+    validation_errors,
+)
 from qualitykit.methods.components import (
     Components,
     find_components,
@@ -40,8 +46,7 @@ from ...core.wording import counted, listed, number, percent, with_unit
 from ...data.columns import Column, level_text
 from ...data.order import time_blocks
 from ...data.sample import Sample, prepare
-from ...methods.component_count import chance_eigenvalues, count_above, validation_errors
-from ...methods.drift import correlation_time
+from ...methods.drift import MOST_ROWS, memory
 from ...methods.limits import Limit, checked_limit, counted_limit, q_fitted, t2_fitted, t2_new
 from ..entry import also_on_partitions, analysis
 from ..readings import intake_of
@@ -51,7 +56,7 @@ from .colouring import colour_groups
 from .pca_scorer import PcaScorer, judged
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #0749a90a
+# %% ../../../nbs/analyses/patterns/pca.ipynb #44290273
 @dataclass(frozen=True, eq=False)
 class Decomposition:
     "The chosen rows, their matrix, and all its components."
@@ -61,9 +66,14 @@ class Decomposition:
     components: Components
     seed: int
 
+    @property
+    def _draws(self) -> int:
+        "A seed of this table's own. With one for all, every table of its shape would meet the same lucky or unlucky bar."
+        return self.seed * 10**8 + round(float(self.components.eigenvalues[0]) * 1000)
+
     @cached_property
     def chance(self) -> np.ndarray:
-        return chance_eigenvalues(self.x, self.seed)
+        return chance_eigenvalues(self.x, self._draws)
 
     @cached_property
     def above_chance(self) -> int:
@@ -71,10 +81,12 @@ class Decomposition:
         return count_above(self.components.eigenvalues, self.chance)
 
     @cached_property
-    def drifts(self) -> bool:
-        "Whether the first component wanders enough to beat chance by that alone."
-        first = self.components.scores(self.x, [0])[:, 0]
-        return self.above_chance > 0 and correlation_time(first) > 2
+    def beyond_drift(self) -> int | None:
+        "How many of those also beat unrelated columns that drift alike. None if the rows do not drift."
+        first = self.components.scores(self.x[-MOST_ROWS:], [0])[:, 0]
+        if not self.above_chance or memory(first) is None:
+            return None
+        return min(count_beyond_drift(self.x, self._draws), self.above_chance)
 
     @cached_property
     def errors(self) -> np.ndarray:
@@ -195,7 +207,7 @@ class ScorePlane:
 _plane = stage(ScorePlane)
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #36062e05
+# %% ../../../nbs/analyses/patterns/pca.ipynb #5151c359
 def _pattern(fit: Decomposition, index: int) -> str:
     loadings = fit.components.loadings[:, index]
     main = [i for i in np.argsort(-np.abs(loadings))[:5] if abs(loadings[i]) > 0.5 * np.abs(loadings).max()]
@@ -211,10 +223,12 @@ def _count_finding(model: PcaModel, asked: int | str) -> list[str]:
         asked not in ("auto", "cv", model.k)
     )
     chance = f"{counted(above, 'component')} above chance" if above else "no component above chance"
+    if (sure := model.fit.beyond_drift) is not None and sure < above:
+        few = f"only {sure}" if sure else "none"
+        chance = f"{counted(above, 'component')}, but as the rows drift, {few} can be told from chance"
     return [
         *capped,
-        f"Parallel analysis finds {chance}, and cross-validation predicts best with {validated or 'none'}.",
-        *["The rows drift, and unrelated signals that drift beat parallel analysis too."] * model.fit.drifts,
+        f"Parallel analysis finds {chance}. Cross-validation predicts best with {validated or 'none'}.",
     ]
 
 
