@@ -5,22 +5,17 @@ python benchmarks/prediction_rates.py [mars] [chains] [study]
 
 import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-from scipy.special import ndtr
-from scipy.stats import zscore
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.multioutput import MultiOutputRegressor
+from small_tables import SHARED, other_table, public_samples, varied_table
 from timing.harness import in_r
-from timing.plants import friedman
 
 import qualitykit as qk
 from qualitykit.analyses.prediction.quality_contest import entrant, forest_sizes
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 def show(*cells):
@@ -32,62 +27,39 @@ def five_fold_rmse(model, x, y):
     return np.sqrt(np.mean((predicted - y) ** 2, axis=0))
 
 
-def small_tables(seed, n=100):
-    rng = np.random.default_rng(seed)
-    u, z, noise = rng.uniform(size=(n, 6)), rng.normal(size=(n, 6)), rng.normal(size=n)
-    yield friedman(n, 6, seed)
-    yield z, z[:, :4] @ [3, 2, 1, 1] + noise
-    yield u, 8 * np.maximum(u[:, 0] - 0.3, 0) - 5 * np.abs(u[:, 1] - 0.5) + 2 * u[:, 2] + 0.3 * noise
-    yield np.exp(z / 2), z[:, 0] + np.exp(z[:, 1] / 4 + z[:, 2] / 4) + 0.2 * noise
-    yield u, np.sin(6 * u[:, 0]) + 4 * u[:, 1] * u[:, 2] + 0.2 * noise
-
-
-SHAPES = (
-    lambda z, a: z,
-    lambda z, a: z,
-    lambda z, a: np.maximum(z - a, 0),
-    lambda z, a: np.abs(z - a),
-    lambda z, a: (z - a) ** 2,
-    lambda z, a: np.sin(1.5 * z + 3 * a),
-    lambda z, a: np.tanh(2 * (z - a)),
-    lambda z, a: np.exp(z / 2),
-    lambda z, a: np.log(z - z.min() + 0.5),
-)
-
-
-def varied_table(seed):
-    """A table whose size, inputs, shapes, products and noise are all drawn. The signal explains 75% to 97%."""
-    rng = np.random.default_rng(seed)
-    n, p, shared = rng.integers(80, 131), rng.integers(4, 13), rng.choice([0, 0, 0.3, 0.7])
-    z = (1 - shared) ** 0.5 * rng.normal(size=(n, p)) + shared**0.5 * rng.normal(size=(n, 1))
-    x = (z, ndtr(z), np.exp(z / 2), np.floor(5 * ndtr(z)))[rng.integers(4)]
-    parts = [SHAPES[rng.integers(len(SHAPES))](v, rng.uniform(-0.7, 0.7)) for v in zscore(x).T]
-    parts = parts[: rng.integers(2, 6)]
-    parts += [parts[i] * zscore(x[:, i + 1]) for i in range(rng.choice([0, 0, 1, 2]))]
-    signal = zscore(
-        zscore(parts, axis=1).T @ (rng.uniform(0.4, 1, len(parts)) * rng.choice([-1, 1], len(parts)))
-    )
-    noise = zscore(rng.standard_t(rng.choice([5, 1000]), n))
-    return x, signal + noise * np.sqrt(1 / rng.uniform(0.75, 0.97) - 1)
-
-
-EARTH = """fold <- (seq_len(nrow(x)) - 1) %% 5
-for (degree in 1:2) for (variant in list(list(), list(minspan = 3), list(penalty = degree + 2))) { p <- y
-for (k in 0:4) p[fold == k] <- predict(
-  do.call(earth, c(list(x[fold != k, ], y[fold != k], degree = degree), variant)), x[fold == k, ])
-cat(sqrt(mean((p - y)^2)), "") }"""
+EARTH = """for (i in unique(d[, 2])) { y <- d[d[, 2] == i, 1]; x <- d[d[, 2] == i, -(1:2)]; x <- x[, colSums(x != 0) > 0]
+fold <- (seq_len(nrow(x)) - 1) %% 5
+for (degree in 1:2) for (span in c(0, 3)) { p <- y
+for (k in 0:4) p[fold == k] <- predict(earth(x[fold != k, ], y[fold != k], degree = degree, minspan = span), x[fold == k, ])
+cat(sqrt(mean((p - y)^2)), "") } }"""
 
 
 def earth_rmse(tables):
-    """Five-fold RMSE by table, degree and variant: earth's defaults, another `minspan`, and another `penalty`."""
-    stacked = np.vstack(
-        [
-            np.pad(np.c_[np.full(len(y), i), x], [(0, 0), (0, 12 - x.shape[1])])
-            for i, (x, y) in enumerate(tables)
+    """Five-fold RMSE by table and degree, with earth's defaults and with another `minspan`."""
+    width = max(x.shape[1] for x, _ in tables)
+    numbered = [
+        np.c_[np.full(len(x), i), x, np.zeros((len(x), width - x.shape[1]))]
+        for i, (x, _) in enumerate(tables)
+    ]
+    return in_r(np.vstack(numbered), np.concatenate([y for _, y in tables]), EARTH).reshape(-1, 2, 2)
+
+
+def beside_earth(kind, tables):
+    earth = earth_rmse(tables)
+    rivals = {
+        name: [[five_fold_rmse(qk.MARS(d, passes=passes), *table) for d in (1, 2)] for table in tables]
+        for name, passes in (("`MARS`", None), ("`MARS`, `passes=1`", 1))
+    }
+    for name, rmse in (rivals | {"earth, `minspan=3`": earth[..., 1]}).items():
+        ratios = (rmse / earth[..., 0]).T
+        figures = [
+            (f"{np.median(r):.2f}", f"{r.max():.2f}", (r > 1.1).sum(), (r < 0.9).sum()) for r in ratios
         ]
-    )
-    each = "for (i in unique(d[, 2])) { y <- d[d[, 2] == i, 1]; x <- d[d[, 2] == i, -(1:2)]; x <- x[, colSums(x != 0) > 0]"
-    return in_r(stacked, np.concatenate([y for _, y in tables]), f"{each}; {EARTH} }}").reshape(-1, 2, 3)
+        show(
+            f"{len(tables)} {kind}",
+            name,
+            *(f"{first}, {second}" for first, second in zip(*figures, strict=True)),
+        )
 
 
 FILES = {
@@ -109,22 +81,12 @@ def mars():
             for d in (1, 2)
         ]
         show(name, f"{len(table):,} × {len(case['x'])}", *(f"{ratio:.3f}" for ratio in ratios))
-    tables = [table for seed in range(200, 212) for table in small_tables(seed)]
-    tables += [varied_table(seed) for seed in range(1000, 1140)]
-    earth = earth_rmse(tables)
-    ours = np.array([[five_fold_rmse(qk.MARS(d), *table) for d in (1, 2)] for table in tables])
     print()
-    show(f"{len(tables)} simulated tables", "Degree", "Median", "Worst", "Over 10% worse", "Over 10% better")
-    rivals = {"`MARS`": ours, "earth, `minspan=3`": earth[..., 1], "earth, `penalty` 1 higher": earth[..., 2]}
-    for name, rmse in rivals.items():
-        for degree, ratios in enumerate((rmse / earth[..., 0]).T, 1):
-            figures = (
-                f"{np.median(ratios):.2f}",
-                f"{ratios.max():.2f}",
-                (ratios > 1.1).sum(),
-                (ratios < 0.9).sum(),
-            )
-            show(name, degree, *figures)
+    show("Tables", "Against earth's defaults", "Median", "Worst", "Over 10% worse", "Over 10% better")
+    beside_earth(
+        "simulated", [make(seed) for make in (varied_table, other_table) for seed in range(9000, 9105)]
+    )
+    beside_earth("public", [(x, y) for _, x, y in public_samples(seed=1)])
 
 
 def chains():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_friedman3
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -10,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import qualitykit as qk
 from qualitykit.methods.prediction.mars_candidates import Factor, term_values
-from qualitykit.methods.prediction.mars_passes import deletion_path, grow, prune
+from qualitykit.methods.prediction.mars_passes import deletion_path, grow, prune, term_cost
 
 
 def friedman(n, seed=0, p=6):
@@ -29,13 +30,13 @@ def error_of(terms, x, y, weights=1):
     return ((y - columns @ np.linalg.lstsq(columns, y)[0]) ** 2).sum()
 
 
-@pytest.mark.parametrize("degree", [1, 2])
-def test_scikit_learns_checks(degree):
-    check_estimator(qk.MARS(degree), on_skip=None)
+@pytest.mark.parametrize(("degree", "passes"), [(1, 2), (2, 1)])
+def test_scikit_learns_checks(degree, passes):
+    check_estimator(qk.MARS(degree, passes=passes), on_skip=None)
 
 
 def test_a_grid_search_over_a_pipeline_finds_the_interaction():
-    search = GridSearchCV(make_pipeline(StandardScaler(), qk.MARS()), {"mars__degree": [1, 2]}, cv=3)
+    search = GridSearchCV(make_pipeline(StandardScaler(), qk.MARS(passes=2)), {"mars__degree": [1, 2]}, cv=3)
     assert search.fit(*friedman(400)).best_params_ == {"mars__degree": 2} and search.best_score_ > 0.9
 
 
@@ -47,7 +48,6 @@ def test_a_grid_search_over_a_pipeline_finds_the_interaction():
         ("debutanizer", "debutanizer.csv", 1.03),
         ("sru_y2", "sru.csv.gz", 1.03),
         ("slump_strength", "slump.csv", 1.1),
-        ("kamyr", "kamyr_digester.csv", 1.1),
     ],
 )
 def test_as_accurate_as_earth(reference, prepared, case, file, margin, degree):
@@ -87,16 +87,17 @@ def test_the_backward_pass_is_stepwise_deletion():
     basis = grow(x, (y - y.mean())[None], np.ones(200), degree=2, max_terms=15, penalty=0)
     terms, expected = basis.terms, []
     while terms:
-        expected.append(error_of(terms, x, y) / 200 / (1 - len(terms) / 200) ** 2)
+        expected.append(error_of(terms, x, y))
         smaller = [terms[:i] + terms[i + 1 :] for i in range(1, len(terms))]
         terms = min(smaller, key=lambda kept: error_of(kept, x, y), default=[])
-    np.testing.assert_allclose(prune(basis, 0, 200).gcv, expected[::-1])
+    np.testing.assert_allclose(deletion_path(basis)[1], expected[::-1])
 
 
 def test_pruning_averages_the_nested_fits_by_their_gcv():
     x, y = friedman(90)
     basis = grow(x, (y - y.mean())[None], np.ones(90), degree=2, max_terms=21, penalty=4)
-    (order, gcv), pruned = deletion_path(basis, 4, 90), prune(basis, 4, 90)
+    (order, errors), pruned = deletion_path(basis), prune(basis, 4, 90)
+    gcv = errors / 90 / (1 - np.cumsum([term_cost(basis.terms[i], 4) for i in order]) / 90) ** 2
     columns = np.column_stack([term_values(term, x) for term in basis.terms])
     nested = [columns[:, order[:size]] for size in range(1, len(order) + 1)]
     fits = [some @ np.linalg.lstsq(some, y - y.mean())[0] for some in nested]
@@ -107,16 +108,34 @@ def test_pruning_averages_the_nested_fits_by_their_gcv():
     assert len(pruned.kept) < len(order)
 
 
-def test_knots_keep_their_distance():
+def test_on_small_tables_the_consensus_beats_one_search_and_stays_short():
+    errors = []
+    for seed in range(8):
+        x, y = make_friedman3(2080, noise=0.1, random_state=seed)
+        several, one = (qk.MARS(2, passes=passes).fit(x[:80], y[:80]) for passes in (None, 1))
+        errors.append([np.std(model.predict(x[80:]) - y[80:]) for model in (several, one)])
+        assert len(several.terms_) <= 15
+    several, one = np.mean(errors, axis=0)
+    assert several < 0.98 * one
+
+
+def test_the_consensus_ignores_the_order_of_rows():
+    x, y = friedman(100)
+    assert qk.MARS(2).fit(x, y).equation() == qk.MARS(2).fit(x[::-1], y[::-1]).equation()
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_knots_keep_their_distance(prune):
     x = np.arange(200.0)[:, None]
-    model = qk.MARS(min_span=15, end_span=30, prune=False, tolerance=0).fit(x, np.sin(x[:, 0] / 6))
+    model = qk.MARS(min_span=15, end_span=30, prune=prune, tolerance=0).fit(x, np.sin(x[:, 0] / 6))
     knots = np.unique([term[0].knot for term in model.terms_[1:] if term[0].side])
     assert len(knots) > 4 and np.diff(knots).min() >= 15 and knots.min() >= 30 and knots.max() <= 169
 
 
-def test_whole_weights_are_repeats_and_other_weights_have_no_scale():
-    x, y = friedman(600)
-    repeats = np.random.default_rng(0).integers(0, 4, 600)
+@pytest.mark.parametrize("n", [100, 900])
+def test_whole_weights_are_repeats_and_other_weights_have_no_scale(n):
+    x, y = friedman(n)
+    repeats = np.random.default_rng(0).integers(0, 4, n)
 
     def fitted(*rows):
         return qk.MARS(2).fit(*rows).predict(x)

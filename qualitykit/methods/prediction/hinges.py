@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["candidate_knots", "Grid", "make_grid", "hinge_products", "hinge_sizes"]
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #84c31a0e
+# %% ../../../nbs/methods/prediction/hinges.ipynb #fcc7288f
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...core.blocks import row_blocks
 from ...core.compiling import compiled
 
 
@@ -27,20 +28,19 @@ def candidate_knots(x: np.ndarray, most: int) -> np.ndarray:
     return np.array([values[chosen] for values, chosen in zip(readings, ranks, strict=True)])
 
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #71fe5fe4
+# %% ../../../nbs/methods/prediction/hinges.ipynb #91a6cb23
 @compiled
 def _place(x: np.ndarray, knots: np.ndarray, bins: np.ndarray, offsets: np.ndarray) -> None:
-    for row in range(x.shape[0]):
-        size = knots.shape[1]
-        while size > 1:  # a row's bisections run side by side, so that none waits for its own last step
-            half = size // 2
-            size -= half
-            for column in range(x.shape[1]):
-                bins[row, column] += half * (
-                    knots[column, np.uint32(bins[row, column] + half)] <= x[row, column]
-                )
-        for column in range(x.shape[1]):
-            offsets[row, column] = x[row, column] - knots[column, bins[row, column]]
+    found = np.empty(x.shape[1], np.uint64)
+    for column in range(len(x)):
+        readings, own, size = x[column], knots[column], knots.shape[1]
+        found[:] = 0
+        while size > 1:  # the bisections run side by side, so that none waits for its own last step
+            half, size = np.uint64(size // 2), size - size // 2
+            for row in range(len(found)):
+                found[row] += half * np.uint64(own[found[row] + half] <= readings[row])
+        for row in range(len(found)):
+            bins[row, column], offsets[row, column] = found[row], readings[row] - own[found[row]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,9 @@ class Grid:
 
 def make_grid(x: np.ndarray, most: int) -> Grid:
     "The grid of `x`, with at most `most` knots for each input."
-    grid = Grid(candidate_knots(x, most), np.zeros(x.shape, np.uint16), np.empty(x.shape))
-    _place(np.require(x, requirements=["C", "W"]), grid.knots, grid.bins, grid.offsets)
+    grid = Grid(candidate_knots(x, most), np.empty(x.shape, np.uint16), np.empty(x.shape))
+    for rows in row_blocks(*x.shape):
+        _place(np.array(x[rows].T, order="C"), grid.knots, grid.bins[rows], grid.offsets[rows])
     return grid
 
 
@@ -102,7 +103,7 @@ def hinge_products(grid: Grid, rows: np.ndarray, values: np.ndarray, columns: np
     return products
 
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #f40685e2
+# %% ../../../nbs/methods/prediction/hinges.ipynb #64d0f825
 @compiled
 def _bin_squares(
     rows: np.ndarray,
@@ -124,31 +125,28 @@ def _bin_squares(
             sums[column, knot, 4] += count * (offset == 0)
 
 
-def _from_the_top(amounts: np.ndarray) -> np.ndarray:
-    return np.cumsum(amounts[:, ::-1], axis=1)[:, ::-1]
+@compiled
+def _walk_squares(sums: np.ndarray, knots: np.ndarray, sizes: np.ndarray) -> None:
+    for column in range(len(knots)):
+        total, first, square, count, last = 0.0, 0.0, 0.0, 0.0, knots[column, -1]
+        for knot in range(knots.shape[1] - 1, -1, -1):
+            step, last = last - knots[column, knot], knots[column, knot]
+            square += step * (2 * first + step * total) + sums[column, knot, 2]
+            first += step * total + sums[column, knot, 1]
+            total += sums[column, knot, 0]
+            count += sums[column, knot, 3]
+            sizes[0, column, knot] = square
+            sizes[1, column, knot] = square + (last - knots[column, 0]) * first
+            # A repeated last knot has its rows in a later bin, and none above it.
+            sizes[3, column, knot] = (count - sums[column, knot, 4]) * (step > 0)
+        for knot in range(1, knots.shape[1]):
+            sizes[2, column, knot] = sizes[2, column, knot - 1] + sums[column, knot - 1, 3]
 
 
-def _next_up(amounts: np.ndarray) -> np.ndarray:
-    return np.concatenate([amounts[:, 1:], np.zeros((len(amounts), 1))], axis=1)
-
-
-# %% ../../../nbs/methods/prediction/hinges.ipynb #da9dbdf8
-def hinge_sizes(
-    grid: Grid, rows: np.ndarray, values: np.ndarray, counts: np.ndarray
-) -> tuple[np.ndarray, ...]:
+# %% ../../../nbs/methods/prediction/hinges.ipynb #10bfeff1
+def hinge_sizes(grid: Grid, rows: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     "For a parent times each hinge: its square, its product with the line, and the rows below and above its knot."
-    sums = np.zeros((*grid.knots.shape, 5))
+    sums, sizes = np.zeros((*grid.knots.shape, 5)), np.zeros((4, *grid.knots.shape))
     _bin_squares(rows, values, counts, grid.bins, grid.offsets, sums)
-    plain, linear, square, in_bin, on_knot = np.moveaxis(sums, 2, 0)
-    step = np.diff(grid.knots, append=grid.knots[:, -1:])
-    gained = step * _next_up(_from_the_top(plain))
-    firsts = _from_the_top(linear + gained)
-    squares = _from_the_top(square + step * (2 * _next_up(firsts) + gained))
-    # A repeated last knot has its rows in a later bin, and none above it.
-    above = (_from_the_top(in_bin) - on_knot) * (step > 0)
-    return (
-        squares,
-        squares + (grid.knots - grid.knots[:, :1]) * firsts,
-        np.cumsum(in_bin, axis=1) - in_bin,
-        above,
-    )
+    _walk_squares(sums, grid.knots, sizes)
+    return sizes

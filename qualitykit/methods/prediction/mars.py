@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["row_counts", "equation_text", "MARS"]
 
-# %% ../../../nbs/methods/prediction/mars.ipynb #1a22ac7e
+# %% ../../../nbs/methods/prediction/mars.ipynb #3e324c72
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Self
@@ -16,7 +16,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ...core.errors import InputError, check_count, check_share
 from .mars_candidates import Factor, Term
-from .mars_passes import Basis, grow, prune, refit
+from .mars_consensus import consensus, usual_passes
+from .mars_passes import Basis, grow, prune, refit, unpruned
 from .predictors import Equation
 
 
@@ -67,12 +68,12 @@ def equation_text(
     return "\n".join(lines)
 
 
-# %% ../../../nbs/methods/prediction/mars.ipynb #fa9a86a4
+# %% ../../../nbs/methods/prediction/mars.ipynb #2c472964
 def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     check_count("degree", model.degree, 1)
     check_count("max_knots", model.max_knots, 2, 2**16)
     check_share("tolerance", model.tolerance, zero=True)
-    for name, most in (("max_terms", 2000), ("min_span", None), ("end_span", None)):
+    for name, most in (("max_terms", 2000), ("min_span", None), ("end_span", None), ("passes", 1000)):
         if getattr(model, name) is not None:
             check_count(name, getattr(model, name), 1, most)
     for name, value in {"penalty": model.penalty, "extrapolate": model.extrapolate or 0}.items():
@@ -88,7 +89,7 @@ def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     }
 
 
-# %% ../../../nbs/methods/prediction/mars.ipynb #23664f59
+# %% ../../../nbs/methods/prediction/mars.ipynb #bd5b073a
 def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shifted = y - y[0]  # makes a constant exactly zero
     mean = np.average(shifted, axis=0, weights=counts)
@@ -99,26 +100,30 @@ def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nda
 def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> None:
     settings = _settings(model, x.shape[1])
     targets, mean, spread = _standardised(y.reshape(len(y), -1).astype(float), counts)
-    basis = grow(x, targets, counts, **settings)
-    pruned = prune(basis, settings["penalty"], counts.sum())
-    kept = pruned.kept if model.prune else list(range(len(basis.terms)))
-    weights = (pruned.coefficients if model.prune else refit(basis, kept)[0]) * spread
+    passes = model.passes or usual_passes(counts.sum(), x.shape[1])
+    if model.prune and passes > 1:
+        fit = consensus(x, targets, counts, passes, settings)
+    else:
+        backward = prune if model.prune else unpruned
+        fit = backward(grow(x, targets, counts, **settings), model.penalty, counts.sum())
+    weights = fit.coefficients * spread
     weights[0] += mean
-    model.terms_, model.coef_ = [basis.terms[i] for i in kept], weights.T if y.ndim > 1 else weights[:, 0]
-    model.gcv_ = float(pruned.gcv[len(kept) - 1] * np.mean(spread**2) / len(spread))
-    model.feature_importances_, model.spreads_ = _importances(basis, kept, x.shape[1]), spread
+    model.terms_, model.coef_ = fit.terms, weights.T if y.ndim > 1 else weights[:, 0]
+    model.gcv_ = float(fit.gcv) * float(np.mean(spread**2)) / len(spread)
+    model.feature_importances_, model.spreads_ = _importances(fit.basis, fit.kept, x.shape[1]), spread
     margin = None if model.extrapolate is None else model.extrapolate * np.ptp(x, axis=0)
     model.bounds_ = None if margin is None else (x.min(axis=0) - margin, x.max(axis=0) + margin)
 
 
-# %% ../../../nbs/methods/prediction/mars.ipynb #59acead6
+# %% ../../../nbs/methods/prediction/mars.ipynb #2f51aec7
 class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Multivariate adaptive regression splines: a sum of products of up to `degree` hinges.
 
     The forward pass adds up to `max_terms` terms, while a step gains `tolerance`. Knots are among `max_knots` readings of
     an input, `min_span` rows apart and `end_span` from the ends. `prune` keeps the terms that GCV favours, and shrinks
-    the doubtful ones. A knot costs `penalty` there. Sizes and spans left at None follow the size of the table. A new
-    reading counts as at most `extrapolate` training ranges beyond that range, unless that is None.
+    the doubtful ones. A knot costs `penalty` there. With several `passes`, the equation is their consensus. Sizes, spans
+    and passes left at None follow the size of the table. A new reading counts as at most `extrapolate` training ranges
+    beyond that range, unless that is None.
     """
 
     terms_: list[Term]
@@ -139,11 +144,12 @@ class MARS(MultiOutputMixin, RegressorMixin, BaseEstimator):
         end_span: int | None = None,
         max_knots: int = 256,
         prune: bool = True,
+        passes: int | None = None,
         extrapolate: float | None = 1.0,
     ) -> None:
         self.degree, self.max_terms, self.penalty, self.tolerance = degree, max_terms, penalty, tolerance
         self.min_span, self.end_span, self.max_knots, self.prune = min_span, end_span, max_knots, prune
-        self.extrapolate = extrapolate
+        self.passes, self.extrapolate = passes, extrapolate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Choose terms and coefficients for one target or several."

@@ -36,7 +36,7 @@ def term_values(term: Term, x: np.ndarray) -> np.ndarray:
     return values
 
 
-# %% ../../../nbs/methods/prediction/mars_candidates.ipynb #64a37eee
+# %% ../../../nbs/methods/prediction/mars_candidates.ipynb #3ac140fc
 _RUN_CHANCE = 0.05
 
 
@@ -50,8 +50,10 @@ def spans(n_rows: float, n_inputs: int, interaction: bool) -> tuple[int, int]:
 def allowed_knots(below: np.ndarray, above: np.ndarray, between: int, beyond: int) -> np.ndarray:
     "Which knots keep the spacing, given the number of rows `below` and `above` each."
     spare = (above[:, :1] - 2 * beyond) % between // 2  # shared between the two ends
-    stretch = np.where(below >= beyond, np.maximum(below - beyond - spare, -1) // between, -1)
-    return (np.diff(stretch, prepend=-1) > 0) & (above >= beyond)
+    stretch = np.floor(np.maximum(below - (beyond + spare), -1) / between)
+    allowed = (stretch >= 0) & (above >= beyond)
+    allowed[:, 1:] &= stretch[:, 1:] > stretch[:, :-1]
+    return allowed
 
 
 # %% ../../../nbs/methods/prediction/mars_candidates.ipynb #740e16fe
@@ -133,7 +135,7 @@ class Family:
         return _best(self.lengths, self.overlaps, self.floors, self.pulls, error, charges)
 
 
-# %% ../../../nbs/methods/prediction/mars_candidates.ipynb #800b11e6
+# %% ../../../nbs/methods/prediction/mars_candidates.ipynb #d830656e
 def start_family(
     parent: Term,
     values: np.ndarray,
@@ -153,4 +155,4 @@ def start_family(
     allowed[[factor.column for factor in parent]] = False
     floors = np.where(allowed, ROUNDING * lengths, np.inf)
     pulls = hinge_products(grid, rows, values, targets)
-    return Family(parent, grid, rows, values, lengths.copy(), overlaps, floors, pulls)
+    return Family(parent, grid, rows, values, lengths.copy(), overlaps.copy(), floors, pulls)
