@@ -22,6 +22,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import qualitykit as qk
 from qualitykit.core.progress import Cancelled, watching
+from qualitykit.methods.prediction.forests import Trees
 
 
 def lab(n=120, targets=4, seed=0):
@@ -31,7 +32,7 @@ def lab(n=120, targets=4, seed=0):
 
 
 @pytest.mark.parametrize("train_on", ["true", "predicted"])
-@pytest.mark.parametrize("estimator", [Ridge(), DecisionTreeRegressor()], ids=["ridge", "tree"])
+@pytest.mark.parametrize("estimator", [Ridge(), None], ids=["ridge", "forest"])
 def test_scikit_learns_checks(estimator, train_on):
     check_estimator(qk.ChainEnsemble(estimator, train_on=train_on, orders=2, folds=2, n_jobs=1), on_skip=None)
 
@@ -53,6 +54,31 @@ def test_the_average_of_24_single_chains(train_on, cv, models):
     ensemble = qk.ChainEnsemble(base, train_on=train_on, folds=3).fit(x, y)
     np.testing.assert_allclose(ensemble.predict(new), np.mean(chains, axis=0))
     assert len(ensemble.estimators_) == models and np.ptp(chains, axis=0).mean() > 0.01
+
+
+def test_the_default_forests_are_as_accurate_as_scikit_learns():
+    (x, y), forest = lab(900, targets=2), RandomForestRegressor(30, min_samples_leaf=3, max_features=0.5)
+    ours, theirs = (
+        np.std(qk.ChainEnsemble(base).fit(x[:300], y[:300]).predict(x[300:]) - y[300:])
+        for base in (None, forest)
+    )
+    assert ours < 1.03 * theirs
+
+
+@pytest.mark.parametrize("leaf", [1, 7])
+def test_a_tree_is_scikit_learns_on_tied_readings_with_weights(leaf):
+    (x, y), weights = lab(300), np.random.default_rng(1).integers(0, 4, 300)
+    x = np.c_[x.round(1), np.ones(300), x[:, 0] > 2]
+    ours, theirs = (
+        model.fit(x, y[:, 0], sample_weight=weights).predict(x[weights > 0])
+        for model in (Trees(1, leaf), DecisionTreeRegressor(min_samples_leaf=leaf))
+    )
+    np.testing.assert_allclose(ours, theirs)
+
+
+def test_trees_that_draw_a_small_part_of_the_rows_still_learn():
+    x, y = lab(2000)
+    assert Trees(20, 3, drawn=300, random_state=0).fit(x, y[:, 0]).score(x, y[:, 0]) > 0.75
 
 
 def test_each_distinct_model_is_fitted_once(monkeypatch):

@@ -6,12 +6,14 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from scipy.signal import lfilter
+from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 import qualitykit as qk
 from qualitykit.datasets.fabric_finishing import planted_upsets
 from qualitykit.methods.forecast_errors import paired
 from qualitykit.methods.prediction.lof import REMOTE, fit_lof, fit_remoteness
+from qualitykit.methods.prediction.neighbours import Neighbours
 
 SMALL = {"trees": 4, "folds": 2, "degree": 1}
 RESULTS = ["permeability", "tear_strength", "abrasion"]
@@ -45,6 +47,22 @@ def test_lof_agrees_with_r(reference, prepared, case, file):
     table = prepared(file)[expected["x"]].dropna()
     table["y"] = np.sin(np.arange(len(table)))
     np.testing.assert_allclose(small_study(table, ["y"], test=0).rows["lof"], expected["lof"], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("n", "width", "k"),
+    [(2, 1, 1), (513, 1, 10), (1100, 2, 10), (700, 3, 200), (1024, 30, 127), (40, 300, 39)],
+)
+@pytest.mark.parametrize("wild", [0, 1e5])
+def test_the_neighbours_are_those_of_measuring_every_pair_and_ties_go_to_the_earlier(n, width, k, wild):
+    rng = np.random.default_rng(n)
+    states = rng.permutation(np.unique(rng.integers(0, 3 + 3000 ** (1 / width), (n, width)), axis=0)) / 8
+    states[0] += wild
+    z = np.r_[states, states[:9] + 1 / 16, states[:1] - 1e5]
+    squares = cdist(z, states, "sqeuclidean")
+    expected = np.argsort(np.where(squares, squares, np.inf), axis=1, kind="stable")[:, :k]
+    near, found = Neighbours(states).nearest(z, k)
+    assert (near == expected).all() and np.allclose(found**2, np.take_along_axis(squares, expected, 1))
 
 
 def test_a_reading_beside_twelve_repeats_is_ordinary():
@@ -153,8 +171,10 @@ def test_the_forest_has_as_many_trees_as_the_chains():
         9 * np.sign(table[["a", "b"]].to_numpy()) * np.sin(3 * table[["c", "d"]].to_numpy())
     )
     contest = small_study(table, trees=25).judged.contest
-    chained = sum(len(forest) for forest in contest.models["chain"].estimators_.values())
-    assert contest.base == "forest" and chained == sum(map(len, contest.models["forest"])) == 52
+    chained = sum(forest.count for forest in contest.models["chain"].estimators_.values())
+    assert (
+        contest.base == "forest" and chained == sum(forest.count for forest in contest.models["forest"]) == 52
+    )
 
 
 def test_a_chain_that_is_a_shortcut_is_said_to_help():
@@ -184,6 +204,15 @@ def test_intervals_hold_after_a_short_drifting_history():
         held.append(table["y"][50:].between(scored["y_lower"], scored["y_upper"]).mean())
         told.append("Its errors drift" in study.findings[2])
     assert np.mean(held) > 0.93 and np.mean(told) > 0.9
+
+
+def test_intervals_allow_for_errors_that_wander():
+    held = []
+    for seed in range(12):
+        walks = pd.DataFrame(np.random.default_rng(seed).normal(size=(250, 3)).cumsum(axis=0))
+        scored = small_study(walks[:200], [2]).score(walks[200:])
+        held.append(walks[2][200:].between(scored["2_lower"], scored["2_upper"]).mean())
+    assert np.mean(held) > 0.93
 
 
 def test_one_side_of_a_slow_swing_proves_no_model_better():

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["QualityModel", "QualityResult", "predict_quality"]
 
-# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #37e2059d
-from collections.abc import Hashable, Mapping, Sequence
+# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #1371137f
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ import pandas as pd
 
 from qualitykit.analyses.prediction.quality_data import (
     Novelty,
-    QualityData,
     describe_inputs,
     describe_targets,
     is_unusual,
@@ -138,59 +138,8 @@ def _tables(result: "QualityResult") -> Mapping[str, Table]:
     )
 
 
-# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #ebb73612
-@dataclass(eq=False, repr=False)
-class _Study:
-    model: QualityModel
-    importance: pd.DataFrame
-    shown: int
-
-    @property
-    def judged(self) -> Judged:
-        return self.model.judged
-
-    @property
-    def data(self) -> QualityData:
-        return self.judged.contest.data
-
-    @cached_property
-    def chosen(self) -> pd.DataFrame:
-        "Each target's model, its errors on the judging rows, and whether it is proven to beat the mean."
-        return quality_findings.skill_table(self.judged)
-
-    @cached_property
-    def chaining(self) -> pd.DataFrame:
-        "The tests behind the verdict on chaining."
-        return quality_findings.chaining_table(self.judged)
-
-    @cached_property
-    def errors(self) -> pd.DataFrame:
-        "MAPE, MAE, RMSE, R² and wins, by target, segment and model."
-        return quality_judging.error_table(self.judged)
-
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        "Win counts and paired tests, for every pair of models."
-        return quality_judging.comparison_table(self.judged)
-
-    @cached_property
-    def bias(self) -> pd.DataFrame:
-        "The t-test and the ANOVA of signed residuals."
-        return quality_judging.bias_table(self.judged)
-
-    @cached_property
-    def intervals(self) -> pd.DataFrame:
-        "Each target's half widths, and how they held."
-        return self.model.intervals.copy()
-
-    @cached_property
-    def correlations(self) -> pd.DataFrame:
-        "The correlations of the targets."
-        return self.data.correlations.copy()
-
-
-# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #f576f00d
-def _summary(study: _Study) -> pd.Series:
+# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #8e840999
+def _summary(study: "QualityResult") -> pd.Series:
     held_out = study.data.held_out.sum()
     figures = {
         "training_rows": study.data.sample.n_train,
@@ -202,7 +151,7 @@ def _summary(study: _Study) -> pd.Series:
     return pd.Series(figures, dtype=float)
 
 
-def _findings(study: _Study) -> list[str]:
+def _findings(study: "QualityResult") -> list[str]:
     judged, model = study.judged, study.model
     return [
         quality_findings.headline(judged, study.chosen),
@@ -215,11 +164,41 @@ def _findings(study: _Study) -> list[str]:
     ]
 
 
-# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #653dd4ab
-class QualityResult(_Study, Result, Profiled, Scoring):
+def _rows(study: "QualityResult") -> pd.DataFrame:
+    sample, predictions = study.data.sample, study.judged.contest.predictions
+    predicted = np.column_stack([predictions[name][:, i] for i, name in enumerate(study.judged.chosen)])
+    columns = study.model.scorer.columns(predicted, study.model.scores) | {"held_out": study.data.held_out}
+    return sample.notes.frame(sample.index, sample.rows, columns)
+
+
+# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #3537f5a6
+def _on_demand(table_of: Callable[[Judged], pd.DataFrame]) -> "cached_property[pd.DataFrame]":
+    return cached_property(wraps(table_of)(lambda result: table_of(result.judged)))
+
+
+# %% ../../../nbs/analyses/prediction/predict_quality.ipynb #2f52cf55
+@dataclass(eq=False, repr=False)
+class QualityResult(Result, Profiled, Scoring):
     "Models of several lab results, and the contest that chose them."
 
+    model: QualityModel
+    importance: pd.DataFrame
+    shown: int
+
     title = "Quality prediction"
+    judged = property(attrgetter("model.judged"))
+    data = property(attrgetter("model.judged.contest.data"))
+    chosen = _on_demand(quality_findings.skill_table)
+    chaining = _on_demand(quality_findings.chaining_table)
+    errors = _on_demand(quality_judging.error_table)
+    comparisons = _on_demand(quality_judging.comparison_table)
+    bias = _on_demand(quality_judging.bias_table)
+    correlations = _on_demand(lambda judged: judged.contest.data.correlations.copy())
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        "Each target's half widths, and how they held."
+        return self.model.intervals.copy()
 
     @cached_property
     def summary(self) -> pd.Series:
@@ -231,10 +210,7 @@ class QualityResult(_Study, Result, Profiled, Scoring):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        sample, predictions = self.data.sample, self.judged.contest.predictions
-        predicted = np.column_stack([predictions[name][:, i] for i, name in enumerate(self.judged.chosen)])
-        columns = self.model.scorer.columns(predicted, self.model.scores) | {"held_out": self.data.held_out}
-        return sample.notes.frame(sample.index, sample.rows, columns)
+        return _rows(self)
 
     @cached_property
     def findings(self) -> list[str]:

@@ -16,20 +16,18 @@ __all__ = [
     "shuffle_importance",
 ]
 
-# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #6712cf30
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #d674cc7e
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
-from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.parallel import delayed
 
 from ...core.calls import stage
@@ -38,6 +36,7 @@ from ...core.results import once_each
 from ...data.order import time_blocks
 from ...methods.prediction.chain_links import chain_orders, fit_link, links_of, run_all, shared
 from ...methods.prediction.chains import ChainEnsemble
+from ...methods.prediction.forests import Trees, usual_forest
 from ...methods.prediction.mars import MARS
 from ...methods.prediction.predictors import as_arrays
 from .quality_data import QualityData, require_results
@@ -55,7 +54,7 @@ class LevelledRidge(RidgeCV):
         return super().predict(X.clip(*self.bounds_))
 
 
-# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #da6026cf
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #c78c47f0
 MODELS = ("mean", "linear", "tree", "MARS", "forest", "chain")
 _CHAINABLE = ("tree", "MARS", "forest")
 
@@ -63,16 +62,12 @@ _CHAINABLE = ("tree", "MARS", "forest")
 def entrant(name: str, shape: tuple[int, ...], trees: int, degree: int) -> Any:
     "An unfitted model for a matrix of this `shape`."
     rows, width = shape
-    if name == "forest":
-        tried, drawn = min(0.5, 3 / math.sqrt(width)), None if rows <= 10_000 else 10_000 / rows
-        return RandomForestRegressor(
-            trees, min_samples_leaf=3, max_features=max(tried, min(2 / width, 1.0)), max_samples=drawn
-        )
     return {
         "mean": DummyRegressor(),
         "linear": LevelledRidge(alphas=np.logspace(-3, 4, 15)),
-        "tree": DecisionTreeRegressor(min_samples_leaf=max(5, rows // 100)),
-        "MARS": MARS(degree, max_terms=21, max_knots=64, extrapolate=0.1),
+        "tree": Trees(1, max(5, rows // 100)),
+        "forest": usual_forest(trees, width),
+        "MARS": MARS(degree, max_terms=21, max_knots=64, passes=1, extrapolate=0.1),
     }[name]
 
 
@@ -108,43 +103,53 @@ def forecast(models: Models, chosen: Sequence[str], x: np.ndarray) -> np.ndarray
     )
 
 
-# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #f61ad007
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #a495041d
 def _workers(x: np.ndarray) -> int:
     return -1 if x.size > 5000 else 1
 
 
-def _fit_singles(x: np.ndarray, folds: list[np.ndarray], trees: int, degree: int, seed: int) -> list[Models]:
-    names, targets = MODELS[-2::-1], range(folds[0].shape[1])  # the slowest first
-    entrants = {name: entrant(name, x.shape, trees, degree) for name in names}
-    jobs = [
-        delayed(fit_link)(entrants[name], (i,), x, x[:, :0], y[:, i], seed, {})
-        for y in folds
-        for name in names
-        for i in targets
-    ]
-    fitted = iter(run_all(jobs, _workers(x), "Fitting a model for each target"))
-    fits = [{name: [next(fitted) for _ in targets] for name in names} for _ in folds]
-    return [dict(reversed(models.items())) for models in fits]
+def _fit_singles(entrants: Mapping[str, Any], seed: int, x: np.ndarray, y: np.ndarray) -> Models:
+    jobs = {
+        (name, i): delayed(fit_link)(entrants[name], (i,), x, x[:, :0], column, seed, {})
+        for name in reversed(list(entrants))  # the slowest first
+        for i, column in enumerate(y.T)
+    }
+    fitted = dict(
+        zip(jobs, run_all(list(jobs.values()), _workers(x), "Fitting a model for each target"), strict=True)
+    )
+    return {name: [fitted[name, i] for i in range(y.shape[1])] for name in entrants}
 
 
-def _fit_chains(x: np.ndarray, folds: list[np.ndarray], base: Any, **options: Any) -> list[ChainEnsemble]:
-    chains: list[ChainEnsemble] = []
-    caller = copy_context()
-    # Each ensemble reports from 0 to 1, which is one fold's part of the whole.
-    with watching(lambda doing, done: caller.run(report, doing, (len(chains) + done) / len(folds))):
-        for y in folds:
-            rows = ~np.isnan(y).all(axis=1)
-            chains.append(ChainEnsemble(base, n_jobs=_workers(x), **options).fit(x[rows], y[rows]))
-    return chains
+def _fit_chains(base: Any, options: Mapping[str, Any], x: np.ndarray, y: np.ndarray) -> Models:
+    rows = ~np.isnan(y).all(axis=1)
+    return {"chain": ChainEnsemble(base, n_jobs=_workers(x), **options).fit(x[rows], y[rows])}
 
 
-def _crossed(
-    fits: list[Models], name: str, x: np.ndarray, folds: list[np.ndarray], stretches: list[slice]
-) -> np.ndarray:
-    crossed = np.full(folds[0].shape, np.nan)
-    for models, y, rows in zip(fits, folds, stretches, strict=False):
-        crossed[rows] = np.where(np.isnan(y[rows]), forecast(models, [name] * y.shape[1], x[rows]), np.nan)
-    return crossed
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #bbb06263
+def _tried(
+    fit: Callable[[np.ndarray, np.ndarray], Models],
+    x: np.ndarray,
+    y: np.ndarray,
+    stretches: list[slice],
+    keep_last: bool,
+) -> tuple[dict[str, np.ndarray], Models, Models]:
+    "Each model's predictions of the stretches, the final models, and those of the last fold if they are wanted."
+    crossed: dict[str, np.ndarray] = {}
+    caller, folds_done = copy_context(), 0
+    # Each fit reports from 0 to 1, which is one fold's part of the whole.
+    with watching(lambda doing, done: caller.run(report, doing, (folds_done + done) / (len(stretches) + 1))):
+        for rows in stretches:
+            fold = _blanked(y, rows)
+            models = fit(x, fold)
+            for name in models:
+                guesses = forecast(models, [name] * y.shape[1], x[rows])
+                crossed.setdefault(name, np.full(y.shape, np.nan))[rows] = np.where(
+                    np.isnan(fold[rows]), guesses, np.nan
+                )
+            folds_done += 1
+            if not keep_last or folds_done < len(stretches):
+                models.clear()
+        return crossed, fit(x, y), models
 
 
 # %% ../../../nbs/analyses/prediction/quality_contest.ipynb #3be82cfe
@@ -186,7 +191,7 @@ def winners(contest: Contest, chosen: tuple[str, ...]) -> tuple[list[Any], Any]:
     return own, as_arrays(contest.models["chain"]) if "chain" in chosen else None
 
 
-# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #4733c0a7
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #f7834c09
 @stage
 def run_contest(
     data: QualityData, excluded: list[int], *, trees: int, degree: int, folds: int, **chaining: Any
@@ -198,33 +203,30 @@ def run_contest(
     require_results(data.targets, y)
     center, spread = np.nanmean(y, axis=0), np.nanstd(y, axis=0)
     z = (y - center) / np.where(spread > 0, spread, 1)
-    stretches, (each, whole) = (
-        time_blocks(data.sample.times[:n], folds),
-        forest_sizes(trees, y.shape[1], **chaining),
-    )
-    blanked = [*(_blanked(z, stretch) for stretch in stretches), z]
-    crossed: dict[str, np.ndarray] = {}
-    rmse: dict[str, np.ndarray] = {}
+    stretches, all_train = time_blocks(data.sample.times[:n], folds), n == len(data.y)
+    each, whole = forest_sizes(trees, y.shape[1], **chaining)
+    crossed, rmse, final, last = dict[str, np.ndarray](), dict[str, np.ndarray](), Models(), Models()
 
-    def cross(name: str) -> None:
-        crossed[name] = center + spread * _crossed(fits, name, x, blanked, stretches)
-        rmse[name] = np.sqrt(np.nanmean((y - crossed[name]) ** 2, axis=0))
+    def enter(fit: Callable[..., Models]) -> None:
+        guesses, fitted, unseeing = _tried(fit, x, z, stretches, all_train)
+        final.update(fitted)
+        last.update(unseeing)
+        for name, values in guesses.items():
+            crossed[name] = center + spread * values
+            rmse[name] = np.sqrt(np.nanmean((y - crossed[name]) ** 2, axis=0))
 
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        fits = _fit_singles(x, blanked, whole, degree, chaining["seed"])
-        for name in fits[0]:
-            cross(name)
+        singles = {name: entrant(name, x.shape, whole, degree) for name in MODELS[:-1]}
+        enter(partial(_fit_singles, singles, chaining["seed"]))
         base = min(_CHAINABLE, key=lambda name: np.log(rmse[name] + 1e-6 * spread + 1e-300).sum())
         if y.shape[1] > 1:
-            chains = _fit_chains(x, blanked, entrant(base, x.shape, each, degree), **chaining)
-            fits = [models | {"chain": chain} for models, chain in zip(fits, chains, strict=True)]
-            cross("chain")
+            enter(partial(_fit_chains, entrant(base, x.shape, each, degree), chaining))
     learnt = ~data.held_out & ~np.isin(np.arange(len(data.y)), excluded)
-    probe = (fits[-1], slice(n, len(data.y))) if n < len(data.y) else (fits[-2], stretches[-1])
-    return Contest(data, learnt, center, spread, fits[-1], crossed, rmse, base, whole, probe)
+    probe = (last, stretches[-1]) if all_train else (final, slice(n, len(data.y)))
+    return Contest(data, learnt, center, spread, final, crossed, rmse, base, whole, probe)
 
 
-# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #7d6b9747
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #1f82505f
 @stage
 def shuffle_importance(contest: Contest, chosen: list[str], seed: int) -> np.ndarray:
     "Inputs by targets: the R² that the `chosen` models lose when an input is shuffled."
@@ -233,10 +235,8 @@ def shuffle_importance(contest: Contest, chosen: list[str], seed: int) -> np.nda
     donors = np.concatenate([rng.permutation(rows) for _ in range(min(400 // len(rows), 10))])
     rows = np.resize(rows, len(donors))
     y, known = data.y[rows], ~np.isnan(data.y[rows])
-    inputs, errors = (
-        np.arange(-1, len(data.sample.design.variables)),
-        list[np.ndarray](),
-    )  # -1 shuffles nothing
+    inputs = np.arange(-1, len(data.sample.design.variables))  # -1 shuffles nothing
+    errors: list[np.ndarray] = []
     for batch in np.array_split(inputs, 1 + len(inputs) * data.x[rows].size // 2**22):
         report("Shuffling inputs", len(errors) / len(inputs))
         x = np.where((data.sources == batch[:, None])[:, None], data.x[donors], data.x[rows])

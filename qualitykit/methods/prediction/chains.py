@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["ChainEnsemble"]
 
-# %% ../../../nbs/methods/prediction/chains.ipynb #13f3f7a9
+# %% ../../../nbs/methods/prediction/chains.ipynb #a3b4c0c0
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -25,6 +25,7 @@ from qualitykit.methods.prediction.chain_links import (
 )
 
 from ...core.errors import InputError, check_choice, check_count
+from .forests import usual_forest
 
 
 # %% ../../../nbs/methods/prediction/chains.ipynb #fb294a5b
@@ -69,17 +70,18 @@ def _mean_r2(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float
     return float(np.mean(scores)) if scores else np.nan
 
 
-# %% ../../../nbs/methods/prediction/chains.ipynb #dce11be3
+# %% ../../../nbs/methods/prediction/chains.ipynb #ff7c45df
 class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """The average of regressor chains of `estimator`, over all orders of the targets or at most `orders` of them.
 
     Links are trained on the "true" values of earlier targets, or on values "predicted" out of `folds` folds. `seed` draws
-    the orders and seeds an unseeded estimator. Targets may have gaps. `n_jobs` is joblib's.
+    the orders and seeds an unseeded estimator. Targets may have gaps. `n_jobs` is joblib's. With no `estimator`, each
+    link is a random forest of 30 trees.
     """
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         *,
         orders: int | Sequence[Sequence[Any]] = 24,
         train_on: str = "true",
@@ -90,8 +92,11 @@ class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEs
         self.estimator, self.orders, self.train_on = estimator, orders, train_on
         self.folds, self.seed, self.n_jobs = folds, seed, n_jobs
 
+    def _base(self, width: int) -> Any:
+        return usual_forest(30, width) if self.estimator is None else self.estimator
+
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags, inner = super().__sklearn_tags__(), get_tags(self._base(1))
         tags.input_tags.allow_nan = inner.input_tags.allow_nan
         tags.regressor_tags.poor_score = bool(inner.regressor_tags and inner.regressor_tags.poor_score)
         return tags
@@ -102,7 +107,7 @@ class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEs
         self.orders_, self._flat = _orders(self.orders, self.target_names_, self.seed), y.ndim == 1
         arrays = {name: np.asarray(values) for name, values in per_row.items() if values is not None}
         check_consistent_length(x, *arrays.values())
-        job = self.estimator, self.orders_, x, y.reshape(len(y), -1), self.n_jobs
+        job = self._base(x.shape[1]), self.orders_, x, y.reshape(len(y), -1), self.n_jobs
         if self.train_on == "true":
             self.estimators_ = fit_on_truth(*job, self.seed, arrays)
         else:
@@ -112,7 +117,8 @@ class ChainEnsemble(MetaEstimatorMixin, MultiOutputMixin, RegressorMixin, BaseEs
     def predict(self, X: Any) -> np.ndarray:
         "A column for each of `target_names_`."
         check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
+        finite = self.estimator is None or "allow-nan"
+        x = validate_data(self, X, dtype=np.float64, ensure_all_finite=finite, reset=False)
         averages = chain_average(self.orders_, self.estimators_, self.train_on == "true", x)
         return averages[:, 0] if self._flat else averages
 

@@ -5,28 +5,18 @@
 # %% auto #0
 __all__ = ["REMOTE", "Lof", "fit_lof", "Remoteness", "fit_remoteness"]
 
-# %% ../../../nbs/methods/prediction/lof.ipynb #a9a74da8
+# %% ../../../nbs/methods/prediction/lof.ipynb #dc1b6fb4
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.neighbors import NearestNeighbors
 
 from ...core.blocks import in_threads, row_blocks
 from ..settings.familiarity import spread_rows
+from .neighbours import Neighbours
 
-
-# %% ../../../nbs/methods/prediction/lof.ipynb #eb776f24
-def _neighbours(states: np.ndarray, z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    "The positions of the `k` nearest other states of each row of `z`, and their distances."
-    near = NearestNeighbors(n_neighbors=k + 1).fit(states).kneighbors(z, return_distance=False)
-    # The search's own distances are rounded, and would not find a row's own state at exactly zero.
-    distances = np.column_stack([np.linalg.norm(z - states[column], axis=1) for column in near.T])
-    order = np.argsort(np.where(distances == 0, np.inf, distances), axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(near, order, 1), np.take_along_axis(distances, order, 1)
-
-
-# %% ../../../nbs/methods/prediction/lof.ipynb #45d5d7ec
+# %% ../../../nbs/methods/prediction/lof.ipynb #7132cfba
 _LEAST_RADIUS = 0.01
 _MOST_STATES = 20_000
 
@@ -40,24 +30,28 @@ class Lof:
     radii: np.ndarray
     reaches: np.ndarray
 
+    @cached_property
+    def _search(self) -> Neighbours:
+        return Neighbours(self.states)
+
     def factors(self, near: np.ndarray, distances: np.ndarray) -> np.ndarray:
         "The local outlier factors of rows that lie at these `distances` from the states `near` them."
         return np.maximum(distances, self.radii[near]).mean(axis=1) * (1 / self.reaches[near]).mean(axis=1)
 
     def score(self, z: np.ndarray) -> np.ndarray:
         "The local outlier factor of each row."
-        return self.factors(*_neighbours(self.states, z, self.k)) if len(z) and self.k else np.ones(len(z))
+        return self.factors(*self._search.nearest(z, self.k)) if self.k else np.ones(len(z))
 
 
 def fit_lof(z: np.ndarray, k: int) -> tuple[Lof, np.ndarray]:
     "The LOF of rows `z`, whose columns have unit variance, and their own scores. A long history is thinned evenly."
-    labels: dict[bytes, int] = {}
-    state_of = np.array([labels.setdefault(row.tobytes(), len(labels)) for row in z + 0.0])  # -0 becomes 0
-    distinct = z[np.unique(state_of, return_index=True)[1]]
+    as_bytes = np.add(z, 0.0, order="C").view(f"V{8 * z.shape[1]}").ravel()  # -0 becomes 0
+    firsts, groups = np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+    distinct, state_of = z[np.sort(firsts)], np.argsort(np.argsort(firsts))[groups]
     if len(distinct) == 1:
         return Lof(distinct, 0, np.ones(1), np.ones(1)), np.ones(len(z))
     kept = spread_rows(len(distinct), _MOST_STATES)
-    near, distances = _neighbours(distinct[kept], distinct, min(k, len(kept) - 1))
+    near, distances = Neighbours(distinct[kept]).nearest(distinct, min(k, len(kept) - 1))
     radii = np.maximum(distances[kept, -1], _LEAST_RADIUS)
     lof = Lof(distinct[kept], near.shape[1], radii, np.maximum(distances, radii[near])[kept].mean(axis=1))
     return lof, lof.factors(near, distances)[state_of]

@@ -32,16 +32,23 @@ class Equation:
         return np.asarray(sum(np.multiply.outer(term_values(term, x), weight) for term, weight in pairs))
 
 
-# %% ../../../nbs/methods/prediction/predictors.ipynb #3ee46a76
+# %% ../../../nbs/methods/prediction/predictors.ipynb #4c7574ab
 @compiled
 def _walk(x: np.ndarray, roots: np.ndarray, links: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    total = np.zeros(len(x))
+    total, nodes, walking = np.zeros(len(x)), np.empty(len(x), np.uint32), np.empty(len(x), np.uint32)
     for root in roots:
         for row in range(len(x)):
-            node = root
-            while links[node, 0] >= 0:
-                node = links[node, 1] if x[row, links[node, 0]] <= numbers[node] else links[node, 2]
-            total[row] += numbers[node]
+            nodes[row], walking[row] = root, row
+        count = len(x) * (links[root, 0] >= 0)
+        while count:  # all rows take one step before any takes the next, so that none waits for its own last
+            moving, count = walking[:count], 0
+            for row in moving:
+                node = nodes[row]
+                nodes[row] = links[node, 2 - (x[row, np.uint32(links[node, 0])] <= numbers[node])]
+                walking[count] = row
+                count += links[nodes[row], 0] >= 0
+        for row in range(len(x)):
+            total[row] += numbers[nodes[row]]
     return total / len(roots)
 
 
@@ -76,25 +83,7 @@ class Forest:
         return np.concatenate(in_threads(block, row_blocks(*x.shape), 10 * len(x) * len(self.roots)))
 
 
-# %% ../../../nbs/methods/prediction/predictors.ipynb #74209469
-def _forest(trees: list[Any]) -> Forest:
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])], dtype=np.int32)
-    links, numbers = [], []
-    for tree, root in zip(trees, roots, strict=True):
-        fork = tree.children_left >= 0
-        links.append(
-            np.where(fork, [tree.feature, tree.children_left + root, tree.children_right + root], -1).T
-        )
-        numbers.append(np.where(fork, tree.threshold, tree.value[:, 0, 0]))
-    return Forest(
-        int(trees[0].n_features),
-        roots,
-        np.ascontiguousarray(np.vstack(links), np.int32),
-        np.concatenate(numbers),
-    )
-
-
-# %% ../../../nbs/methods/prediction/predictors.ipynb #f7a741cb
+# %% ../../../nbs/methods/prediction/predictors.ipynb #55cb303f
 @dataclass(frozen=True, eq=False)
 class Chains:
     "The average of chains in several `orders`. If `any_order`, links with the same earlier targets share a model."
@@ -112,8 +101,8 @@ def as_arrays(model: Any) -> Any:
     if hasattr(model, "orders_"):
         links = {link: as_arrays(fitted) for link, fitted in model.estimators_.items()}
         return Chains(list(model.orders_), links, model.train_on == "true")
-    if hasattr(model, "tree_") or hasattr(model, "estimators_"):
-        return _forest([tree.tree_ for tree in getattr(model, "estimators_", [model])])
+    if hasattr(model, "forest_"):
+        return model.forest_
     if hasattr(model, "constant_"):
         return Equation([()], model.constant_.ravel())
     if hasattr(model, "terms_"):
