@@ -40,7 +40,7 @@ def place_of(live, key):
         keys = next(
             (k for name in ("ids", "tips", "rows") if (k := getattr(layer, name, None)) is not None), []
         )
-        if key in list(keys):
+        if key in list(keys) and np.isfinite(layer.y[list(keys).index(key)]):
             i = list(keys).index(key)
             x, y = (
                 (getattr(layer, axis)[i] + getattr(layer, f"{axis}2", getattr(layer, axis))[i]) / 2
@@ -50,7 +50,7 @@ def place_of(live, key):
     raise LookupError(key)
 
 
-@dataclass
+@dataclass(eq=False)
 class Case:
     name: str
     options: dict

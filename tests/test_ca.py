@@ -130,5 +130,5 @@ def test_only_axes_that_beat_chance_are_marked(real):
 def test_short_runs_on_many_levels_are_allowed_for():
     rng = np.random.default_rng(0)
     runs = {name: rng.integers(0, 20, 4000).repeat(rng.geometric(0.6, 4000))[:4000] for name in "ab"}
-    result = qk.ca(pd.DataFrame(runs), "a", "b")
+    result = qk.ca(pd.DataFrame(runs, dtype="category"), "a", "b")
     assert result.summary["p"] < 0.05 < result.summary["p_drift"]

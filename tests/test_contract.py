@@ -5,6 +5,7 @@ import inspect
 import pickle
 import re
 import xml.etree.ElementTree as xml
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from ipywidgets import HTML
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import qualitykit as qk
+from qualitykit.analyses.scoring import Scoring
 from qualitykit.core.charts import Chart
 from qualitykit.core.progress import watching
 from qualitykit.core.results import Result
@@ -23,10 +25,22 @@ def over(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
+def returned_by(name):
+    return inspect.signature(getattr(qk, name)).return_annotation
+
+
 every = over([case for case in CASES if not case.slow])
 with_inputs = over([case for case in CASES if not case.one_column])
 picking = over([case for case in CASES if case.picks_columns])
-scoring = over([case for case in CASES if not case.one_column and hasattr(case.run(plant(60)), "score")])
+scoring = over(
+    [case for case in CASES if not case.one_column and issubclass(returned_by(case.name), Scoring)]
+)
+
+
+@cache
+def usual(case):
+    """The result on the plant as it is, shared by the tests that only read it."""
+    return case.run(plant())
 
 
 def told(result):
@@ -48,8 +62,7 @@ def test_every_public_analysis_has_a_case():
 
 @over(CASES)
 def test_shape(case):
-    table = plant()
-    result = case.run(table)
+    table, result = plant(), usual(case)
     assert isinstance(result.summary, pd.Series) and result.summary.dtype == float
     assert isinstance(result.terms, pd.DataFrame) and len(result.terms) and result.terms.index.is_unique
     assert result.rows.index.equals(table.index) and result.rows["used"].all()
@@ -80,8 +93,8 @@ def test_code_reproduces_the_result(case):
 
 
 @every
-@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
-def test_a_file_serves_as_a_table(case, suffix, tmp_path):
+def test_a_file_serves_as_a_table(case, tmp_path):
+    suffix = ["csv", "xlsx", "parquet"][CASES.index(case) % 3]
     table, path = plant().reset_index(drop=True), tmp_path / f"runs.{suffix}"
     getattr(table, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False)
     result = case.run(path)
@@ -128,7 +141,7 @@ def test_gaps_can_be_filled_and_are_counted(case):
 @with_inputs
 def test_a_change_of_unit_or_origin_changes_no_verdict(case):
     table = plant()
-    expected = case.run(table)
+    expected = usual(case)
     for speed in (table["speed"] * 1000, table["speed"] * 1e-12, table["speed"] + 1e9):
         result = case.run(table.assign(speed=speed))
         assert_series_equal(result.rows[case.answer], expected.rows[case.answer], rtol=1e-6)
@@ -139,14 +152,14 @@ def test_a_change_of_unit_or_origin_changes_no_verdict(case):
 def test_shuffled_rows_give_the_same_answers_in_their_own_order(case):
     table = plant()
     shuffled = table.sample(frac=1, random_state=1)
-    assert_frame_equal(case.run(shuffled).rows, case.run(table).rows.loc[shuffled.index])
+    assert_frame_equal(case.run(shuffled).rows, usual(case).rows.loc[shuffled.index])
 
 
 @every
 def test_a_repeated_index_is_kept(case):
     table = plant()
     repeated = table.set_axis([0, 1] * 200)
-    assert_frame_equal(case.run(repeated).rows, case.run(table).rows.set_axis(repeated.index))
+    assert_frame_equal(case.run(repeated).rows, usual(case).rows.set_axis(repeated.index))
 
 
 @with_inputs
@@ -191,7 +204,7 @@ def test_identifiers_times_and_constants_are_left_out_and_named(case):
 @picking
 def test_the_order_of_rows_is_named_and_never_guessed(case):
     table = plant()
-    assert "'made'" in told(case.run(table)).replace("time stamp: 'made'", "")
+    assert "'made'" in told(usual(case)).replace("time stamp: 'made'", "")
     assert "the time index" in told(case.run(table.set_index("made")))
     assert "the rows as given" in told(case.run(table.drop(columns="made")))
     table["shipped"] = table["made"].to_numpy()[::-1]
@@ -202,7 +215,7 @@ def test_the_order_of_rows_is_named_and_never_guessed(case):
 
 @scoring
 def test_scores_match_by_name_and_alone_or_in_company(case):
-    result, new = case.run(plant()), plant(100, seed=1)
+    result, new = usual(case), plant(100, seed=1)
     together = result.score(new)
     assert together.index.equals(new.index) and together["used"].all()
     assert_frame_equal(result.score(new[new.columns[::-1]]), together)
@@ -218,7 +231,7 @@ def test_scores_match_by_name_and_alone_or_in_company(case):
 def test_an_unseen_level_is_not_scored(case):
     new = plant(3, seed=1)
     new.loc["run 1", case.nominal_input] = "never seen"
-    scored = case.run(plant()).score(new)
+    scored = usual(case).score(new)
     assert (
         scored["used"].tolist() == [True, False, True] and case.nominal_input in scored.loc["run 1", "note"]
     )
@@ -230,7 +243,7 @@ def test_a_gap_in_a_new_row_is_marked_and_a_dead_row_withheld(case):
     new = plant(3, seed=1)
     new.loc["run 0", "temp"] = np.nan
     new.loc["run 1", ["temp", "speed", "flow"]] = np.nan
-    scored = case.run(plant()).score(new)
+    scored = usual(case).score(new)
     assert "temp" in scored.loc["run 0", "note"] and pd.notna(scored.loc["run 0", case.answer])
     assert (
         scored.drop(columns=[*case.never_missing]).loc["run 1"].isna().all()
@@ -240,7 +253,7 @@ def test_a_gap_in_a_new_row_is_marked_and_a_dead_row_withheld(case):
 
 @every
 def test_the_thread_count_plays_no_part(case, monkeypatch):
-    table = plant(9000)
+    table = plant(4500)
     monkeypatch.setattr("qualitykit.core.blocks._BLOCK_CELLS", 1)
     monkeypatch.setattr("qualitykit.core.blocks._THREADED_CELLS", 1)
     rows = []

@@ -14,6 +14,7 @@ __all__ = [
     "named_like_an_identifier",
     "holds_numbers",
     "as_floats",
+    "finite_floats",
     "describe",
     "require_column",
     "find",
@@ -162,7 +163,7 @@ def holds_numbers(series: pd.Series) -> bool:
     return series.dtype.kind in "iuf" or types.infer_dtype(series) in kinds
 
 
-# %% ../../nbs/data/columns.ipynb #becfa84c
+# %% ../../nbs/data/columns.ipynb #5d1c65ec
 def _as_typed(narrow: np.ndarray) -> np.ndarray:
     "float32 values as the decimals that they stand for: 0.2, not 0.20000000298, which is above a limit of 0.2."
     wide = narrow.astype(float)
@@ -183,6 +184,12 @@ def as_floats(series: pd.Series) -> np.ndarray:
         if series.dtype.kind in "iuf"
         else series.to_numpy(float, na_value=np.nan)
     )
+
+
+def finite_floats(series: pd.Series) -> np.ndarray:
+    "The same, with infinite ones as gaps."
+    values = as_floats(series)
+    return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
 
 
 # %% ../../nbs/data/columns.ipynb #6f690d5d

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ["RowNotes", "Gaps", "set_aside_table"]
 
-# %% ../../nbs/data/notes.ipynb #84343816
+# %% ../../nbs/data/notes.ipynb #00a36734
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import take
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 from ..core.partwise import on_columns, per_row
 from ..core.wording import counted
 
 
-# %% ../../nbs/data/notes.ipynb #bcce14d6
+# %% ../../nbs/data/notes.ipynb #9d4a47f3
 class RowNotes:
     "Which rows are still used, and a note for those that are left out or marked."
 
@@ -62,10 +63,12 @@ class RowNotes:
             self.used[rows] = False
             self.left_out[reason] = self.left_out.get(reason, 0) + count
 
-    def frame(self, index: pd.Index, rows: np.ndarray, values: Mapping[str, Any]) -> pd.DataFrame:
-        "One row per entry of `index`. `values` belong to the positions `rows`; unused rows get gaps."
-        if len(rows) == len(index) and not self.left_out and (rows[1:] > rows[:-1]).all():
-            spread = {name: _nullable(column).copy() for name, column in values.items()}
+    def frame(
+        self, index: pd.Index, rows: np.ndarray, values: Mapping[Any, Any], **flags: np.ndarray
+    ) -> pd.DataFrame:
+        "One row per entry of `index`. `values` and `flags` belong to the positions `rows`; unused rows get gaps and False."
+        if len(rows) == len(index) and not self.left_out and (len(rows) == 1 or (rows[1:] > rows[:-1]).all()):
+            spread = {name: _nullable(column) for name, column in values.items()}
         else:
             source = np.full(len(index), -1)
             source[rows] = np.arange(len(rows))
@@ -73,12 +76,36 @@ class RowNotes:
             spread = {
                 name: take(_nullable(column), source, allow_fill=True) for name, column in values.items()
             }
-        notes = pd.array(self._texts, dtype="str").take(self._codes)
-        return pd.DataFrame({**spread, "used": self.used.copy(), "note": notes}, index=index, copy=False)
+        for name, flag in flags.items():
+            spread[name] = np.zeros(len(index), bool)
+            spread[name][rows] = flag & self.used[rows]
+        return _assembled(index, {**spread, "used": self.used.copy(), "note": self._column()})
+
+    def _column(self) -> Any:
+        if len(self._codes) == 1:  # a row from the line, for which even `take` is slow
+            return _text_array((self._texts[self._codes[0]],)).copy()
+        return _text_array(tuple(self._texts)).take(self._codes)
 
 
+# %% ../../nbs/data/notes.ipynb #7970dd2f
 def _nullable(column: Any) -> Any:
-    return column if isinstance(column, np.ndarray) and column.dtype.kind == "f" else pd.array(column)
+    "A copy of `column`, in a type that can hold gaps."
+    kind = column.dtype.kind if isinstance(column, np.ndarray) else ""
+    if kind == "b":
+        return pd.arrays.BooleanArray(column.copy(), np.zeros(len(column), bool))
+    return column.copy() if kind == "f" or isinstance(column, pd.arrays.IntegerArray) else pd.array(column)
+
+
+_text_array = lru_cache(64)(partial(pd.array, dtype="str"))
+_header = lru_cache(64, typed=True)(lambda *names: pd.Index(names, tupleize_cols=False))
+
+
+def _assembled(index: pd.Index, columns: Mapping[Any, Any]) -> pd.DataFrame:
+    places = np.arange(len(columns))[:, None]
+    arrays = (column[None] if isinstance(column, np.ndarray) else column for column in columns.values())
+    return create_dataframe_from_blocks(
+        list(zip(arrays, places, strict=True)), index.view(), _header(*columns).view()
+    )
 
 
 # %% ../../nbs/data/notes.ipynb #860ddd60

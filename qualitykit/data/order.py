@@ -51,7 +51,7 @@ def _by_time(times: np.ndarray, source: str, dated: bool = True, zone: Any = Non
     return Order(np.argsort(times, kind="stable"), times, source, dated, zone=zone)
 
 
-# %% ../../nbs/data/order.ipynb #adf78e63
+# %% ../../nbs/data/order.ipynb #2a574afb
 def _named_order(table: pd.DataFrame, time: Hashable) -> Order:
     series = table.index.to_series() if time == table.index.name and time not in table else find(table, time)
     if (times := as_times(series)) is not None:
@@ -68,8 +68,8 @@ def _agree(clocks: list[np.ndarray]) -> bool:
     return bool((np.diff(stamped[:, np.lexsort(stamped)]) >= 0).all())
 
 
-def time_order(table: pd.DataFrame, time: Hashable = None) -> Order:
-    "The order of the rows in time."
+def time_order(table: pd.DataFrame, time: Hashable = None, lean: bool = False) -> Order:
+    "The order of the rows in time. If `lean`, rows without a clock are numbered in 4 bytes, not 16, as suits a narrow table."
     if time is not None:
         return replace(_named_order(table, time), column=time)
     table = clock_columns(table) if isinstance(table, Partitioned) else table
@@ -85,7 +85,8 @@ def time_order(table: pd.DataFrame, time: Hashable = None) -> Order:
     clocks = {name: times for name, series in candidates.items() if (times := as_times(series)) is not None}
     clocks = {name: times for name, times in clocks.items() if np.nanmin(times) < np.nanmax(times)}
     if not clocks or (len(clocks) > 1 and not _agree(list(clocks.values()))):
-        return Order(np.arange(len(table)), np.arange(len(table), dtype=float), rivals=tuple(clocks))
+        positions = np.arange(len(table), dtype=np.int32 if lean else np.intp)
+        return Order(positions, positions if lean else positions.astype(float), rivals=tuple(clocks))
     finest = (
         max(clocks, key=lambda name: len(pd.unique(clocks[name]))) if len(clocks) > 1 else next(iter(clocks))
     )

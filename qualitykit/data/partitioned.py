@@ -17,7 +17,7 @@ __all__ = [
     "clock_columns",
 ]
 
-# %% ../../nbs/data/partitioned.ipynb #141a8a87
+# %% ../../nbs/data/partitioned.ipynb #904748fe
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -41,17 +41,16 @@ from qualitykit.core.tall import (
 
 from ..core.errors import InputError
 from ..core.partwise import Array, blanked, column_batches, in_turn
-from .columns import Column, as_floats, name_list, require_column, survey
+from .columns import Column, as_floats, finite_floats, name_list, require_column, survey
 from .distinct import distinct
 from .ledger import Entry, Ledger, ledger_of
 from .times import as_times, could_be_time
 
 
-# %% ../../nbs/data/partitioned.ipynb #f42f6b21
-def finite(series: pd.Series, start: int = 0) -> np.ndarray:
-    "A column of quantities, with infinite ones as gaps."
-    values = as_floats(series)
-    return np.where(np.isinf(values), np.nan, values)
+# %% ../../nbs/data/partitioned.ipynb #e22a5f29
+def finite(series: pd.Series, start: int) -> np.ndarray:
+    "The step for a column of plain numbers."
+    return finite_floats(series)
 
 
 def _looked_up(cells: pd.Index, values: np.ndarray, series: pd.Series, start: int) -> np.ndarray:
@@ -62,7 +61,11 @@ def _looked_up(cells: pd.Index, values: np.ndarray, series: pd.Series, start: in
 def _rule(stored: pd.Series, values: np.ndarray) -> Step:
     "The step that turns `stored` cells into their `values`."
     known = ~np.isnan(values)
-    if stored.dtype.kind in "iufm" and np.array_equal(finite(stored)[known], values[known]) and known.any():
+    if (
+        stored.dtype.kind in "iufm"
+        and np.array_equal(finite_floats(stored)[known], values[known])
+        and known.any()
+    ):
         return finite
     codes, cells = distinct(stored)
     lookup = np.full(len(cells) + 1, np.nan)

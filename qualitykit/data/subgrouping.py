@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Layout", "lay_out", "Gathered", "subgroup_labels", "gather", "label_text", "labelled"]
 
-# %% ../../nbs/data/subgrouping.ipynb #7e5cbd5f
+# %% ../../nbs/data/subgrouping.ipynb #c9fa6bf6
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +22,7 @@ from qualitykit.data.columns import (
     level_key,
     level_text,
     name_list,
+    require_column,
 )
 
 from ..core.errors import InputError, check_count
@@ -32,7 +33,7 @@ from .order import Order, time_order
 from .times import could_be_time
 
 
-# %% ../../nbs/data/subgrouping.ipynb #731ae37f
+# %% ../../nbs/data/subgrouping.ipynb #dcf8ccfa
 @dataclass(frozen=True)
 class Layout:
     "Where the readings are. `merge` consecutive rows, or subgroups named by `keys`, make one subgroup."
@@ -64,7 +65,7 @@ def lay_out(
     **counting: Any,
 ) -> Layout:
     "The layout of `table`. `subgroup` is a column, several, a number of rows, or None."
-    find(table, value)
+    require_column(table, value)
     check_count("merge", merge, 1)
     if isinstance(subgroup, int | float) and subgroup not in table.columns:
         check_count("subgroup, unless it names a column,", subgroup, 1)
@@ -115,7 +116,7 @@ def _inspected(table: pd.DataFrame, layout: Layout, notes: RowNotes) -> np.ndarr
     return units
 
 
-# %% ../../nbs/data/subgrouping.ipynb #207c6d4a
+# %% ../../nbs/data/subgrouping.ipynb #24d2ee4a
 @dataclass(frozen=True, eq=False)
 class Gathered:
     "The used `rows` of a table, subgroup by subgroup, with their `values` and `units`. `labels` name every subgroup."
@@ -139,7 +140,7 @@ class Gathered:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return self.counts[self.present]
+        return self.counts if self.counts.all() else self.counts[self.present]
 
     @cached_property
     def is_interleaved(self) -> bool:
@@ -168,7 +169,7 @@ class Gathered:
         return self.notes.frame(self.index, self.rows, values)
 
 
-# %% ../../nbs/data/subgrouping.ipynb #8689fc35
+# %% ../../nbs/data/subgrouping.ipynb #b31ad797
 def subgroup_labels(table: pd.DataFrame, keys: Sequence[Hashable]) -> pd.DataFrame:
     "The columns that name subgroups, with one spelling for each label, whatever piece of a table it is in."
     labels = table[list(keys)]
@@ -177,15 +178,22 @@ def subgroup_labels(table: pd.DataFrame, keys: Sequence[Hashable]) -> pd.DataFra
     return labels
 
 
+def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    "`values` at `rows`, which needs no copy where the table is whole and in order."
+    return values if len(rows) == len(values) and (rows[1:] > rows[:-1]).all() else values[rows]
+
+
 def _by_label(
     table: pd.DataFrame, keys: Sequence[Hashable], rows: np.ndarray, notes: RowNotes
 ) -> tuple[np.ndarray, np.ndarray]:
     "Those of `rows` that have a label, sorted by subgroup, and how many each subgroup has."
     first = find(table, keys[0])
     if len(keys) == 1 and len(rows) and isinstance(first.dtype, np.dtype) and first.dtype.kind in "iM":
-        labels = first.to_numpy()[rows]
+        labels = _picked(np.asarray(first.array), rows)
         if (labels[1:] >= labels[:-1]).all():
-            return rows, np.diff(np.flatnonzero(labels[1:] != labels[:-1]), prepend=-1, append=len(rows) - 1)
+            edges = np.ones(len(rows) + 1, dtype=bool)
+            np.not_equal(labels[1:], labels[:-1], out=edges[1:-1])
+            return rows, np.diff(np.flatnonzero(edges))
     combined = np.zeros(len(table), dtype=np.intp)
     for name in keys:
         codes, levels = pd.factorize(find(table, name))
@@ -208,12 +216,12 @@ def _labels(table: pd.DataFrame, layout: Layout, first_rows: np.ndarray) -> pd.I
     )
 
 
-# %% ../../nbs/data/subgrouping.ipynb #9209ffaa
+# %% ../../nbs/data/subgrouping.ipynb #e7018b5f
 def _order(table: pd.DataFrame, layout: Layout) -> Order:
     if len(table) and could_be_time(table[layout.value].iloc[0]):  # readings near 20240101 are not dates
         table = table.copy(deep=False)
         table[layout.value] = 0
-    order = time_order(table, layout.time) if len(table) else Order(np.arange(0), np.zeros(0))
+    order = time_order(table, layout.time, lean=True) if len(table) else Order(np.arange(0), np.zeros(0))
     order.require_one()
     return order
 
@@ -243,7 +251,7 @@ def gather(table: pd.DataFrame, layout: Layout) -> Gathered:
         planned,
         first_rows,
         rows,
-        values[rows],
+        _picked(values, rows),
         units,
         counts,
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["UNSEEN", "TRANSFORMS", "Variable", "lumped", "learn_variable"]
 
-# %% ../../nbs/data/variables.ipynb #57a22048
+# %% ../../nbs/data/variables.ipynb #9371c1c6
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import Column, as_floats, is_constant, level_codes, level_key, level_text
+from .columns import Column, finite_floats, is_constant, level_codes, level_key, level_text
 
 
 # %% ../../nbs/data/variables.ipynb #cfb83648
@@ -33,7 +33,7 @@ class _WhenNeeded:
         return fill
 
 
-# %% ../../nbs/data/variables.ipynb #2e2d487e
+# %% ../../nbs/data/variables.ipynb #47249fad
 UNSEEN = -1.0
 TRANSFORMS = {"log": np.log, "reciprocal": np.reciprocal}
 _TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -96,10 +96,7 @@ class Variable:
 
     def encode(self, series: pd.Series) -> np.ndarray:
         "A column of new rows as floats, with NaN for gaps."
-        if self.levels:
-            return self.recode(*level_codes(series))
-        values = as_floats(series)
-        return values if (finite := np.isfinite(values)).all() else np.where(finite, values, np.nan)
+        return self.recode(*level_codes(series)) if self.levels else finite_floats(series)
 
 
 # %% ../../nbs/data/variables.ipynb #4d114def

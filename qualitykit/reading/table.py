@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Source", "plain_errors", "read_with", "read", "read_for"]
 
-# %% ../../nbs/reading/table.ipynb #3962be48
+# %% ../../nbs/reading/table.ipynb #9ebf02c5
 import csv
 import lzma
 import os
@@ -27,6 +27,7 @@ from ..core.progress import steps
 from ..data.columns import find, name_list
 from ..data.design import Design
 from ..data.ledger import Ledger, ledger_of
+from ..data.numbering import rows_kept
 from .body import trim
 from .cells import RawTable, stacked, value_cells
 from .filters import kept_rows
@@ -158,7 +159,7 @@ def _combined(sources: Sequence[Source], options: Options) -> tuple[pd.DataFrame
     return (tidy_frame(frames[0], options, ledger) if len(frames[0]) else frames[0]), ledger
 
 
-# %% ../../nbs/reading/table.ipynb #9f386dfe
+# %% ../../nbs/reading/table.ipynb #80306f85
 def read_with(source: Source, options: Options, strict_roles: bool = True) -> tuple[pd.DataFrame, Ledger]:
     "The table and its ledger, not yet attached. Unless `strict_roles`, roles may name columns that it lacks."
     sources = list(source) if isinstance(source, list | tuple) else [source]
@@ -212,7 +213,9 @@ def read(
     if table.empty:
         raise InputError("The table has no rows." if not len(table) else "The table has no columns.")
     if where or exclude is not None:
-        table = table[kept_rows(table, plain(where or {}), plain([] if exclude is None else exclude), ledger)]
+        table = rows_kept(
+            table, kept_rows(table, plain(where or {}), plain([] if exclude is None else exclude), ledger)
+        )
     return ledger.attach(table)
 
 

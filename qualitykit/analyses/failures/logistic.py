@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["logistic"]
 
-# %% ../../../nbs/analyses/failures/logistic.ipynb #f4ba58cf
+# %% ../../../nbs/analyses/failures/logistic.ipynb #3e77e26b
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -21,8 +21,8 @@ from ..entry import also_on_partitions, analysis
 from .level_check import check_levels
 from .logistic_groups import GroupedResult
 from .logistic_result import LogisticResult
+from .risk_fitting import fit_risk
 from .risk_groups import fit_groups
-from .risk_model import fit_risk
 
 
 # %% ../../../nbs/analyses/failures/logistic.ipynb #b59eac1e

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_MACHINES", "MachineModel", "fit_machines"]
 
-# %% ../../../nbs/analyses/failures/machine_model.ipynb #76896e19
+# %% ../../../nbs/analyses/failures/machine_model.ipynb #37a425d2
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,7 +29,8 @@ from ...methods.failures.league import Field
 from ...methods.failures.overlap import families, meetings
 from ...methods.failures.spells import drift_is_left, spell_factors
 from ...methods.likelihood import PULL, rarer, steady_fit
-from .risk_model import RiskModel, check_outcomes, failure_target
+from .risk_fitting import check_outcomes, failure_target
+from .risk_model import RiskModel
 from .work_model import Work, model_work, with_curves
 
 # %% ../../../nbs/analyses/failures/machine_model.ipynb #68343921

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_GROUPS", "Group", "RiskGroups", "fit_groups"]
 
-# %% ../../../nbs/analyses/failures/risk_groups.ipynb #08dc1ea1
+# %% ../../../nbs/analyses/failures/risk_groups.ipynb #7041ab8c
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +21,8 @@ from ...data.design import Design, make_terms
 from ...data.notes import RowNotes
 from ...data.sample import Sample, prepare
 from ...data.variables import Variable
-from .risk_model import RiskModel, failure_target, fit_sample, listed_products
+from .risk_fitting import failure_target, fit_sample, listed_products
+from .risk_model import RiskModel
 
 
 # %% ../../../nbs/analyses/failures/risk_groups.ipynb #1037d662

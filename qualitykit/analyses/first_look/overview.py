@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Look", "OverviewResult", "overview"]
 
-# %% ../../../nbs/analyses/first_look/overview.ipynb #82fffb3e
+# %% ../../../nbs/analyses/first_look/overview.ipynb #8b81cf58
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,39 +18,22 @@ from ...core.calls import stage
 from ...core.charts import Axis, Boxes, Chart, Layer, Line, strokes
 from ...core.results import OnDemand, Result, Table
 from ...core.wording import counted, number, percent, shortened, telling_digits
-from ...data.columns import Column, find, level_text, survey
+from ...data.columns import Column, find, survey
 from ...data.ledger import origin_findings
 from ...data.notes import RowNotes, set_aside_table
 from ...data.order import Order, time_order
 from ...data.targets import Target, define_target
-from ...data.times import date_text
 from ..entry import analysis
-from ..history_axes import marked
+from ..history_axes import column_axis, marked
 
 
-# %% ../../../nbs/analyses/first_look/overview.ipynb #bad3f8fa
-def _placed(column: Column) -> tuple[Axis, np.ndarray]:
-    label, values = shortened(column.label, 36), column.values
-    if column.role == "time":
-        low, high = np.nanmin(values), np.nanmax(values)
-        at = np.unique(np.linspace(low, high, 7)[1::2]).tolist()
-        return Axis(label, ticks={time: date_text(time, high - low, column.zone) for time in at}), values
-    if not (n := len(column.levels)):
-        return Axis(label), values
-    every = -(-n // 7)
-    ticks = {
-        float(i): shortened(level_text(column.levels[i]), max(56 // min(n, 7), 8)) for i in range(0, n, every)
-    }
-    nudges = np.random.default_rng(len(label)).uniform(-0.3, 0.3, len(values))
-    return Axis(label, (-0.6, n - 0.4), ticks), values + nudges
-
-
+# %% ../../../nbs/analyses/first_look/overview.ipynb #738fd967
 def _clock(order: Order) -> Column:
     name = "Row" if order.source == "the rows as given" else str(order.column or "Time")
     return Column(name, "time" if order.dated else "number", order.times + (name == "Row"), zone=order.zone)
 
 
-# %% ../../../nbs/analyses/first_look/overview.ipynb #2a034d83
+# %% ../../../nbs/analyses/first_look/overview.ipynb #c13f9ff0
 @dataclass(frozen=True, eq=False)
 class Look:
     "A column, its target, and the rows that have a value, earliest first."
@@ -67,7 +50,7 @@ class Look:
     @cached_property
     def upright(self) -> tuple[Axis, np.ndarray]:
         "The column as the vertical axis, and each row's height."
-        return _placed(self.column)
+        return column_axis(self.column)
 
     def points(self, x: np.ndarray) -> list[Layer]:
         "Each row at `x` and its own height."
@@ -85,7 +68,7 @@ def _look(table: pd.DataFrame, name: Hashable, time: Hashable, *failure: Any) ->
     )
 
 
-# %% ../../../nbs/analyses/first_look/overview.ipynb #96312000
+# %% ../../../nbs/analyses/first_look/overview.ipynb #e27ab2fc
 def _by_stretch(look: Look, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     starts = np.unique(
         np.linspace(0, len(look.rows), np.clip(len(look.rows) // 10, 1, 20), endpoint=False).astype(int)
@@ -98,7 +81,7 @@ def _by_stretch(look: Look, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def _run_chart(look: Look) -> Chart:
-    across, x = _placed(_clock(look.order))
+    across, x = column_axis(_clock(look.order))
     trend = (
         [] if look.column.levels else [Line(*_by_stretch(look, look.column.values), role="text", name="mean")]
     )
@@ -111,7 +94,7 @@ def _rate_chart(look: Look) -> Chart:
     times, rates = _by_stretch(look, look.target.values)
     up = Axis("Failures", (0, 1.1 * rates.max()), percent=True)
     return Chart(
-        "Failure rate over time", _placed(_clock(look.order))[0], up, [Line(times, rates, role="alarm")]
+        "Failure rate over time", column_axis(_clock(look.order))[0], up, [Line(times, rates, role="alarm")]
     )
 
 
@@ -125,7 +108,7 @@ def _histogram(look: Look, limits: np.ndarray) -> Chart:
 
 
 def _scatter(look: Look, other: Column) -> Chart:
-    across, x = _placed(other)
+    across, x = column_axis(other)
     return Chart(f"Against {shortened(other.name, 40)}", across, look.upright[0], look.points(x))
 
 

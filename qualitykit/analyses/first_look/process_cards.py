@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["change_over_time", "control_card", "capability_card"]
 
-# %% ../../../nbs/analyses/first_look/process_cards.ipynb #fc231712
+# %% ../../../nbs/analyses/first_look/process_cards.ipynb #7696f487
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +15,7 @@ from scipy import special, stats
 
 from ...core.wording import p_value, percent
 from ...data.columns import describe
+from ...data.numbering import row_number
 from ...data.subgrouping import label_text
 from ..control.capability import capability
 from ..control.control_chart import control_chart
@@ -49,12 +50,12 @@ def _control_trust(verdict: str, p: float, alpha: float) -> tuple[Standing, str]
     return "Nothing found", f"{wander}In control means predictable, which is not the same as good enough."
 
 
-# %% ../../../nbs/analyses/first_look/process_cards.ipynb #fdc84109
+# %% ../../../nbs/analyses/first_look/process_cards.ipynb #1344f0a8
 def _when(inquiry: Inquiry, y: np.ndarray, cut: int, spell: Callable[[float], str]) -> str:
     order, table = inquiry.order, inquiry.table
     row = order.positions[~np.isnan(inquiry.target.values[order.positions])][cut]
     stamp = table[order.column].iloc[row] if order.column in table else table.index[row]
-    moment = label_text(stamp) if order.dated and pd.notna(stamp) else f"row {row + 1:,}"
+    moment = label_text(stamp) if order.dated and pd.notna(stamp) else f"row {row_number(table, row):,}"
     return f"The level differs most before and after {moment}: {spell(y[:cut].mean())}, and then {spell(y[cut:].mean())}."
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["CaResult", "ca"]
 
-# %% ../../../nbs/analyses/patterns/ca.ipynb #5bae2d5a
+# %% ../../../nbs/analyses/patterns/ca.ipynb #558e8638
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -27,7 +27,7 @@ from ..entry import also_on_partitions, analysis
 from .association import Association
 from .ca_charts import inertia_bars, symmetric_map
 from .colouring import level_groups
-from .map_levels import level_table, shown_levels
+from .map_levels import inertia_series, level_table, shown_levels
 
 
 # %% ../../../nbs/analyses/patterns/ca.ipynb #27618269
@@ -86,7 +86,7 @@ def _summary(association: Association) -> pd.Series:
     )
 
 
-# %% ../../../nbs/analyses/patterns/ca.ipynb #096f7666
+# %% ../../../nbs/analyses/patterns/ca.ipynb #7a3bc180
 @dataclass(eq=False, repr=False)
 class CaResult(Result):
     "The association between two variables, and its map."
@@ -103,8 +103,7 @@ class CaResult(Result):
     @cached_property
     def inertias(self) -> pd.Series:
         "The inertia of each axis, largest first."
-        values = self.association.found.inertias
-        return pd.Series(values, [f"axis_{i + 1}" for i in range(len(values))], name="inertia")
+        return inertia_series(self.association.found.inertias)
 
     @cached_property
     def counts(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ __all__ = [
     "distance_chart",
 ]
 
-# %% ../../../nbs/analyses/patterns/pca_charts.ipynb #fcefdbe2
+# %% ../../../nbs/analyses/patterns/pca_charts.ipynb #c1c87be5
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +23,6 @@ from qualitykit.core.charts import (
     Boxes,
     Chart,
     Groups,
-    Layer,
     Line,
     Points,
     Role,
@@ -35,6 +34,7 @@ from qualitykit.core.charts import (
 from ...core.wording import percent, shortened
 from ...data.sample import Sample
 from ...data.times import date_text
+from ..limit_layers import against_limit
 
 
 # %% ../../../nbs/analyses/patterns/pca_charts.ipynb #60833a76
@@ -145,7 +145,7 @@ def variable_bars(explained: np.ndarray, names: Sequence[str]) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/patterns/pca_charts.ipynb #66d819e8
+# %% ../../../nbs/analyses/patterns/pca_charts.ipynb #93dfc185
 def row_axis(sample: Sample) -> Axis:
     "An axis for the sample's rows in time order, at 1, 2, 3 and so on."
     n = len(sample.rows)
@@ -163,12 +163,9 @@ def distance_chart(
     name: str, meaning: str, values: np.ndarray, limit: float, textbook: float, alpha: float, sample: Sample
 ) -> Chart:
     "One distance per row, with its limit and the rows beyond it."
-    at, high = np.arange(1.0, len(values) + 1), values > limit
-    layers: list[Layer] = [
-        Points(at[~high], values[~high], rows=sample.rows[~high]),
-        Points(at[high], values[high], rows=sample.rows[high], role="alarm", name=f"{high.sum():,} beyond"),
-        Line(at[[0, -1]], np.full(2, limit), role="limit", name=f"{percent(1 - alpha)} limit"),
-    ]
+    at, high = np.arange(1.0, len(values) + 1), np.flatnonzero(values > limit)
+    names = f"{len(high):,} beyond", f"{percent(1 - alpha)} limit"
+    layers = against_limit(at, values, sample.rows, high, limit, names)
     if abs(textbook - limit) > 0:
         layers.append(
             Line(at[[0, -1]], np.full(2, textbook), role="context", name="limit if the rows were normal")
