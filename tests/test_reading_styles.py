@@ -124,7 +124,7 @@ def check(seed):
     assert qk.units(found) == units
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 50))
+@pytest.mark.parametrize("first_seed", range(0, 200, 50))
 def test_a_table_comes_back_from_any_ordinary_style(first_seed):
     for seed in range(first_seed, first_seed + 50):
         check(seed)

@@ -47,8 +47,8 @@ from .ledger import Entry, Ledger, ledger_of
 from .times import as_times, could_be_time
 
 
-# %% ../../nbs/data/partitioned.ipynb #e22a5f29
-def finite(series: pd.Series, start: int) -> np.ndarray:
+# %% ../../nbs/data/partitioned.ipynb #6980c4d6
+def finite(series: pd.Series, start: int = 0) -> np.ndarray:
     "The step for a column of plain numbers."
     return finite_floats(series)
 
