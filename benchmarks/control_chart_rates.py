@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import signal, stats
 
 import qualitykit as qk
+from qualitykit.analyses.control.chart_models import is_classical
 from qualitykit.methods.control.chart_race import limits_arl
 from qualitykit.methods.control.laws import mean_law, tabulate
 
@@ -145,7 +146,7 @@ def faults(times=200):
                 (chart.summary["upper"] - chart.summary["lower"]) / 2 * size**0.5,
             )
             changed = bool(seen.changes.cuts or seen.spread_cuts) or seen.changes.drifts
-            found.append([changed, seen.outliers.any(), chart.model.baseline.is_classical, width])
+            found.append([changed, seen.outliers.any(), is_classical(chart.model.baseline), width])
         *shares, widths = np.array(found, dtype=float).T
         low, middle, high = np.quantile(widths, [0.05, 0.5, 0.95])
         show(name, *(f"{share.mean():.0%}" for share in shares), f"{middle:.1f} ({low:.1f} to {high:.1f})")

@@ -60,7 +60,7 @@ def test_a_path_or_an_upload_replaces_the_table_and_a_bad_one_hides_old_results(
     content = memoryview(b"p;q\n1,5;2\n2,5;Bad\n4,5;7\n")
     upload = {"name": "up.csv", "type": "", "size": 1, "content": content, "last_modified": datetime.now(UTC)}
     bench.data.picker.upload.value = [upload]
-    assert bench.data.wait().table["p"].tolist() == [1.5, 2.5, 4.5] and bench.data.code == "'up.csv'"
+    assert bench.data.wait().table["p"].tolist() == [1.5, 2.5, 4.5] and bench.data.call.source == "'up.csv'"
 
 
 def test_the_preview_and_the_ledger_show_text_as_text():

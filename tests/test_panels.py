@@ -237,7 +237,7 @@ def test_every_control_gives_its_result_or_a_plain_message(kind, case, untrained
         assert_series_equal(eval(result.code, {"qk": qk, "table": table}).summary, result.summary)
         panel.actions.pin.click()
     for name in ("Selection", "Report"):
-        (tab := bench.visit(name)).screen.runner.wait()
+        (tab := bench.desk.visit(name)).screen.runner.wait()
         assert "fault in qualitykit" not in tab.screen.headline.value
 
 

@@ -34,7 +34,7 @@ def highlighted(live):
 
 def exclude(bench, rows):
     bench.select(rows)
-    bench.visit("Selection").buttons["Exclude these rows"].click()
+    bench.desk.visit("Selection").buttons["Exclude these rows"].click()
     bench.data.wait()
 
 
@@ -77,11 +77,11 @@ def test_a_box_on_a_cloud_selects_exactly_its_rows_everywhere():
     inside = table["speed"].between(9500.5, 9800.5) & table["iron"].between(30.5, 41.5)
     assert (
         bench.selected.index.equals(table.index[inside])
-        and f"{inside.sum():,}" in bench.tools.selected.description
+        and f"{inside.sum():,}" in bench.desk.tools.selected.description
     )
     [layer] = highlighted(charts(bench.show("pca"))[1])
     assert sorted(layer.rows) == np.flatnonzero(inside).tolist()
-    tab = bench.visit("Selection")
+    tab = bench.desk.visit("Selection")
     tab.screen.runner.wait()
     assert "in &#x27;iron&#x27;, &#x27;speed" in tab.screen.headline.value
 
@@ -123,7 +123,7 @@ def test_exclusions_add_up_show_everywhere_and_are_in_the_code(runs):
     panel = bench.show("pca").wait()
     assert (
         f"{gone} rows excluded" in panel.screen.footer.value
-        and bench.tools.excluded.description == f"{gone} excluded ›"
+        and bench.desk.tools.excluded.description == f"{gone} excluded ›"
     )
     assert f"rows excluded ({gone})" in " ".join(panel.result.findings)
     assert_frame_equal(eval(panel.call.source), kept)
@@ -154,12 +154,12 @@ def test_undo_and_redo_walk_through_every_kind_of_change():
         return bench.show("pca").wait().result.code, len(bench.session.review.pins)
 
     states = [state()]
-    while not bench.tools.undo.disabled:
-        bench.tools.undo.click()
+    while not bench.desk.tools.undo.disabled:
+        bench.desk.tools.undo.click()
         states.append(state())
     assert len(set(states)) == 5 and states[-1] == ("qk.pca(table, color='iron')", 0)
     for expected in states[-2::-1]:
-        bench.tools.redo.click()
+        bench.desk.tools.redo.click()
         assert state() == expected
 
 
@@ -184,7 +184,7 @@ def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs, m
         bench.session.history.record(
             panels={
                 **bench.session.review.panels,
-                name: {**bench.session.options(name), **changes.get(name, {})},
+                name: {**bench.session.options(name)[0], **changes.get(name, {})},
             }
         )
         panel = bench.show(name).wait()
@@ -205,7 +205,7 @@ def pinned_review(runs):
     exclude(bench, bench.data.table["iron"] > 36)
     bench.show("logistic").change(cutoff=0.3)
     bench.panels["logistic"].wait().actions.pin.click()
-    tab = bench.visit("Report")
+    tab = bench.desk.visit("Report")
     tab.screen.runner.wait()
     tab.notes.value, tab.cards.children[1].children[1].children[0].value = (
         "<b>Ask</b> nights",
@@ -217,7 +217,7 @@ def pinned_review(runs):
 
 def test_a_review_comes_back_whole(runs):
     bench = pinned_review(runs)
-    page = handed_over(bench.report_tab, "html").decode()
+    page = handed_over(bench.desk.report_tab, "html").decode()
     assert "&lt;b&gt;Ask" in page and "without the upset" in page and "Rows excluded" in page
     again = reopened(bench, runs, "iron", above=26)
     assert (
@@ -225,12 +225,16 @@ def test_a_review_comes_back_whole(runs):
         and again.panels["logistic"].screen.pages.value == "Terms"
     )
     assert again.panels["logistic"].wait().result.code == bench.panels["logistic"].wait().result.code
-    exec(handed_over(again.visit("Report"), "py"), names := {})
+    exec(handed_over(again.desk.visit("Report"), "py"), names := {})
     assert [item[0].findings for item in names["items"][1:]] == [
         pin.found[0].findings for pin in bench.session.review.pins
     ]
     assert (
-        len(pd.read_excel(BytesIO(handed_over(again.report_tab, "xlsx")), sheet_name=None, engine="calamine"))
+        len(
+            pd.read_excel(
+                BytesIO(handed_over(again.desk.report_tab, "xlsx")), sheet_name=None, engine="calamine"
+            )
+        )
         > 4
     )
     other = reopened(again, runs, "temp")
@@ -241,7 +245,7 @@ def test_a_review_of_format_1_opens(runs):
     Path("r.json").write_bytes((Path(__file__).parent / "format_1.review.json").read_bytes())
     bench = qk.workbench(runs, "iron", above=26, review="r.json")
     assert bench.panels["logistic"].wait().result.cutoff == 0.3 and len(bench.data.table) < 400
-    assert "without the upset" in handed_over(bench.visit("Report"), "html").decode()
+    assert "without the upset" in handed_over(bench.desk.visit("Report"), "html").decode()
 
 
 @pytest.mark.parametrize("how", ["like", "picker"])
@@ -253,13 +257,13 @@ def test_a_review_applies_to_next_weeks_file(runs, how):
     if how == "like":
         bench = qk.workbench("next.csv", like="r.json")
     else:
-        bench.visit("Report").picker.path.value = "next.csv"
+        bench.desk.visit("Report").picker.path.value = "next.csv"
         assert reopened(bench, runs, "iron", above=26).data.call.table == "next.csv"
     code = bench.show("logistic").wait().result.code
     assert (
         "next.csv" in code and "cutoff=0.3" in code and "'shift': 'ignored'" in code and "exclude" not in code
     )
-    assert "runs.csv" not in handed_over(bench.visit("Report"), "py")
+    assert "runs.csv" not in handed_over(bench.desk.visit("Report"), "py")
     assert any(
         json.loads(path.read_bytes())["reading"] == json.loads(before)["reading"]
         for path in Path().glob("*r.json")
@@ -273,11 +277,11 @@ def test_exclusions_survive_new_rows_but_not_other_rows(runs):
     plant()[::-1].to_csv(runs, index=False)
     again = reopened(bench, runs, "iron", above=26)
     assert again.show("pca") is None and "other lots" in again.data.screen.headline.value
-    again.tools.excluded.click()
-    again.selection_tab.buttons["Bring back excluded rows"].click()
+    again.desk.tools.excluded.click()
+    again.desk.selection_tab.buttons["Bring back excluded rows"].click()
     assert (
         again.show("pca").wait().result
-        and "cannot be worked out" in handed_over(again.visit("Report"), "html").decode()
+        and "cannot be worked out" in handed_over(again.desk.visit("Report"), "html").decode()
     )
 
 
@@ -302,7 +306,7 @@ def test_a_review_that_cannot_be_understood_is_left_alone(runs, damage):
 def test_two_workbenches_on_one_review_lose_nothing(runs):
     benches = [qk.workbench(runs, review="r.json") for _ in "ab"]
     for bench, notes in zip(benches, "ab", strict=True):
-        bench.visit("Report").notes.value = notes
+        bench.desk.visit("Report").notes.value = notes
         bench.file.wait()
     assert sorted(json.loads(path.read_text())["notes"] for path in Path().glob("*r.json")) == ["a", "b"]
 
@@ -326,14 +330,14 @@ def test_a_change_that_gives_no_table_costs_nothing(runs):
     review = bench.session.review
     for fail in (
         lambda: setattr(bench.data.picker.path, "value", "rnus.csv"),
-        lambda: setattr(bench.report_tab.picker.path, "value", "rnus.csv"),
+        lambda: setattr(bench.desk.report_tab.picker.path, "value", "rnus.csv"),
         lambda: bench.data.change(where={"flow": (99, None)}),
     ):
         fail()
         assert bench.data.wait().table is None
         bench.file.wait()
         assert decoded(bench.file.path.read_bytes(), "") == review
-        bench.tools.undo.click()
+        bench.desk.tools.undo.click()
         assert bench.data.wait().table is not None and bench.session.review == review
 
 
@@ -345,9 +349,9 @@ def test_another_file_keeps_the_old_review_and_is_one_step(runs):
     assert bench.show("overview").call["target"] == "flow"
     assert decoded(next(Path().glob("2*r.json")).read_bytes(), "") == review
     assert "moved on to other.csv" in reopened(bench, runs, "iron", above=26).notice.words.value
-    bench.tools.undo.click()
+    bench.desk.tools.undo.click()
     assert bench.session.review == review and len(bench.data.wait().table) > 50
-    bench.tools.redo.click()
+    bench.desk.tools.redo.click()
     assert len(bench.data.wait().table) == 50
 
 
@@ -356,7 +360,7 @@ def test_next_weeks_file_may_have_the_same_name_and_fewer_columns(runs):
     bench.data.change(roles={"shift": "ignored", "machine": "nominal"})
     bench.show("logistic").change(inputs=["flow", "temp"], transforms={"flow": "log"}, cutoff=0.3)
     plant(300).drop(columns=["shift", "flow"]).to_csv(runs, index=False)
-    bench.visit("Report").picker.path.value = runs
+    bench.desk.visit("Report").picker.path.value = runs
     assert bench.show("logistic").wait().result.code == (
         "qk.logistic(qk.read('runs.csv', roles={'machine': 'nominal'}), 'iron', inputs=['temp'], above=26, cutoff=0.3)"
     )
@@ -389,8 +393,8 @@ def test_a_filter_on_bands_is_saved_and_copied(runs):
     bench = qk.workbench(table, review="r.json")
     bench.data.filter.column.value = "band"
     bench.data.filter.levels.index = [1]
-    assert_frame_equal(eval(bench.data.wait().code), table[table["band"].cat.codes == 1])
-    assert reopened(bench, table).data.code == bench.data.code
+    assert_frame_equal(eval(bench.data.wait().call.code), table[table["band"].cat.codes == 1])
+    assert reopened(bench, table).data.call.code == bench.data.call.code
 
 
 def test_a_baseline_stays_on_its_lots():
@@ -405,7 +409,7 @@ def test_a_baseline_stays_on_its_lots():
     assert rows.index[monitor.call["row"]] == table.index[399]
     chart = bench.show("control_chart").wait().result
     assert set(chart.gathered.labels[chart.chosen]) == set(range(20, 60)) - {30, 40}
-    bench.tools.undo.click()
+    bench.desk.tools.undo.click()
     assert bench.show("monitor").call["period"] == (101, 300)
 
 
@@ -435,13 +439,13 @@ def test_any_order_of_changes_is_saved_and_can_be_walked_back(runs):
     bench, rng = qk.workbench(runs, "iron", review="r.json"), np.random.default_rng(0)
     session, first = bench.session, bench.session.review
     moves = [
-        lambda: session.step(back=True),
-        lambda: session.step(back=False),
+        lambda: session.table.step(back=True),
+        lambda: session.table.step(back=False),
         lambda: bench.data.table is None or session.exclude(rng.random(len(bench.data.table)) < 0.1),
         lambda: bench.data.change(where={"flow": (int(rng.choice([1, 2, 99])), None)}),
         lambda: bench.data.change(roles={"shift": str(rng.choice(["ignored", "identifier"]))}),
-        lambda: session.open_file(name := str(rng.choice([runs, "next.csv", "gone.csv"])), name),
-        lambda: session.apply_to("next.csv", "next.csv"),
+        lambda: session.table.open_file(name := str(rng.choice([runs, "next.csv", "gone.csv"])), name),
+        lambda: session.table.apply_to("next.csv", "next.csv"),
     ]
     for move in rng.integers(len(moves), size=40):
         moves[move]()
@@ -450,11 +454,11 @@ def test_any_order_of_changes_is_saved_and_can_be_walked_back(runs):
             assert_frame_equal(table, qk.read(reading.file or runs, **reading.options))
     bench.data.wait()
     while session.history.future:
-        session.step(back=False)
+        session.table.step(back=False)
     last = session.review
-    for back, button, end in ((True, bench.tools.undo, first), (False, bench.tools.redo, last)):
+    for back, button, end in ((True, bench.desk.tools.undo, first), (False, bench.desk.tools.redo, last)):
         while not button.disabled:
-            session.step(back)
+            session.table.step(back)
         bench.data.wait()
         bench.file.wait()
         assert session.review == end == decoded(Path("r.json").read_bytes(), "")

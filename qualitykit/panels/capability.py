@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/capability.ipynb #ca8e9b30
+# %% ../../nbs/panels/capability.ipynb #7c274a99
 from dataclasses import replace
 from typing import Any
 
@@ -17,14 +17,14 @@ from ..core.calls import Call
 from ..core.charts import Chart, Points
 from ..core.results import once_each
 from ..core.wording import percent
-from .chart_controls import Typed, subgroup_choice
+from .chart_controls import number_box, subgroup_choice
 from .column_controls import Offer
 from .controls import Choice
 from .pages import Slot
 from .panel import Panel
 
 
-# %% ../../nbs/panels/capability.ipynb #f2bdf387
+# %% ../../nbs/panels/capability.ipynb #2302fcdb
 @once_each
 def _dots(study: Study, top: float) -> Points:
     depths = np.random.default_rng(0).uniform(-0.07, -0.02, len(study.gathered.rows)) * top
@@ -50,9 +50,9 @@ def panel(call: Call) -> Panel:
     offer = Offer(call)
     controls = [
         Choice("Value", "value", offer.names("number")),
-        Typed("Lower specification", "lower", "none"),
-        Typed("Upper specification", "upper", "none"),
-        Typed("Target, for Cpm", "target", "midway"),
+        number_box("Lower specification", "lower", "none"),
+        number_box("Upper specification", "upper", "none"),
+        number_box("Target, for Cpm", "target", "midway"),
         subgroup_choice(offer),
         Choice(
             "Short-term sigma from",

@@ -9,6 +9,7 @@ __all__ = [
     "button",
     "hint",
     "follow_all",
+    "adapt_all",
     "Dial",
     "Slider",
     "set_choices",
@@ -77,7 +78,7 @@ class Control(widgets.VBox):
         "Show what only a result can tell, such as the value that 'auto' came to."
 
 
-# %% ../../nbs/panels/controls.ipynb #2eaf9db0
+# %% ../../nbs/panels/controls.ipynb #6d7c6e6d
 def button(text: str, action: Callable[[], object], tooltip: str = "") -> widgets.Button:
     "A button that calls `action`."
     made = widgets.Button(description=text, tooltip=tooltip)
@@ -99,6 +100,13 @@ def follow_all(controls: Iterable[Control], call: Call, page: str = "") -> None:
         # An option that a control cannot show is a wrong one, and the call itself is about to say why.
         with quietly(), suppress(KeyError, TypeError, ValueError):
             control.follow(call)
+
+
+def adapt_all(controls: Iterable[Control], result: Any) -> None:
+    "Make the `controls` show what only `result` can tell."
+    with quietly():
+        for control in controls:
+            control.adapt(result)
 
 
 # %% ../../nbs/panels/controls.ipynb #213de48a
@@ -264,7 +272,7 @@ class Switch(Control):
         self.box.value = bool(call[self.option])
 
 
-# %% ../../nbs/panels/controls.ipynb #06158340
+# %% ../../nbs/panels/controls.ipynb #a33a931d
 def typed_number(text: str) -> Any:
     "The number that a user typed, with or without thousands commas, or else the text."
     try:
@@ -276,20 +284,25 @@ def typed_number(text: str) -> Any:
 
 
 class Text(Control):
-    "A word or, if `whole`, a whole number. An empty box means automatic."
+    "An option that `parse` reads from a box, and `spell` writes back. An empty box means None, and shows the `hint`."
 
-    def __init__(self, label: str, option: str, whole: bool = False) -> None:
-        self.option, self.box = option, widgets.Text(placeholder="automatic", continuous_update=False)
+    def __init__(
+        self,
+        label: str,
+        option: str,
+        hint: str = "automatic",
+        parse: Callable[[str], Any] = str,
+        spell: Callable[[Any], str] = str,
+    ) -> None:
+        self.option, self._spell = option, spell
+        self.box = widgets.Text(placeholder=hint, continuous_update=False)
         super().__init__(label, self.box)
         self.when_changed(
-            self.box,
-            lambda: {
-                option: int(text) if (text := self.box.value.strip()).isdecimal() and whole else text or None
-            },
+            self.box, lambda: {option: parse(text) if (text := self.box.value.strip()) else None}
         )
 
     def follow(self, call: Call) -> None:
-        self.box.value = "" if call[self.option] is None else str(call[self.option])
+        self.box.value = "" if call[self.option] is None else self._spell(call[self.option])
 
 
 # %% ../../nbs/panels/controls.ipynb #435483ac

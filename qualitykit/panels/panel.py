@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ["close_all", "Panel"]
 
-# %% ../../nbs/panels/panel.ipynb #f1172589
+# %% ../../nbs/panels/panel.ipynb #6a01fec6
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -22,20 +22,19 @@ from ..data.ledger import ledger_of
 from ..output.page import element
 from ..reading.filters import EXCLUDED
 from .actions import Actions
-from .controls import Control, follow_all, quietly
+from .controls import Control, adapt_all, follow_all
 from .live_chart import live_charts
-from .pages import Page, Slot
+from .pages import Page, Pages, build_pages
 from .screen import Console, Screen
 from .selection import Grouping, Link, Selection
 
 
-# %% ../../nbs/panels/panel.ipynb #0dfd3a45
+# %% ../../nbs/panels/panel.ipynb #595de9c5
 def _footer(result: Result) -> str:
     table, kinds = result.call.table, Counter(result.set_aside["kind"].tolist())
     excluded = sum(entry.cells for entry in ledger_of(table).entries if entry.action == EXCLUDED)
-    origin = "Simulated data. " * (
-        "simulated" in table.attrs
-    ) + f"{counted(excluded, 'row')} excluded. " * bool(excluded)
+    origin = "Simulated data. " if "simulated" in table.attrs else ""
+    origin += f"{counted(excluded, 'row')} excluded. " if excluded else ""
     if not kinds:
         return element("span", f"{origin}Nothing {'else ' * bool(excluded)}was set aside.")
     rows = sum(result.set_aside["count"].tolist()[: kinds.pop("rows", 0)])
@@ -45,6 +44,12 @@ def _footer(result: Result) -> str:
     return element(
         "span", f"{origin}Set aside {parts}: {listed(reasons, fit, quote=False)}. See “Set aside”."
     )
+
+
+# %% ../../nbs/panels/panel.ipynb #268adf33
+def _worked_out(call: Call, page: Page) -> tuple[Result, str, str, list[Any]]:
+    result = call.run()
+    return result, result.headline, _footer(result), page.contents(result)
 
 
 # %% ../../nbs/panels/panel.ipynb #b1c517eb
@@ -77,16 +82,15 @@ def _open_in_place(panel: "Panel", call: Call) -> None:
     panel.children = following.children
 
 
-# %% ../../nbs/panels/panel.ipynb #21a70473
+# %% ../../nbs/panels/panel.ipynb #4e4b7a2c
+_Groupings = Callable[[Any], Sequence[Grouping]]
+
+
 class Panel(Console):
-    "The live view of `call`. `pages` maps each page's name to its slots, or to what builds a page of its own kind."
+    "The live view of `call`."
 
     def __init__(
-        self,
-        call: Call,
-        controls: Sequence[Control],
-        pages: Mapping[str, Sequence[Slot] | Callable[..., Page]],
-        groupings: Callable[[Any], Sequence[Grouping]] = lambda result: (),
+        self, call: Call, controls: Sequence[Control], pages: Pages, groupings: _Groupings = lambda _: ()
     ) -> None:
         self.call = call
         self.controls = {c.label or getattr(c, "option", i): c for i, c in enumerate(controls)}
@@ -96,12 +100,8 @@ class Panel(Console):
         self.next: Panel | None = None
         self.selection, self._groupings = Selection(call.table, self.highlight), groupings
         self.actions = Actions(lambda: self.result, lambda: self.turn_to("Findings and code"))
-        pages = {**pages, "Findings and code": [Slot("findings")], "Set aside": [Slot("set_aside")]}
-        self.pages = {
-            name: page(self.change) if callable(page) else Page(page, self.change)
-            for name, page in pages.items()
-        }
-        super().__init__(controls, Screen(list(pages), self.change, self.actions))
+        self.pages = build_pages(pages, self.change)
+        super().__init__(controls, Screen(list(self.pages), self.change, self.actions))
         for control in controls:
             control.request = self.change
         self.change()
@@ -112,23 +112,12 @@ class Panel(Console):
 
     def change(self, **options: Any) -> None:
         "Show the present call with other `options`."
-        old, call = self.call, self.call.but(**options)
-        self.call = call
+        old, self.call = self.call, self.call.but(**options)
         page = self.pages[self.screen.pages.value]
         self.screen.runner.cancel()
         self.on_change(old)
-        follow_all(self.controls.values(), call, self.screen.pages.value)
-
-        def work() -> tuple[Result, str, str, list[Any]]:
-            result = call.run()
-            return result, result.headline, _footer(result), page.contents(result)
-
-        self.screen.run(work, lambda outcome: self._show(page, *outcome))
-
-    def turn_to(self, page: str) -> None:
-        "Open the page with this name, if there is one."
-        if page in self.pages:
-            self.screen.pages.value = page
+        follow_all(self.controls.values(), self.call, self.screen.pages.value)
+        self.screen.run(partial(_worked_out, self.call, page), lambda outcome: self._show(page, *outcome))
 
     def highlight(self) -> None:
         "Show the selection on the charts of the open page."
@@ -151,7 +140,5 @@ class Panel(Console):
         self.screen.body.children = [page]
         self.highlight()
         self.actions.offer([live.chart for live in live_charts(page) if live.chart])
-        with quietly():
-            for control in self.controls.values():
-                control.adapt(result)
+        adapt_all(self.controls.values(), result)
         return headline

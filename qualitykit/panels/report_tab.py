@@ -82,7 +82,7 @@ def _card(history: History, position: int, outcome: Result | str, refresh: Calla
     return widgets.VBox([widgets.HTML(_words(pin, outcome)), row]).add_class("qk-pin")
 
 
-# %% ../../nbs/panels/report_tab.ipynb #eb7eb60b
+# %% ../../nbs/panels/report_tab.ipynb #297cffe6
 class ReportTab(Console):
     "The pins and notes of a session. `apply_to` hears of a file to which the review should be applied."
 
@@ -111,7 +111,7 @@ class ReportTab(Console):
 
         def work() -> tuple[list[Result | str], Any]:
             pins = review.pins or (
-                [Pin("explore", session.options("explore"), review.reading)] if form else []
+                [Pin("explore", session.options("explore")[0], review.reading)] if form else []
             )
             outcomes = [_outcome(pin, session) for pin in steps(pins, "Working out the pinned results")]
             written = form and _written(

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ["FORMAT", "encoded", "decoded", "stored", "ReviewFile"]
 
-# %% ../../nbs/panels/review_file.ipynb #dc043d67
+# %% ../../nbs/panels/review_file.ipynb #ada48d29
 import json
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from inspect import signature
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..core.calls import from_literal, literal
 from ..core.errors import InputError
 from ..core.files import replacing
 from .questions import PANELS
-from .review import Options, Pin, Reading, Review
+from .review import History, Options, Pin, Reading, Review
 
 # %% ../../nbs/panels/review_file.ipynb #2840f068
 FORMAT, _LARGEST = 1, 2**28
@@ -106,7 +107,7 @@ def stored(path: Path) -> bytes:
         raise InputError(f"The review '{path}' cannot be opened: {error.strerror}.") from error
 
 
-# %% ../../nbs/panels/review_file.ipynb #9010e66c
+# %% ../../nbs/panels/review_file.ipynb #304a8dfc
 class ReviewFile:
     "Keeps a review at `path`. `tell` hears of any trouble."
 
@@ -124,15 +125,23 @@ class ReviewFile:
             self._tell(f"{error} It is left as it is, and this review is saved as {self.path.name}.")
             return self.load() if self.path.name.count("next-") < 10 else None
 
-    def save(self, review: Review) -> None:
-        self._job.cancel()
-        self._job = self._writer.submit(self._write, review)
+    def follow(self, history: History) -> None:
+        "Save the present review."
+        if history.past or history.future or self.path.exists():
+            self._job.cancel()
+            self._job = self._writer.submit(self._write, history.present)
+
+    def leave(self, history: History) -> None:
+        "Keep a copy of the present review."
+        if history.past or history.future or self.path.exists():
+            with suppress(InputError):  # saving has said that the folder cannot be written
+                self._keep(encoded(history.present), "The review of the earlier file")
 
     def wait(self) -> None:
         "Return when the latest review is on disk."
         self._writer.submit(lambda: None).result()
 
-    def keep(self, content: bytes, what: str) -> None:
+    def _keep(self, content: bytes, what: str) -> None:
         "Save `content` beside the review, under a dated name, and say so."
         copy = self.path.with_name(f"{datetime.now():%Y-%m-%d-%H%M%S-%f}-{self.path.name}")
         with replacing(copy) as file:
@@ -144,7 +153,7 @@ class ReviewFile:
             if (content := encoded(review)) == self._seen and self.path.exists():
                 return
             if self.path.exists() and (theirs := stored(self.path)) != self._seen:
-                self.keep(theirs, "Another workbench has saved this review too. Its version")
+                self._keep(theirs, "Another workbench has saved this review too. Its version")
             with replacing(self.path) as file:
                 file.write(content)
             self._seen = content

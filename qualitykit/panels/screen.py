@@ -83,7 +83,7 @@ class Screen(widgets.VBox):
         self.progress.value = done
 
 
-# %% ../../nbs/panels/screen.ipynb #e6d26cb8
+# %% ../../nbs/panels/screen.ipynb #b8d70498
 class Console(widgets.HBox):
     "Some `controls` on the left, and a `screen` on the right."
 
@@ -94,6 +94,11 @@ class Console(widgets.HBox):
         self._own = [widgets.VBox(controls).add_class("qk-controls"), screen, style_sheet()]
         super().__init__(self._own)
         self.add_class("qk-panel")
+
+    def turn_to(self, page: str) -> None:
+        "Open the page with this name, if there is one."
+        if page in self.screen.pages.options:
+            self.screen.pages.value = page
 
     def wait(self) -> Self:
         "Return it once its work is done."

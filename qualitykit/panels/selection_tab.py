@@ -56,7 +56,7 @@ def _contents(session: Session, page: str) -> tuple[str, list[Any]]:
     ]
 
 
-# %% ../../nbs/panels/selection_tab.ipynb #06d252b6
+# %% ../../nbs/panels/selection_tab.ipynb #972258c6
 _BY_EYE = "These rows were chosen by eye, so a difference is an idea to test, not a finding."
 _COUNTED = (
     "Excluded rows leave every analysis, and are counted on every panel, in the code and in the report."
@@ -102,7 +102,7 @@ class SelectionTab(Console):
 
     def _exclude(self, rows: np.ndarray) -> None:
         self._session.exclude(rows)
-        self.screen.pages.value = "Excluded"
+        self.turn_to("Excluded")
 
     def _export(self) -> None:
         from qualitykit.output.exports import workbook

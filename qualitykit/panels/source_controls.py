@@ -98,7 +98,11 @@ class SourcePicker(Control):
         return {}
 
 
-# %% ../../nbs/panels/source_controls.ipynb #2ea0d10f
+# %% ../../nbs/panels/source_controls.ipynb #2fe046a1
+def _whole(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
 def reader_controls() -> list[Control]:
     "A control for each of the reader's main options."
     automatic: dict[Any, str] = {None: "automatic"}
@@ -126,8 +130,8 @@ def reader_controls() -> list[Control]:
         Choice("Encoding", "encoding", automatic | {name: name for name in encodings}),
         Choice("Extra cells", "extra_cells", {"refuse": "refuse", "drop": "drop"}),
         Text("Sheet", "sheet"),
-        Text("Row of names", "header", whole=True),
-        Text("First row", "first_row", whole=True),
-        Text("Last row", "last_row", whole=True),
+        Text("Row of names", "header", parse=_whole),
+        Text("First row", "first_row", parse=_whole),
+        Text("Last row", "last_row", parse=_whole),
         Text("Time zone", "timezone"),
     ]

@@ -31,7 +31,7 @@ def method_names() -> widgets.HTML:
     return widgets.HTML(f"<style>{rules}</style>", layout={"display": "none"})
 
 
-# %% ../../nbs/panels/toolbar.ipynb #299a5c11
+# %% ../../nbs/panels/toolbar.ipynb #56c77b7b
 class Tools(widgets.HBox):
     "`to_rows` opens a page of the Selection tab, and `step` undoes or redoes."
 
@@ -60,7 +60,7 @@ class Tools(widgets.HBox):
             (self.selected, self.excluded), counts, ("selected", "excluded"), strict=True
         ):
             shown.description, shown.layout.display = f"{count:,} {word} ›", None if count else "none"
-        self.undo.disabled = not (session.history.past or session.astray)
+        self.undo.disabled = not (session.history.past or session.table.astray)
         self.redo.disabled = not session.history.future
 
 

@@ -43,7 +43,7 @@ from .control_findings import precisely
 from .control_plots import shape_chart
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #127bc1a7
+# %% ../../../nbs/analyses/control/capability.ipynb #7c0c0a27
 @dataclass(frozen=True, eq=False)
 class Study:
     "The readings of a capability study. Nothing here depends on the specification."
@@ -81,24 +81,13 @@ class Study:
         return self.overall if self.normal_p >= 0.01 else self.fitted
 
     @cached_property
-    def repeats(self) -> list[float]:
-        "How many readings make one independent fact about the mean, the variance and the skew."
-        process, groups = self.diagnosis.process, self.groups
-        shared = np.clip(1 - (process.within / self.overall.sd) ** 2, 0, 1) if process.mean_size else 0
-        others = len(groups.values) / len(groups.sizes) - 1
-        return [
-            (1 + others * shared**power) * process.hold * process.memory.inflation(len(groups.sizes), power)
-            for power in (1, 2, 3)
-        ]
-
-    @cached_property
     def normal_p(self) -> float:
-        return normal_p(self.groups.values, self.repeats[2])
+        return normal_p(self.groups.values, _repeats(self, 3))
 
     @property
     def facts(self) -> int:
         "How many independent readings these are worth."
-        return max(int(len(self.groups.values) / max(self.repeats[1], 1)), 5)
+        return max(int(len(self.groups.values) / max(_repeats(self, 2), 1)), 5)
 
     @cached_property
     def rivals(self) -> np.ndarray:
@@ -108,12 +97,21 @@ class Study:
         )
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #80986166
+# %% ../../../nbs/analyses/control/capability.ipynb #ebf517b7
+@once_each
+def _repeats(study: Study, power: int) -> float:
+    "How many readings make one independent fact about the mean, or about a higher `power`."
+    process, groups = study.diagnosis.process, study.groups
+    shared = np.clip(1 - (process.within / study.overall.sd) ** 2, 0, 1) if process.mean_size else 0
+    others = len(groups.values) / len(groups.sizes) - 1
+    return (1 + others * shared**power) * process.hold * process.memory.inflation(len(groups.sizes), power)
+
+
 @once_each
 def _evidence(study: Study) -> tuple[Evidence, Evidence]:
     "What stands behind the short-term indices, and behind the overall ones."
     n = len(study.groups.values)
-    overall = Evidence(n / study.repeats[0], (n - 1) / study.repeats[1])
+    overall = Evidence(n / _repeats(study, 1), (n - 1) / _repeats(study, 2))
     if study.normal_p < 0.01:
         skewness, kurtosis = shape_of(study.groups.values)
         unbiased = 3 + ((n + 1) * (kurtosis - 3) + 6) * (n - 1) / ((n - 2) * (n - 3))

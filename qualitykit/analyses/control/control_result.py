@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["FrozenLimits", "ControlChartResult", "rule_costs"]
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #4c26b320
+# %% ../../../nbs/analyses/control/control_result.ipynb #57a9ffbe
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -25,7 +25,7 @@ from qualitykit.analyses.control.control_findings import (
 
 from ...core.calls import Call, stage
 from ...core.charts import Chart
-from ...core.results import OnDemand, Result, Table
+from ...core.results import OnDemand, Result, Table, once_each
 from ...core.wording import counted, listed
 from ...data.account import left_out_findings
 from ...data.ledger import origin_findings
@@ -64,7 +64,7 @@ class FrozenLimits(Scoring):
         )
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #603e66ee
+# %% ../../../nbs/analyses/control/control_result.ipynb #51eec0ad
 @dataclass(eq=False, repr=False)
 class ControlChartResult(FrozenLimits, Result):
     "A control chart, with the verdict on its own table."
@@ -124,8 +124,7 @@ class ControlChartResult(FrozenLimits, Result):
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
-        shown = {"limits": lambda: _limits_shown(self), "alarms": lambda: _alarms_shown(self)}
-        return OnDemand(**shown, rules=lambda: rule_costs(self.model.limit))
+        return _tables(self)
 
 
 # %% ../../../nbs/analyses/control/control_result.ipynb #590cf424
@@ -183,7 +182,7 @@ def _limit_table(judged: dict[str, np.ndarray]) -> pd.DataFrame:
     return by_size.last().assign(subgroups=by_size.size())
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #e41bd612
+# %% ../../../nbs/analyses/control/control_result.ipynb #4f62d38d
 def _named(gathered: Gathered, among: np.ndarray, places: np.ndarray) -> str:
     "The subgroups at these `places` `among` some, in words."
     labels = (
@@ -216,14 +215,10 @@ def _headline(result: ControlChartResult) -> str:
     return f"{headline}. Centre {center}, limits {lower} to {upper}{sized}.{spread}"
 
 
+# %% ../../../nbs/analyses/control/control_result.ipynb #8d3973f1
 def _further_findings(result: ControlChartResult) -> list[str]:
-    model, gathered, judged, layout, findings = (
-        result.model,
-        result.gathered,
-        result.judged,
-        result.gathered.layout,
-        [],
-    )
+    model, gathered, judged = result.model, result.gathered, result.judged
+    layout, findings = gathered.layout, []
     if model.faults:
         named = partial(_named, gathered, result.chosen)
         findings += fault_findings(model.faults, judged["mean"][result.chosen], named, model.checked)
@@ -262,14 +257,10 @@ def _set_aside(
     return set_aside_table(gathered.notes, ("subgroup", subgroups))
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #8bdbad36
+# %% ../../../nbs/analyses/control/control_result.ipynb #abbc5a03
 def _rounded(frame: pd.DataFrame, result: ControlChartResult) -> pd.DataFrame:
     width = result.summary["upper"] - result.summary["lower"]
     return frame.round(3 - int(np.floor(np.log10(width))) if 0 < width < np.inf else 4)
-
-
-def _limits_shown(result: ControlChartResult) -> Table:
-    return Table("Limits for each subgroup size", _rounded(result.terms, result), verbatim=True)
 
 
 def _alarms_shown(result: ControlChartResult) -> Table:
@@ -299,7 +290,15 @@ def rule_costs(limit: float) -> Table:
     return Table("Subgroups to a signal, with the limits and each rule (normal scores)", frame)
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #1c6d3d93
+def _tables(result: ControlChartResult) -> Mapping[str, Table]:
+    return OnDemand(
+        limits=lambda: Table("Limits for each subgroup size", _rounded(result.terms, result), verbatim=True),
+        alarms=lambda: _alarms_shown(result),
+        rules=lambda: rule_costs(result.model.frozen.limit),
+    )
+
+
+# %% ../../../nbs/analyses/control/control_result.ipynb #581e701b
 def _titles(kind: str, layout: Layout) -> tuple[str, str]:
     "The title of the location chart, and the label of its axis."
     name, labels = (
@@ -333,6 +332,11 @@ def _shape_chart(result: ControlChartResult, model: MeasurementChart) -> Chart:
     return shape_chart(label, stable.values, gathered.rows[used.repeat(gathered.sizes)], model.applied.law)
 
 
+@once_each
+def _spread_charts(baseline: Measurements) -> dict[bool, Chart]:
+    return {}
+
+
 def _charts(result: ControlChartResult) -> Mapping[str, Chart]:
     model, gathered, judged, excluded = result.model, result.gathered, result.judged, result.excluded
     aside, titles = ~judged["baseline"] & (result.chosen | excluded), _titles(model.kind, gathered.layout)
@@ -346,7 +350,7 @@ def _charts(result: ControlChartResult) -> Mapping[str, Chart]:
 
     def spread() -> Chart:
         # It does not depend on `arl0` or the rules, so a panel need not draw it again.
-        kept = model.baseline.drawn
+        kept = _spread_charts(model.baseline)
         if model.checked not in kept:
             kept[model.checked] = _spread_chart(result, model.baseline, aside)
         return kept[model.checked]

@@ -14,16 +14,16 @@ __all__ = [
     "race",
 ]
 
-# %% ../../../nbs/methods/control/chart_race.ipynb #5b90f95c
+# %% ../../../nbs/methods/control/chart_race.ipynb #0da29cc3
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
 
 from ...core.blocks import spread
 from ...core.progress import report
-from .laws import SCORES, Law, fit_box_cox, law_of, mean_law, score_for
+from .laws import SCORES, Law, as_read, fit_box_cox, law_of, mean_law, score_for
 from .run_lengths import Cusum, Ewma, tuned_cusum, tuned_ewma
 from .shift_network import NeuralChart, neural_chart
 from .tails import rank_scores
@@ -141,7 +141,7 @@ def _bound(weights: np.ndarray, steady: np.ndarray, arl0: float) -> tuple[float,
     return power, float((influence**2).sum())
 
 
-# %% ../../../nbs/methods/control/chart_race.ipynb #af570b4f
+# %% ../../../nbs/methods/control/chart_race.ipynb #712da897
 def _lane(chance: np.ndarray, variance: np.ndarray) -> Lane:
     arl = 1 / chance.clip(1 / LONGEST, 1)
     return Lane(arl, np.sqrt(variance.clip(0)) * arl**2, arl >= LONGEST, exact=False)
@@ -162,7 +162,7 @@ def _simulated(
             bound = _lane(*np.array([_bound(row, weights[shifts == 0][0], arl0) for row in weights]).T)
         for name in list(totals):
             chart = charts[name]
-            totals[name] = totals[name] + _chance(chart.alarms(chart.network(law.as_read(values))), weights)
+            totals[name] = totals[name] + _chance(chart.alarms(chart.network(as_read(law, values))), weights)
             lane = lanes[name] = _lane(totals[name][0] / batch, totals[name][1] / batch**2)
             if ((lane.se <= np.sqrt(lane.arl * (lane.arl - 0.99) / REPLICATIONS)) | (lane.arl > 1000)).all():
                 del totals[name]
@@ -171,14 +171,14 @@ def _simulated(
     return lanes | {"bound": bound}
 
 
-# %% ../../../nbs/methods/control/chart_race.ipynb #31e806a9
+# %% ../../../nbs/methods/control/chart_race.ipynb #bbd521e9
 def race(law: Law, size: int, arl0: float, shifts: np.ndarray, seed: int) -> dict[str, Lane]:
     "Each chart's ARL at `shifts`, which are in sigmas of the mean and include 0."
     means = mean_law(law, size)
     distances, limit = shifts * means.sd, score_for(arl0)
 
     def on_scores(chart: Ewma | Cusum) -> np.ndarray:
-        return np.array([scores_arl(chart, means, means.moved(distance)) for distance in distances])
+        return np.array([scores_arl(chart, means, replace(means, mean=means.mean + by)) for by in distances])
 
     exact: dict[str, Callable[[], np.ndarray]] = {
         "3-sigma": lambda: sigma_arl(means, 3, distances),

@@ -7,6 +7,9 @@ __all__ = [
     "SCORES",
     "score_for",
     "Law",
+    "as_read",
+    "is_coarse",
+    "stepped",
     "law_of",
     "tabulate",
     "smoothed",
@@ -35,7 +38,7 @@ def score_for(arl: float) -> float:
     return round(float(-special.ndtri(0.5 / arl)), 5)
 
 
-# %% ../../../nbs/methods/control/laws.ipynb #ff42e3b5
+# %% ../../../nbs/methods/control/laws.ipynb #b21440c4
 @dataclass(frozen=True, eq=False)
 class Law:
     "A distribution: the value at each of `SCORES` is `mean + sd * shape`. No `shape` means a normal one."
@@ -97,26 +100,24 @@ class Law:
     def kurtosis(self) -> float:
         return float(_WEIGHTS @ self.table**4)
 
-    def as_read(self, standard: np.ndarray) -> np.ndarray:
-        "Standardised values, rounded as the instrument would round them."
-        if not self.grain:
-            return standard
-        step, anchor = self.grain / self.sd, (self.on_grid - self.mean) / self.sd
-        return anchor + step * np.round((standard - anchor) / step)
 
-    @property
-    def is_coarse(self) -> bool:
-        "Whether the steps of the instrument are more than a tenth of a sigma."
-        return self.grain > 0.1 * self.sd
+# %% ../../../nbs/methods/control/laws.ipynb #6da4912e
+def as_read(law: Law, standard: np.ndarray) -> np.ndarray:
+    "Standardised values, rounded as the instrument would round them."
+    if not law.grain:
+        return standard
+    step, anchor = law.grain / law.sd, (law.on_grid - law.mean) / law.sd
+    return anchor + step * np.round((standard - anchor) / step)
 
-    @property
-    def stepped(self) -> "Law":
-        "The law of the values as they are read, if that is coarsely."
-        return replace(self, shape=self.as_read(self.table), grain=0.0) if self.is_coarse else self
 
-    def moved(self, distance: float) -> "Law":
-        "The same distribution, shifted."
-        return replace(self, mean=self.mean + distance)
+def is_coarse(law: Law) -> bool:
+    "Whether the steps of the instrument are more than a tenth of a sigma."
+    return law.grain > 0.1 * law.sd
+
+
+def stepped(law: Law) -> Law:
+    "The law of the values as they are read, if that is coarsely."
+    return replace(law, shape=as_read(law, law.table), grain=0.0) if is_coarse(law) else law
 
 
 # %% ../../../nbs/methods/control/laws.ipynb #52b5ee82
@@ -182,12 +183,12 @@ def mean_law(law: Law, size: int, cells: int = 2**13) -> Law:
     return Law(law.mean, law.sd / np.sqrt(size), shape * np.sqrt(size))
 
 
-# %% ../../../nbs/methods/control/laws.ipynb #5e041f5a
+# %% ../../../nbs/methods/control/laws.ipynb #e8c88dee
 def rounded_mean_law(law: Law, size: int) -> Law:
     "The law of the mean of `size` values that were each rounded to the law's grain."
-    if law.shape is None or size == 1 or not law.is_coarse:
+    if law.shape is None or size == 1 or not is_coarse(law):
         return mean_law(law, size)
-    steps, grain = mean_law(law_of(law.sd * law.stepped.table, law.mean), size), law.grain / size
+    steps, grain = mean_law(law_of(law.sd * stepped(law).table, law.mean), size), law.grain / size
     points = np.round((steps.at(SCORES) - law.on_grid) / grain)
     edges = grain * np.union1d(points - 0.5, points + 0.5)
     spread_out = np.interp(special.ndtr(SCORES), steps.cdf(law.on_grid + edges), edges)

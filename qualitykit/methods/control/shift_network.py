@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MOST_SIZE", "MOST_ARL", "LEAST_READINGS", "Network", "NeuralChart", "neural_chart"]
 
-# %% ../../../nbs/methods/control/shift_network.ipynb #b572d806
+# %% ../../../nbs/methods/control/shift_network.ipynb #bb040e0a
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from scipy.stats import qmc
 
 from ...core.blocks import single_threaded_algebra
 from ...core.progress import report, steps
-from .laws import Law, score_for
+from .laws import Law, as_read, score_for
 
 # %% ../../../nbs/methods/control/shift_network.ipynb #d70e5bf3
 MOST_SIZE, MOST_ARL, LEAST_READINGS = 50, 5000, 400
@@ -44,11 +44,11 @@ class Network:
         return (np.tanh(units, out=units) @ self.output.astype(np.float32)).T
 
 
-# %% ../../../nbs/methods/control/shift_network.ipynb #9409ed92
+# %% ../../../nbs/methods/control/shift_network.ipynb #3890e5f7
 def _draw(law: Law, size: int, shifts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     "A standardised subgroup for each of `shifts`."
     unshifted = Law(0.0, 1.0, law.shape).at(rng.standard_normal((len(shifts), size)))
-    return law.as_read(unshifted + shifts[:, None] / np.sqrt(size))
+    return as_read(law, unshifted + shifts[:, None] / np.sqrt(size))
 
 
 # %% ../../../nbs/methods/control/shift_network.ipynb #80cae832
@@ -131,13 +131,15 @@ class NeuralChart:
         return self.alarms(evidence), np.where(up >= down, up, -down)
 
 
-# %% ../../../nbs/methods/control/shift_network.ipynb #c365e8a7
+# %% ../../../nbs/methods/control/shift_network.ipynb #6347d2b9
 def _in_control_outputs(
     network: Network, law: Law, size: int, arl0: float, rng: np.random.Generator
 ) -> np.ndarray:
     points, standard = qmc.Sobol(size, seed=rng), Law(0.0, 1.0, law.shape)
     blocks = steps(range(2 ** max(int(np.ceil(np.log2(1000 * arl0))) - 14, 3)), "Calibrating the network")
-    return np.hstack([network(law.as_read(standard.at(special.ndtri(points.random(2**14))))) for _ in blocks])
+    return np.hstack(
+        [network(as_read(law, standard.at(special.ndtri(points.random(2**14))))) for _ in blocks]
+    )
 
 
 def neural_chart(

@@ -27,7 +27,20 @@ from ...core.blocks import row_blocks
 from ...core.results import once_each
 
 
-# %% ../../../nbs/methods/control/subgroups.ipynb #aecd7dda
+# %% ../../../nbs/methods/control/subgroups.ipynb #5adf43b4
+def _each(combine: np.ufunc, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    "The `values` of each subgroup, combined."
+    if len(values) == len(sizes):
+        return values
+    if sizes[0] >= 12 or (sizes != sizes[0]).any():
+        return combine.reduceat(values, np.cumsum(sizes) - sizes)
+    grid, found = values.reshape(len(sizes), -1), np.empty(len(sizes), values.dtype)
+    for rows in row_blocks(len(grid), 4 * grid.shape[1]):  # a few long passes beat many short ones
+        found[rows] = reduce(combine, grid[rows].T)
+    return found
+
+
+# %% ../../../nbs/methods/control/subgroups.ipynb #a1f3bda2
 @dataclass(frozen=True, eq=False)
 class Subgroups:
     "Readings in time order, and how many belong to each subgroup."
@@ -35,34 +48,21 @@ class Subgroups:
     values: np.ndarray
     sizes: np.ndarray
 
-    def _each(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
-        if len(values) == len(self.sizes):
-            return values
-        if self.sizes[0] >= 12 or len(self.distinct[0]) > 1:
-            return combine.reduceat(values, np.cumsum(self.sizes) - self.sizes)
-        grid, found = values.reshape(len(self.sizes), -1), np.empty(len(self.sizes), values.dtype)
-        for rows in row_blocks(len(grid), 4 * grid.shape[1]):  # a few long passes beat many short ones
-            found[rows] = reduce(combine, grid[rows].T)
-        return found
-
     @cached_property
     def means(self) -> np.ndarray:
-        return (
-            self.values
-            if len(self.values) == len(self.sizes)
-            else self._each(np.add, self.values) / self.sizes
-        )
+        sums = _each(np.add, self.values, self.sizes)
+        return sums if sums is self.values else sums / self.sizes
 
     @cached_property
     def ranges(self) -> np.ndarray:
-        return self._each(np.maximum, self.values) - self._each(np.minimum, self.values)
+        return _each(np.maximum, self.values, self.sizes) - _each(np.minimum, self.values, self.sizes)
 
     @cached_property
     def squares(self) -> np.ndarray:
         "Each subgroup's sum of squares about its own mean."
         off = np.repeat(self.means, self.sizes)
         off -= self.values
-        return self._each(np.add, np.square(off, out=off))
+        return _each(np.add, np.square(off, out=off), self.sizes)
 
     @cached_property
     def usual_size(self) -> int:
@@ -84,20 +84,19 @@ class Subgroups:
 
     def holding(self, marked: np.ndarray) -> np.ndarray:
         "Which subgroups hold one of the `marked` readings."
-        return self._each(np.logical_or, marked)
+        return _each(np.logical_or, marked, self.sizes)
 
     def only(self, chosen: np.ndarray) -> "Subgroups":
-        return (
-            self
-            if chosen.all()
-            else Subgroups(self.values[np.repeat(chosen, self.sizes)], self.sizes[chosen])
-        )
+        if chosen.all():
+            return self
+        return Subgroups(self.values[np.repeat(chosen, self.sizes)], self.sizes[chosen])
 
     def less(self, offsets: np.ndarray) -> "Subgroups":
         "The same subgroups, each lowered by its offset."
         return replace(self, values=self.values - np.repeat(offsets, self.sizes))
 
 
+# %% ../../../nbs/methods/control/subgroups.ipynb #82f52c96
 def singles(values: np.ndarray) -> Subgroups:
     "Each value as a subgroup of one."
     return Subgroups(values, np.ones(len(values), dtype=np.intp))
