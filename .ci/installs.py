@@ -18,8 +18,16 @@ with TemporaryDirectory() as scratch:
     )
     venv.create(Path(scratch, "venv"), with_pip=True)
     programs = Path(scratch, "venv", "bin")
-    for source in (next(Path(scratch).glob("*.whl")), f"git+{ROOT.as_uri()}"):
-        subprocess.run([programs / "pip", "install", "--quiet", "--only-binary=:all:", source], check=True)
+    # The two hold the same modules, so the second need only show that it starts.
+    sources = {
+        next(Path(scratch).glob("*.whl")): ("explore", "pca", "logistic", "partition"),
+        f"git+{ROOT.as_uri()}": ("pca",),
+    }
+    for source, analyses in sources.items():
+        subprocess.run(
+            [programs / "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", source],
+            check=True,
+        )
         assert not (programs / "nbdev-export").exists()
         shipped = subprocess.check_output([programs / "python", "-I", "-c", LIST_GUIDES], text=True).split()
         assert shipped == sorted(guide.stem for guide in ROOT.glob("nbs/guides/*.ipynb")), shipped
@@ -28,7 +36,7 @@ with TemporaryDirectory() as scratch:
             lab(folder, command=programs / "qualitykit") as address,
             browser(address) as page,
         ):
-            for analysis in ("explore", "pca", "logistic", "partition"):
+            for analysis in analyses:
                 open_tab(page, analysis)
         subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "qualitykit"], check=True)
-        print(f"Four panels ran from {Path(str(source)).name}")
+        print(f"{', '.join(analyses)} ran from {Path(str(source)).name}")

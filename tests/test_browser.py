@@ -99,33 +99,6 @@ def test_a_control_in_each_panel_changes_the_marks(tmp_path):
     assert "ring_spinning" in json.dumps(json.loads((tmp_path / "workbench-2.ipynb").read_text()))
 
 
-def test_the_other_tabs_fit_and_answer_the_mouse(tmp_path):
-    plant(700).drop(columns="lot").to_csv(tmp_path / "runs.csv", index=False)
-    with lab(tmp_path, "runs.csv") as address, browser(address) as page:
-        tabs = page.locator(".qk-workbench .lm-TabBar-tabLabel")
-        cloud = open_tab(page, "pca").locator(".qk-chart image").first
-        assert tabs.evaluate_all("labels => labels.every(label => label.scrollWidth <= label.clientWidth)")
-        before = cloud.get_attribute("href")
-        settled(page).locator(".qk-up select").select_option("3")
-        expect(cloud).not_to_have_attribute("href", before, timeout=PATIENCE)
-
-        for title in ("mca", "machines", "monitor", "soft_sensor", "control_chart", "drivers"):
-            assert_fits(page, panel := open_tab(page, title))
-        assert (
-            '"panels": {\n  "pca"' in (saved := next(tmp_path.glob("*.review.json")).read_text())
-            and "'at'" not in saved
-        )
-        panel.get_by_role("button", name=re.compile("surface", re.IGNORECASE)).click()
-        expect(page.locator(".qk-current:visible")).to_have_text("By how much?", timeout=PATIENCE)
-        (panel := settled(page)).get_by_role("button", name="Profiler").click()
-        expect(prediction := panel.locator(".qk-prediction")).to_contain_text("iron:", timeout=PATIENCE)
-        assert_fits(page, panel)
-        before = prediction.inner_text()
-        slide(page, panel.locator(".qk-cell:has(.qk-setting:visible)").first, "setting", 40)
-        expect(prediction).not_to_have_text(before, timeout=PATIENCE)
-        assert page.faults == []
-
-
 def drag_box(page, pointer, *corners):
     box = pointer.bounding_box()
     for corner, act in zip(corners, (page.mouse.down, page.mouse.up), strict=True):
@@ -139,12 +112,8 @@ def downloaded(page, act):
     return download.value.path().read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("file", "other", "target"),
-    [("cylinder_bands.csv", "humidity", "band_type"), ("secom.csv.gz", "s001", "label")],
-)
-def test_a_whole_review(shared, tmp_path, file, other, target):
-    with lab(tmp_path, shared / "data" / file) as address, browser(address) as page:
+def test_a_whole_review(shared, tmp_path):
+    with lab(tmp_path, shared / "data" / "cylinder_bands.csv") as address, browser(address) as page:
 
         def press(name):
             page.locator(".qk-workbench").get_by_role("button", name=name).first.click()
@@ -155,7 +124,7 @@ def test_a_whole_review(shared, tmp_path, file, other, target):
             )
 
         assert_fits(page, panel := settled(page))
-        for name in (other, target):
+        for name in ("humidity", "band_type"):
             panel.locator(".qk-target select").select_option(name)
             sees(".qk-headline", name)
         press("What stands out?")
@@ -202,37 +171,83 @@ def test_a_whole_review(shared, tmp_path, file, other, target):
         report = downloaded(page, lambda: press("Download the report")).decode()
         assert "Seen on Monday" in report and f"Rows excluded: {count}" in report
         expect(open_tab(page, "pca").locator(".qk-headline")).to_have_text(headline)
+
+        go_to(page, "Data")
+        (path := settled(page).locator(".qk-path input")).fill(str(shared / "data" / "secom.csv.gz"))
+        path.press("Enter")
+        sees(".qk-headline", "1,567 rows")
+        page.locator(".qk-notice:visible").get_by_role("button", name="OK").click()
+        assert_fits(page, open_tab(page, "pca"))  # with 590 sensors
         assert "Traceback" not in page.content() and "fault in qualitykit" not in page.content()
         assert page.faults == [] and all(url.startswith(LOCAL) for url in page.requested)
 
 
-def test_names_stay_text_and_the_data_tab_takes_a_large_upload(tmp_path):
-    markup = "<img src=x onerror=alert(1)>"
-    table = plant().rename(columns={"speed": markup, "temp": "$a$ per $b$"})
-    table.to_csv(tmp_path / "it's 100% #1.csv", index=False)
-    plant(120_000).assign(press=[821, 824, 827] * 40_000).to_csv(
-        tmp_path / "upload.csv", index=False, sep=";", decimal=","
-    )
-    assert (tmp_path / "upload.csv").stat().st_size > 11 * 2**20
-    with lab(tmp_path, "it's 100% #1.csv") as address, browser(address) as page:
-        panel = open_tab(page, "pca")
-        page.reload()
-        panel = open_tab(page, "pca")
-        expect(panel.locator(".qk-list")).to_contain_text(markup)
-        expect(panel.locator(".qk-headline")).to_contain_text("$a$ per $b$")
-        page.wait_for_timeout(1500)  # mathematics is set late
-        assert panel.locator("img, mjx-container").count() == 0
+MARKUP = "<img src=x onerror=alert(1)>"
 
-        go_to(page, "Data")
-        panel = settled(page)
-        assert_fits(page, panel)
-        with page.expect_file_chooser() as chooser:
-            panel.locator(".widget-upload").click()
-        chooser.value.set_files(tmp_path / "upload.csv")
-        expect(panel).to_contain_text("120,000 rows and 9 columns", timeout=PATIENCE)
-        expect(panel.locator(".qk-spark")).to_have_count(9)
-        panel.locator(".qk-column", has_text="press").locator("select").select_option("nominal")
-        expect(settled(page).locator(".qk-footer")).to_contain_text(
-            "roles={'press': 'nominal'}", timeout=PATIENCE
-        )
-        expect(open_tab(page, "ca")).to_contain_text("'machine' and 'press'")
+
+def names_stay_text_after_a_reload(page):
+    open_tab(page, "pca")
+    page.reload()
+    panel = open_tab(page, "pca")
+    expect(panel.locator(".qk-list")).to_contain_text(MARKUP)
+    expect(panel.locator(".qk-headline")).to_contain_text("$a$ per $b$")
+    page.wait_for_timeout(1500)  # mathematics is set late
+    assert panel.locator("img, mjx-container").count() == 0
+
+
+def the_other_tabs_fit_and_answer_the_mouse(page, folder):
+    tabs = page.locator(".qk-workbench .lm-TabBar-tabLabel")
+    cloud = open_tab(page, "pca").locator(".qk-chart image").first
+    assert tabs.evaluate_all("labels => labels.every(label => label.scrollWidth <= label.clientWidth)")
+    before = cloud.get_attribute("href")
+    settled(page).locator(".qk-up select").select_option("3")
+    expect(cloud).not_to_have_attribute("href", before, timeout=PATIENCE)
+    for ticks in settled(page).locator(".qk-chart .tick text").all_text_contents():
+        assert not re.fullmatch(
+            r"[\d,]{4,}", ticks
+        )  # a tick that missed its label shows its place, up to 10,000
+
+    for title in ("mca", "machines", "monitor", "soft_sensor", "control_chart", "drivers"):
+        assert_fits(page, panel := open_tab(page, title))
+    assert (
+        '"panels": {\n  "pca"' in (saved := next(folder.glob("*.review.json")).read_text())
+        and "'at'" not in saved
+    )
+    panel.get_by_role("button", name=re.compile("surface", re.IGNORECASE)).click()
+    expect(page.locator(".qk-current:visible")).to_have_text("By how much?", timeout=PATIENCE)
+    (panel := settled(page)).get_by_role("button", name="Profiler").click()
+    expect(prediction := panel.locator(".qk-prediction")).to_contain_text("iron:", timeout=PATIENCE)
+    assert_fits(page, panel)
+    before = prediction.inner_text()
+    slide(page, panel.locator(".qk-cell:has(.qk-setting:visible)").first, "setting", 40)
+    expect(prediction).not_to_have_text(before, timeout=PATIENCE)
+
+
+def the_data_tab_takes_a_large_upload(page, folder):
+    upload = plant(120_000).assign(press=[821, 824, 827] * 40_000)
+    upload.to_csv(folder / "upload.csv", index=False, sep=";", decimal=",")
+    assert (folder / "upload.csv").stat().st_size > 11 * 2**20
+    go_to(page, "Data")
+    panel = settled(page)
+    assert_fits(page, panel)
+    with page.expect_file_chooser() as chooser:
+        panel.locator(".widget-upload").click()
+    chooser.value.set_files(folder / "upload.csv")
+    expect(panel).to_contain_text("120,000 rows and 9 columns", timeout=PATIENCE)
+    expect(panel.locator(".qk-spark")).to_have_count(9)
+    panel.locator(".qk-column", has_text="press").locator("select").select_option("nominal")
+    expect(settled(page).locator(".qk-footer")).to_contain_text(
+        "roles={'press': 'nominal'}", timeout=PATIENCE
+    )
+    expect(open_tab(page, "ca")).to_contain_text("'machine' and 'press'")
+
+
+def test_a_file_with_awkward_names_in_every_tab(tmp_path):
+    """One test, since a server, a kernel and a browser take longer to start than any of its parts."""
+    table = plant(700).drop(columns="lot").rename(columns={"speed": MARKUP, "temp": "$a$ per $b$"})
+    table.to_csv(tmp_path / "it's 100% #1.csv", index=False)
+    with lab(tmp_path, "it's 100% #1.csv") as address, browser(address) as page:
+        names_stay_text_after_a_reload(page)
+        the_other_tabs_fit_and_answer_the_mouse(page, tmp_path)
+        the_data_tab_takes_a_large_upload(page, tmp_path)
+        assert page.faults == []

@@ -1,6 +1,5 @@
 """The Data tab and what it hands to the other tabs, without a browser."""
 
-import gc
 from datetime import UTC, datetime
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from cases import plant
 from ipywidgets.widgets.widget import _instances
 from pandas.testing import assert_series_equal
+from panel_fixtures import forget_widgets  # noqa: F401
 
 import qualitykit as qk
 
@@ -79,7 +79,6 @@ def test_new_tables_leak_no_widgets():
             bench.data.change(where=where)
             bench.data.wait()
             assert bench.show("pca").wait().result
-        gc.collect()
         return len(_instances)
 
     assert cycle() == cycle() == cycle()

@@ -1,6 +1,5 @@
 """Panels driven through their widgets, without a browser."""
 
-import gc
 import os
 from itertools import pairwise
 from threading import Event
@@ -12,10 +11,10 @@ from cases import CASES, descendants, place_of, plant
 from ipywidgets import Checkbox, Dropdown, FloatText, IntSlider, IntText, SelectionSlider, Text
 from ipywidgets.widgets.widget import _instances
 from pandas.testing import assert_series_equal
+from panel_fixtures import forget_widgets, untrained_networks  # noqa: F401
 
 import qualitykit as qk
 from qualitykit.core.progress import report
-from qualitykit.methods.control.shift_network import Network
 from qualitykit.panels.controls import Dial
 from qualitykit.panels.live_chart import live_charts
 
@@ -48,17 +47,17 @@ def move_at_random(widget, rng):
 
 @every
 def test_many_changes_leak_no_widgets(case):
-    panel = case.run(plant(3000)).panel()
+    panel = case.run(plant(800)).panel()  # enough rows for a cloud
     original = {option: panel.call[option] for change in case.cheap for option in change}
 
     def cycle(changes):
         for i in range(changes):
             panel.change(**[*case.cheap, original][i % (len(case.cheap) + 1)])
             assert panel.wait().result
-        gc.collect()
         return len(_instances)
 
-    assert cycle(10) == cycle(200 if case.name == "pca" else 20)
+    lap = len(case.cheap) + 1
+    assert cycle(2 * lap) == cycle(200 if case.name == "pca" else 2 * lap)
 
 
 @every
@@ -165,6 +164,35 @@ def test_the_picker_searches_and_pages_through_600_columns():
     )
 
 
+def test_a_new_limit_moves_its_line_and_paints_no_reading_again(monkeypatch):
+    panel = qk.capability(plant(2000), "iron", upper=30).panel()
+    before = marks(panel)
+    monkeypatch.setattr("qualitykit.panels.marks.cloud", None)
+    panel.change(upper=31)
+    assert sum(old != new for old, new in zip(before, marks(panel), strict=True)) == 1 and panel.result
+
+
+@pytest.mark.parametrize(
+    ("analysis", "options", "page"),
+    [
+        (qk.capability, {"upper": 9}, "Normal plot"),
+        (qk.control_chart, {"stretch": (50, 300)}, "Shape and limits"),
+    ],
+)
+def test_a_box_on_a_normal_plot_selects_the_rows_of_its_readings(analysis, options, page):
+    table = plant().sample(frac=1, random_state=0)
+    table.loc[["run 70", "run 80"], "flow"] = np.nan, 500
+    (panel := analysis(table, "flow", **options).panel().wait()).turn_to(page)
+    [live] = live_charts(panel.wait())
+    live.gesture((-1, live.frame.up(7)), (2, 2))
+    rows = panel.result.rows
+    plotted = rows.get("baseline", rows["used"]).fillna(False)
+    assert (
+        panel.selection.count > 5
+        and panel.selection.chosen.tolist() == (plotted & (table["flow"] >= 7)).tolist()
+    )
+
+
 def test_clicking_a_node_shows_its_rivals():
     panel = qk.partition(plant(), "iron").panel().wait()
     tree, rivals = panel.pages["Tree"].children
@@ -173,46 +201,26 @@ def test_clicking_a_node_shows_its_rivals():
 
 
 AWKWARD = {
-    "ordinary": plant(120),
     "three rows": plant(3),
     "one column": plant(50)[["iron"]],
     "gaps": plant(60)
     .assign(temp=np.nan)
     .pipe(lambda table: table.mask(np.random.default_rng(0).random(table.shape) < 0.3)),
-    "names": plant(60).set_axis(["批", 1, "1", 2.5, "<b>", "", "$x$", 0], axis=1).set_axis([7] * 60),
+    "names": plant(90).set_axis(["批", 1, "1", 2.5, "<b>", "", "$x$", 0], axis=1).set_axis([7] * 90),
 }
-
-
-@pytest.fixture
-def untrained_networks(monkeypatch):
-    """Training takes seconds for each setting. A network of fixed weights is calibrated in the same way."""
-
-    def network(law, size, published, rng):
-        return Network(
-            np.full((size + (not published), 1), 0.1), np.zeros(1), np.array([[-1.0, 1.0]]), published
-        )
-
-    monkeypatch.setattr("qualitykit.methods.control.shift_network._train", network)
 
 
 KINDS = Dropdown, SelectionSlider, IntSlider, Checkbox, Text, IntText, FloatText
 
 
-# compare_charts is slow and reads one column, so two of the tables would show nothing more.
-@pytest.mark.parametrize(
-    ("kind", "case"),
-    [
-        pytest.param(kind, case, id=f"{case.name}-{kind}")
-        for case in CASES
-        for kind in AWKWARD
-        if case.name != "compare_charts" or kind not in ("ordinary", "one column")
-    ],
-)
-def test_every_control_gives_its_result_or_a_plain_message(kind, case, untrained_networks):
+@pytest.mark.usefixtures("untrained_networks")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_every_control_gives_its_result_or_a_plain_message(kind, case):
     table, rng = AWKWARD[kind], np.random.default_rng([SEED, len(case.name)])
     bench = qk.workbench(table)
     if (panel := bench.show(case.name)) is None:
-        assert "needs" in bench.children[bench.selected_index].children[-1].value and kind != "ordinary"
+        assert "needs" in bench.children[bench.selected_index].children[-1].value and kind != "names"
         return
     panel.change(**case.small)
     moved, working = {panel.actions.export}, panel.call

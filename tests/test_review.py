@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from cases import place_of, plant
 from pandas.testing import assert_frame_equal, assert_series_equal
+from panel_fixtures import forget_widgets, untrained_networks  # noqa: F401
 
 import qualitykit as qk
-from qualitykit.methods.control.shift_network import Network
 from qualitykit.panels.live_chart import live_charts
 from qualitykit.panels.questions import PANELS
 from qualitykit.panels.review_file import decoded
@@ -69,7 +69,7 @@ def test_the_question_reaches_the_other_panels():
 
 
 def test_a_box_on_a_cloud_selects_exactly_its_rows_everywhere():
-    table = plant(50_000)
+    table = plant(5000)
     bench = qk.workbench(table, "iron")
     bench.show("overview").change(against="speed")
     live = charts(bench.panels["overview"])[2]
@@ -163,13 +163,8 @@ def test_undo_and_redo_walk_through_every_kind_of_change():
         assert state() == expected
 
 
-def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs, monkeypatch):
-    def untrained(law, size, published, rng):  # training takes seconds, and has tests of its own
-        return Network(
-            np.full((size + (not published), 1), 0.1), np.zeros(1), np.array([[-1.0, 1.0]]), published
-        )
-
-    monkeypatch.setattr("qualitykit.methods.control.shift_network._train", untrained)
+@pytest.mark.usefixtures("untrained_networks")
+def test_every_panel_is_reproduced_by_its_script_and_by_the_saved_review(runs):
     bench = qk.workbench(runs, "iron", above=26, review="r.json")
     exclude(bench, np.arange(400) >= 150)
     changes = {

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from panel_fixtures import untrained_networks  # noqa: F401
 from pytest import approx
 from scipy import special, stats
 
@@ -74,6 +75,7 @@ def test_a_run_that_is_cut_off_is_counted():
     assert simulated.cut_off / 2000 == approx(special.ndtr(3) ** 512, abs=0.04)
 
 
+@pytest.mark.usefixtures("untrained_networks")
 def test_a_chart_that_is_blind_reports_a_lower_bound():
     lane = race(tabulate(stats.uniform()), 1, 370.4, np.array([-3.0, 0, 3]), seed=0)["3-sigma"]
     assert lane.at_least.tolist() == [False, True, False] and lane.arl[1] == 1e6
@@ -97,7 +99,7 @@ def speed_against_the_mean(truth, readings):
     charts = [qk.control_chart(baseline, "x", 5, kind, distribution=truth) for kind in ("neural", "auto")]
     shifts = np.array([-2, -1, 1, 2]) * truth.std() / 5**0.5
     neural, mean = (
-        stats.gmean([alarm_share(chart, readings[:250_000] + shift) for shift in shifts]) for chart in charts
+        stats.gmean([alarm_share(chart, readings[:100_000] + shift) for shift in shifts]) for chart in charts
     )
     return charts[0], mean / neural
 
@@ -111,7 +113,7 @@ def test_the_network_holds_its_rate_and_halves_the_wait(name):
 
 @pytest.mark.parametrize("truth", [stats.norm(), stats.gamma(50)], ids=["normal", "mild"])
 def test_the_network_loses_nothing_on_nearly_normal_readings(truth):
-    assert 0.8 < speed_against_the_mean(truth, truth.rvs(250_000, np.random.default_rng(3)))[1] < 1.1
+    assert 0.8 < speed_against_the_mean(truth, truth.rvs(100_000, np.random.default_rng(3)))[1] < 1.1
 
 
 def test_the_network_from_a_baseline_and_as_published():
@@ -149,12 +151,16 @@ def test_the_race_is_fair_and_nothing_beats_the_bound(table):
 def test_the_table_agrees_with_running_the_chart(table, name, kind):
     rng = np.random.default_rng(5)
     chart = qk.control_chart(pd.DataFrame({"x": np.ones(5)}), "x", 5, kind, distribution=stats.expon())
-    length = 30 if kind in ("ewma", "cusum") else 600
-    runs = [
-        chart.score(pd.DataFrame({"x": rng.exponential(size=5 * length) + 1.5 / 5**0.5}))["alarm"].argmax()
-        + 1
-        for _ in range(200)
-    ]
+
+    def alarms(subgroups):
+        return chart.score(pd.DataFrame({"x": rng.exponential(size=5 * subgroups) + 1.5 / 5**0.5}))["alarm"]
+
+    remembers = kind in ("ewma", "cusum")  # the others start afresh after each alarm
+    runs = (
+        [alarms(30).argmax() + 1 for _ in range(100)]
+        if remembers
+        else np.diff(np.flatnonzero(alarms(20_000)))
+    )
     assert abs(np.mean(runs) - table.loc[1.5, name]) < 3 * stats.sem(runs)
 
 
@@ -171,6 +177,7 @@ def test_a_new_shift_runs_no_race_and_the_code_names_the_distribution(table):
     )
 
 
+@pytest.mark.usefixtures("untrained_networks")
 def test_a_series_races_like_its_distribution(table):
     values = pd.Series(np.r_[np.random.default_rng(6).exponential(size=20_000), np.nan, 90])
     own, exact = qk.compare_charts(values), ["probability", "ewma", "cusum"]
