@@ -37,9 +37,12 @@ def once(work, subject, times=1):
 
 
 def repeated(work, subject, first):
-    """The median of the calls that fit in a third of a second, or the `first` if that took a whole one."""
+    """The median of the calls after the `first` that start within half a second, unless that one took three seconds.
+
+    A first call also pays for memory that the system has yet to hand out, which would fall on whoever goes first.
+    """
     calls, start = [], perf_counter()
-    while first.seconds < 1 and len(calls) < 25 and perf_counter() - start < 0.3:
+    while first.seconds < 3 and len(calls) < 25 and perf_counter() - start < 0.5:
         calls.append(once(work, subject))
     return first._replace(seconds=median(call.seconds for call in calls or [first]))
 

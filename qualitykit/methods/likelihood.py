@@ -7,6 +7,7 @@ __all__ = [
     "PULL",
     "rarer",
     "independent_columns",
+    "side_by_side",
     "Slope",
     "row_pieces",
     "slope_at",
@@ -56,6 +57,13 @@ def independent_columns(x: np.ndarray, order: Sequence[int] | None = None) -> np
     order = range(x.shape[1]) if order is None else order
     products = summed(moments, x).products[np.ix_(order, order)]
     return _left_over(products, np.maximum(1e-9 * np.diag(products), 1e-20 * len(x)))[np.argsort(order)]
+
+
+# %% ../../nbs/methods/likelihood.ipynb #44edd5f9
+def side_by_side(*parts: np.ndarray) -> np.ndarray:
+    "The columns of all `parts` as one matrix."
+    out = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)), order="F")
+    return np.concatenate(parts, axis=1, out=out)
 
 
 # %% ../../nbs/methods/likelihood.ipynb #00c63e95
@@ -167,18 +175,20 @@ def maximum_likelihood(x: np.ndarray, y: np.ndarray) -> Fit | Separation:
     return Fit(coefficients + step, np.linalg.inv(here.information), here.deviance)
 
 
-# %% ../../nbs/methods/likelihood.ipynb #701f881a
+# %% ../../nbs/methods/likelihood.ipynb #191b3053
 PULL = 0.1
 
 
 def _pull(coefficients: np.ndarray) -> Slope:
-    strength = np.r_[0, np.full(len(coefficients) - 1, PULL)]
+    strength = PULL * (np.arange(len(coefficients)) > 0)
     return Slope(float(strength @ coefficients**2), -strength * coefficients, np.diag(strength))
 
 
 def steady_fit(x: np.ndarray, y: np.ndarray, start: np.ndarray | None = None) -> Fit:
     "The logistic fit with that pull. The columns may be redundant, and the first is all ones."
-    start = np.zeros(x.shape[1]) if start is None else start
+    if start is None:
+        long = rarer(y) > 400 * x.shape[1]
+        start = steady_fit(held(x[::20]), y[::20].copy()).coefficients if long else np.zeros(x.shape[1])
     coefficients, here, _ = _climb(lambda point: slope_at(x, y, point) + _pull(point), start)
     return Fit(coefficients, np.linalg.inv(here.information), here.deviance - _pull(coefficients).deviance)
 

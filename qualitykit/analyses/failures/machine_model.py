@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_MACHINES", "MachineModel", "fit_machines"]
 
-# %% ../../../nbs/analyses/failures/machine_model.ipynb #37a425d2
+# %% ../../../nbs/analyses/failures/machine_model.ipynb #e789628c
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,7 +28,7 @@ from ...methods.failures.allowances import looks_sorted
 from ...methods.failures.league import Field
 from ...methods.failures.overlap import families, meetings
 from ...methods.failures.spells import drift_is_left, spell_factors
-from ...methods.likelihood import PULL, rarer, steady_fit
+from ...methods.likelihood import PULL, rarer, side_by_side, steady_fit
 from .risk_fitting import check_outcomes, failure_target
 from .risk_model import RiskModel
 from .work_model import Work, model_work, with_curves
@@ -106,12 +106,14 @@ class MachineModel:
         return found
 
 
-# %% ../../../nbs/analyses/failures/machine_model.ipynb #cf1d9920
-def _field(work: Work, y: np.ndarray, machines: np.ndarray, family: np.ndarray, spells: np.ndarray) -> Field:
+# %% ../../../nbs/analyses/failures/machine_model.ipynb #a4854ccf
+def _field(
+    x: np.ndarray, work: Work, y: np.ndarray, machines: np.ndarray, family: np.ndarray, spells: np.ndarray
+) -> Field:
     terms = (1 - PULL * np.diag(work.fit.covariance))[~work.of_machines].sum()
     of_family = family[machines, None] == np.arange(1, family.max() + 1)
     return Field(
-        np.hstack([work.x[:, ~work.of_machines], of_family]),
+        side_by_side(*(x[:, j : j + 1] for j in np.flatnonzero(~work.of_machines)), of_family),
         y,
         machines,
         family,
@@ -119,13 +121,14 @@ def _field(work: Work, y: np.ndarray, machines: np.ndarray, family: np.ndarray, 
     )
 
 
-def _risk_model(sample: Sample, target: Target, matrix: np.ndarray) -> RiskModel:
+def _risk_model(sample: Sample, target: Target) -> RiskModel:
+    matrix = sample.design.matrix(sample.values, intercept=True)
     fit = steady_fit(matrix, target.values[sample.rows])
     probability, ones = special.expit(matrix @ fit.coefficients), np.ones(matrix.shape[1])
     return RiskModel(sample, target, ones > 0, fit, None, None, probability, ones)
 
 
-# %% ../../../nbs/analyses/failures/machine_model.ipynb #6b6c2411
+# %% ../../../nbs/analyses/failures/machine_model.ipynb #e2d80834
 def _fit(
     table: pd.DataFrame, target: Target, seed: int, codes: list[Hashable], options: dict[str, Any]
 ) -> MachineModel:
@@ -136,21 +139,23 @@ def _fit(
     _check_size(sample, target.values[sample.rows])
     sample = _unsorted(sample, target, seed)
     sample = with_curves(sample, y := target.values[sample.rows], seed)
-    work = model_work(sample, matrix := sample.design.matrix(sample.values, intercept=True), y)
+    risk = _risk_model(sample, target)
+    x, work = model_work(sample, y, risk.fit)
     (*inputs, last), machines = sample.design.variables, sample.values[-1].astype(np.intp)
     if found := [v.name for v in inputs if ("code", v.name) in work.allowances and not v.transform]:
+        del x
         return _fit(table, target, seed, [*codes, *found], options)
     meets = {
         v.name: meetings(values, bool(v.levels), machines, len(last.levels))
         for v, values in zip(inputs, sample.values, strict=False)
     }
     probability, drifts = (
-        special.expit(work.x @ work.fit.coefficients),
-        drift_is_left(work.x, y, work.of_machines),
+        special.expit(x @ work.fit.coefficients),
+        drift_is_left(x, y, work.of_machines),
     )
     spells = spell_factors(y, probability, machines, len(last.levels), drifts)
-    field = _field(work, y, machines, families(list(meets.values()), np.bincount(machines)), spells)
-    return MachineModel(_risk_model(sample, target, matrix), work, field, meets, spells, codes)
+    field = _field(x, work, y, machines, families(list(meets.values()), np.bincount(machines)), spells)
+    return MachineModel(risk, work, field, meets, spells, codes)
 
 
 @stage

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["with_curves", "Work", "model_work"]
 
-# %% ../../../nbs/analyses/failures/work_model.ipynb #75b6d62c
+# %% ../../../nbs/analyses/failures/work_model.ipynb #33077449
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from ...data.sample import Sample
 from ...methods.failures.allowances import allow_for, bends, flags, own_means
 from ...methods.failures.model_space import Model
 from ...methods.failures.term_search import search_terms
-from ...methods.likelihood import Fit, rarer, steady_fit
+from ...methods.likelihood import Fit, rarer, side_by_side, steady_fit
 from .term_choice import Translation, narrowed
 
 
@@ -68,32 +68,38 @@ def _candidates(sample: Sample) -> dict[tuple[Hashable, ...], Callable[[], np.nd
     return found
 
 
-# %% ../../../nbs/analyses/failures/work_model.ipynb #6cf89921
+# %% ../../../nbs/analyses/failures/work_model.ipynb #5156ef85
 @dataclass(frozen=True, eq=False)
 class Work:
-    "Columns `x` and their `fit`, of which those marked in `of_machines` are the machines' own."
+    "A `fit` to some columns, of which those marked in `of_machines` are the machines' own."
 
-    x: np.ndarray
     fit: Fit
     of_machines: np.ndarray
     allowances: list[tuple[Hashable, ...]]
 
 
-# %% ../../../nbs/analyses/failures/work_model.ipynb #0ead46fe
-def model_work(sample: Sample, matrix: np.ndarray, y: np.ndarray) -> Work:
-    "The model behind the league, from the sample's own `matrix`."
-    machines, x = sample.values[-1].astype(np.intp), matrix
-    gaps = [np.isnan(values) for values in sample.values]
-    gappy = np.logical_or.reduce(gaps)
-    if gappy.any():
-        x = matrix.copy(order="F")
-        for column, term in zip(x.T[1:], sample.design.terms, strict=True):
-            column[np.logical_or.reduce([gaps[factor.position] for factor in term.factors])] = np.nan
-        x = np.c_[own_means(x, machines), gappy]
+# %% ../../../nbs/analyses/failures/work_model.ipynb #777cb45a
+def _matrix_with_gaps(sample: Sample, machines: np.ndarray) -> np.ndarray:
+    x, gaps = (
+        sample.design.matrix(sample.values, intercept=True),
+        [np.isnan(values) for values in sample.values],
+    )
+    if not (gappy := np.logical_or.reduce(gaps)).any():
+        return x
+    for column, term in zip(x.T[1:], sample.design.terms, strict=True):
+        column[np.logical_or.reduce([gaps[factor.position] for factor in term.factors])] = np.nan
+    return side_by_side(own_means(x, machines), gappy[:, None])
+
+
+def model_work(sample: Sample, y: np.ndarray, plain: Fit) -> tuple[np.ndarray, Work]:
+    "The columns and the model behind the league. `plain` is the fit to the sample's own terms."
+    machines, terms = sample.values[-1].astype(np.intp), sample.design.terms
     candidates = {name: partial(_filled, build, machines) for name, build in _candidates(sample).items()}
-    x, fit, taken = allow_for(x, y, candidates, room=max(rarer(y) / 5 - x.shape[1], 5))
-    own = [False, *(term.factors[0].position == len(gaps) - 1 for term in sample.design.terms)]
-    return Work(x, fit, np.pad(own, (0, x.shape[1] - len(own))), taken)
+    x, fit, taken = allow_for(
+        _matrix_with_gaps(sample, machines), y, candidates, rarer(y) / 5, plain.coefficients
+    )
+    own = [False, *(term.factors[0].position == len(sample.values) - 1 for term in terms)]
+    return x, Work(fit, np.pad(own, (0, x.shape[1] - len(own))), taken)
 
 
 def _filled(build: Callable[[], np.ndarray], machines: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["bends", "flags", "own_means", "allow_for", "looks_sorted"]
 
-# %% ../../../nbs/methods/failures/allowances.ipynb #6bc4ab85
+# %% ../../../nbs/methods/failures/allowances.ipynb #7cba5e2f
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from ...core.progress import steps
-from ..likelihood import Fit, steady_fit
+from ..likelihood import Fit, side_by_side, steady_fit
 from .level_scores import column_scores
 
 
@@ -45,13 +45,21 @@ def own_means(columns: np.ndarray, machines: np.ndarray) -> np.ndarray:
     return columns
 
 
-# %% ../../../nbs/methods/failures/allowances.ipynb #527d054e
+# %% ../../../nbs/methods/failures/allowances.ipynb #f81137fb
 def allow_for(
-    x: np.ndarray, y: np.ndarray, candidates: Mapping[Any, Callable[[], np.ndarray]], room: float
+    x: np.ndarray,
+    y: np.ndarray,
+    candidates: Mapping[Any, Callable[[], np.ndarray]],
+    most: float,
+    start: Any = (0,),
 ) -> tuple[np.ndarray, Fit, list[Any]]:
-    "`x` with the columns of the candidates that matter after it, its fit, and their names. `room` limits the columns added."
-    fit, taken, waiting, width = steady_fit(x, y), list[Any](), list(candidates), x.shape[1]
-    while waiting and x.shape[1] - width < room:
+    """`x` with the columns of the candidates that matter after it, its fit, and their names.
+
+    No more are added once there are `most` columns and five new ones. `start` guesses the first coefficients.
+    """
+    fit = steady_fit(x, y, np.pad(np.asarray(start, float), (0, x.shape[1] - len(start))))
+    taken, waiting, most = list[Any](), list(candidates), max(most, x.shape[1] + 5)
+    while waiting and x.shape[1] < most:
         probability, p = special.expit(x @ fit.coefficients), {}
         for name in steps(waiting, "Checking the model of the work"):
             chi2, df = column_scores(x, y, probability, fit, candidates[name]()).joint(least=0.3)
@@ -59,7 +67,7 @@ def allow_for(
         waiting = sorted((name for name in waiting if p[name] < 0.01), key=p.__getitem__)
         if waiting:
             taken.append(waiting.pop(0))
-            x = np.hstack([x, candidates[taken[-1]]()])
+            x = side_by_side(x, candidates[taken[-1]]())
             fit = steady_fit(x, y, np.pad(fit.coefficients, (0, x.shape[1] - len(fit.coefficients))))
     return x, fit, taken
 

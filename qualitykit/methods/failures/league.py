@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Field", "Round", "comparable", "Split", "best_split", "League", "hold_league", "contrasts"]
 
-# %% ../../../nbs/methods/failures/league.ipynb #2c96a924
+# %% ../../../nbs/methods/failures/league.ipynb #cfc126da
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +21,12 @@ from qualitykit.methods.failures.groupings import (
 )
 
 from ...core.progress import report
-from ..likelihood import Fit, steady_fit
+from ..likelihood import Fit, side_by_side, steady_fit
 from .calibration import Tally, tally
 from .level_scores import Scores, level_scores
 
 
-# %% ../../../nbs/methods/failures/league.ipynb #80450551
+# %% ../../../nbs/methods/failures/league.ipynb #435d9636
 @dataclass(frozen=True, eq=False)
 class Field:
     "Runs in time order, with their outcome and machine, and each machine's family."
@@ -39,7 +39,7 @@ class Field:
 
     def fit_with(self, groups: np.ndarray, near: Fit | None = None) -> tuple[np.ndarray, Fit]:
         "The matrix and the fit with a term for each row of `groups`, which marks some machines."
-        x = np.hstack([self.x, groups.T[self.machines]])
+        x = side_by_side(self.x, groups[:, self.machines].T)
         return x, steady_fit(
             x, self.y, np.pad(near.coefficients[: self.x.shape[1]], (0, len(groups))) if near else None
         )

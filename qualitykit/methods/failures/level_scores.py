@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ["Scores", "column_scores", "level_scores"]
 
-# %% ../../../nbs/methods/failures/level_scores.ipynb #61a49131
+# %% ../../../nbs/methods/failures/level_scores.ipynb #6c5f18f6
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
+from ...core.blocks import sum_blocks
 from ...core.partwise import summed
 from ..likelihood import Fit
 
 
-# %% ../../../nbs/methods/failures/level_scores.ipynb #5afe3194
+# %% ../../../nbs/methods/failures/level_scores.ipynb #45efca9f
 @dataclass(frozen=True, eq=False)
 class Scores:
     "The score of each candidate column, and the covariance of the scores if all are idle."
@@ -25,7 +26,7 @@ class Scores:
     covariance: np.ndarray
 
     def of(self, which: np.ndarray) -> "Scores":
-        return Scores(self.excess[which], self.covariance[np.ix_(which, which)])
+        return Scores(self.excess[which], self.covariance[which][:, which])
 
     def joint(self, least: float = 0) -> tuple[float, int]:
         "The χ² for adding all the columns, and its degrees of freedom. Directions with under `least` variance do not count."
@@ -34,14 +35,22 @@ class Scores:
         return float(((self.excess @ directions[:, free]) ** 2 / variances[free]).sum()), int(free.sum())
 
 
+def _weighted_products(x: np.ndarray, columns: Any, weights: np.ndarray) -> np.ndarray:
+    "Those of the `columns` with themselves, and then with `x`."
+
+    def piece(rows: slice) -> np.ndarray:
+        own = (weighted := columns[rows].T * weights[rows]) @ columns[rows]
+        return np.hstack([own.toarray() if sparse.issparse(own) else own, weighted @ x[rows]])
+
+    return sum_blocks(piece, len(x), x.shape[1] + columns.shape[1], megabytes=8)
+
+
 def column_scores(x: np.ndarray, y: np.ndarray, probability: np.ndarray, fit: Fit, columns: Any) -> Scores:
     "The scores of `columns`, dense or sparse, beside the `fit` that gives outcomes `y` this `probability` from `x`."
-    weighted = columns * (probability * (1 - probability))[:, None]
-    weighted = (
-        weighted.tocsr() if sparse.issparse(weighted) else weighted
-    )  # the form that can be cut into rows
-    own, across = weighted.T @ columns, summed(lambda x, weighted: weighted.T @ x, x, weighted)
-    return Scores((y - probability) @ columns, np.asarray(own - across @ fit.covariance @ across.T))
+    weights = probability * (1 - probability)
+
+    own, across = np.hsplit(summed(_weighted_products, x, columns, weights), [columns.shape[1]])
+    return Scores((y - probability) @ columns, own - across @ fit.covariance @ across.T)
 
 
 # %% ../../../nbs/methods/failures/level_scores.ipynb #b601e134

@@ -55,7 +55,7 @@ class Step:
     validated: float
 
 
-# %% ../../../nbs/methods/failures/term_search.ipynb #5202f906
+# %% ../../../nbs/methods/failures/term_search.ipynb #decb3da5
 _SHARES = {1: 0.5, 2: 0.3, 3: 0.2}
 
 
@@ -84,7 +84,8 @@ def _monomial_moves(space: Space, here: Trial, y: np.ndarray) -> Iterator[_Move]
     orders[1] = space.atoms.shape[1] + len(space.nominals)
     for monomial, parts in zip(offered, needs, strict=True):
         columns = np.array([position[part] for part in parts])
-        (chi2, df), (of_parents, _) = scores.of(columns).joint(), scores.of(columns[:-1]).joint()
+        chi2, df = scores.of(columns).joint()
+        of_parents = scores.of(columns[:-1]).joint()[0] if len(parts) > 1 else 0
         if df == len(parts):
             price = orders[len(monomial)] / _SHARES[len(monomial)]
             promise = price * special.chdtrc(1, max(chi2 - of_parents, 0))
