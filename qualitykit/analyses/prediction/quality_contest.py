@@ -226,7 +226,7 @@ def run_contest(
     return Contest(data, learnt, center, spread, final, crossed, rmse, base, whole, probe)
 
 
-# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #1f82505f
+# %% ../../../nbs/analyses/prediction/quality_contest.ipynb #c277830d
 @stage
 def shuffle_importance(contest: Contest, chosen: list[str], seed: int) -> np.ndarray:
     "Inputs by targets: the R² that the `chosen` models lose when an input is shuffled."
@@ -237,7 +237,7 @@ def shuffle_importance(contest: Contest, chosen: list[str], seed: int) -> np.nda
     y, known = data.y[rows], ~np.isnan(data.y[rows])
     inputs = np.arange(-1, len(data.sample.design.variables))  # -1 shuffles nothing
     errors: list[np.ndarray] = []
-    for batch in np.array_split(inputs, 1 + len(inputs) * data.x[rows].size // 2**22):
+    for batch in np.array_split(inputs, min(1 + len(inputs) * data.x[rows].size // 2**19, len(inputs))):
         report("Shuffling inputs", len(errors) / len(inputs))
         x = np.where((data.sources == batch[:, None])[:, None], data.x[donors], data.x[rows])
         guesses = contest.center + contest.spread * forecast(models, chosen, x.reshape(-1, x.shape[2]))

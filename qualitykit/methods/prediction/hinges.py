@@ -14,21 +14,19 @@ from ...core.blocks import row_blocks
 from ...core.compiling import compiled
 
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #da837872
+# %% ../../../nbs/methods/prediction/hinges.ipynb #712695a3
 def candidate_knots(x: np.ndarray, most: int) -> np.ndarray:
     "A row of rising knots for each column of `x`. Short rows repeat their last knot."
-    readings = [np.unique(column) for column in x.T]
-    width = min(most, max(map(len, readings)))
-    shares = (1 - np.cos(np.linspace(0, np.pi, width))) / 2
-    places = np.arange(width)
-    ranks = (
-        np.minimum(places + np.rint(shares * max(len(values) - width, 0)).astype(int), len(values) - 1)
-        for values in readings
-    )
-    return np.array([values[chosen] for values, chosen in zip(readings, ranks, strict=True)])
+    places = np.arange(most)
+    shares = (1 - np.cos(np.pi * places / (most - 1))) / 2
+    knots, width = np.empty((x.shape[1], most)), 1
+    for own, values in zip(knots, map(np.unique, x.T), strict=True):
+        ranks = places + np.rint(shares * max(len(values) - most, 0)).astype(int)
+        own[:], width = values.take(ranks, mode="clip"), max(width, len(values))
+    return knots[:, :width].copy()
 
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #91a6cb23
+# %% ../../../nbs/methods/prediction/hinges.ipynb #96023801
 @compiled
 def _place(x: np.ndarray, knots: np.ndarray, bins: np.ndarray, offsets: np.ndarray) -> None:
     found = np.empty(x.shape[1], np.uint64)
@@ -40,12 +38,14 @@ def _place(x: np.ndarray, knots: np.ndarray, bins: np.ndarray, offsets: np.ndarr
             for row in range(len(found)):
                 found[row] += half * np.uint64(own[found[row] + half] <= readings[row])
         for row in range(len(found)):
-            bins[row, column], offsets[row, column] = found[row], readings[row] - own[found[row]]
+            low, high = own[found[row]], own[min(found[row] + np.uint64(1), np.uint64(len(own) - 1))]
+            bins[row, column] = found[row]
+            offsets[row, column] = (readings[row] - low) / (high - low) if high > low else 0
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    "The `knots` of each input, and each reading as a bin and an offset from that bin's knot."
+    "The `knots` of each input, and each reading as a bin and an offset within that bin."
 
     knots: np.ndarray
     bins: np.ndarray
@@ -54,13 +54,14 @@ class Grid:
 
 def make_grid(x: np.ndarray, most: int) -> Grid:
     "The grid of `x`, with at most `most` knots for each input."
-    grid = Grid(candidate_knots(x, most), np.empty(x.shape, np.uint16), np.empty(x.shape))
+    bins = np.empty(x.shape, np.uint8 if most <= 256 else np.uint16)
+    grid = Grid(candidate_knots(x, most), bins, np.empty(x.shape, np.float32))
     for rows in row_blocks(*x.shape):
         _place(np.array(x[rows].T, order="C"), grid.knots, grid.bins[rows], grid.offsets[rows])
     return grid
 
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #8a595718
+# %% ../../../nbs/methods/prediction/hinges.ipynb #500455e3
 @compiled
 def _bin_pair(
     rows: np.ndarray,
@@ -87,7 +88,7 @@ def _walk_pair(sums: np.ndarray, knots: np.ndarray, products: np.ndarray) -> Non
         for column in range(len(knots)):
             total, product, above = 0.0, 0.0, knots[column, -1]
             for knot in range(knots.shape[1] - 1, -1, -1):
-                product += (above - knots[column, knot]) * total + sums[column, knot, 2 + side]
+                product += (above - knots[column, knot]) * (total + sums[column, knot, 2 + side])
                 total += sums[column, knot, side]
                 products[side, column, knot], above = product, knots[column, knot]
 
@@ -103,7 +104,7 @@ def hinge_products(grid: Grid, rows: np.ndarray, values: np.ndarray, columns: np
     return products
 
 
-# %% ../../../nbs/methods/prediction/hinges.ipynb #64d0f825
+# %% ../../../nbs/methods/prediction/hinges.ipynb #5c77a263
 @compiled
 def _bin_squares(
     rows: np.ndarray,
@@ -131,8 +132,8 @@ def _walk_squares(sums: np.ndarray, knots: np.ndarray, sizes: np.ndarray) -> Non
         total, first, square, count, last = 0.0, 0.0, 0.0, 0.0, knots[column, -1]
         for knot in range(knots.shape[1] - 1, -1, -1):
             step, last = last - knots[column, knot], knots[column, knot]
-            square += step * (2 * first + step * total) + sums[column, knot, 2]
-            first += step * total + sums[column, knot, 1]
+            square += step * (2 * first + step * (total + sums[column, knot, 2]))
+            first += step * (total + sums[column, knot, 1])
             total += sums[column, knot, 0]
             count += sums[column, knot, 3]
             sizes[0, column, knot] = square

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["REMOTE", "Lof", "fit_lof", "Remoteness", "fit_remoteness"]
 
-# %% ../../../nbs/methods/prediction/lof.ipynb #dc1b6fb4
+# %% ../../../nbs/methods/prediction/lof.ipynb #3373f2c9
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ...core.blocks import in_threads, row_blocks
+from ...core.blocks import fill_blocks
 from ..settings.familiarity import spread_rows
 from .neighbours import Neighbours
 
@@ -57,7 +57,7 @@ def fit_lof(z: np.ndarray, k: int) -> tuple[Lof, np.ndarray]:
     return lof, lof.factors(near, distances)[state_of]
 
 
-# %% ../../../nbs/methods/prediction/lof.ipynb #6e70fc95
+# %% ../../../nbs/methods/prediction/lof.ipynb #065ced95
 _LANDMARKS = 400
 
 
@@ -70,11 +70,11 @@ def _squared_range(landmarks: np.ndarray, scaled: np.ndarray) -> np.ndarray:
     rank = min(max(len(landmarks) // 10, 20), len(landmarks) // 3)
 
     def block(rows: slice) -> np.ndarray:
-        return np.partition(cdist(scaled[rows], landmarks, "sqeuclidean"), rank, axis=1)[:, rank]
+        squares = cdist(scaled[rows], landmarks, "sqeuclidean")
+        squares.partition(rank, axis=1)
+        return squares[:, rank]
 
-    return np.concatenate(
-        in_threads(block, row_blocks(len(scaled), len(landmarks)), len(scaled) * len(landmarks))
-    )
+    return fill_blocks(block, np.empty(len(scaled)), len(landmarks))
 
 
 # %% ../../../nbs/methods/prediction/lof.ipynb #79d371c7

@@ -89,7 +89,7 @@ def _settings(model: "MARS", n_inputs: int) -> dict[str, Any]:
     }
 
 
-# %% ../../../nbs/methods/prediction/mars.ipynb #bd5b073a
+# %% ../../../nbs/methods/prediction/mars.ipynb #a3b06f38
 def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shifted = y - y[0]  # makes a constant exactly zero
     mean = np.average(shifted, axis=0, weights=counts)
@@ -99,7 +99,7 @@ def _standardised(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _fit(model: "MARS", x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> None:
     settings = _settings(model, x.shape[1])
-    targets, mean, spread = _standardised(y.reshape(len(y), -1).astype(float), counts)
+    targets, mean, spread = _standardised(y.reshape(len(y), -1).astype(float, copy=False), counts)
     passes = model.passes or usual_passes(counts.sum(), x.shape[1])
     if model.prune and passes > 1:
         fit = consensus(x, targets, counts, passes, settings)

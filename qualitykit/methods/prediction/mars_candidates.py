@@ -16,7 +16,7 @@ from ...core.compiling import compiled
 from .hinges import Grid, hinge_products, hinge_sizes
 
 
-# %% ../../../nbs/methods/prediction/mars_candidates.ipynb #c11aefae
+# %% ../../../nbs/methods/prediction/mars_candidates.ipynb #8a6481a6
 class Factor(NamedTuple):
     "A hinge or a straight line of the input in one `column`."
 
@@ -32,7 +32,8 @@ def term_values(term: Term, x: np.ndarray) -> np.ndarray:
     "The value of `term` in each row of `x`."
     values = np.ones(len(x))
     for column, knot, side in term:
-        values *= np.maximum(side * (x[:, column] - knot), 0) if side else x[:, column] - knot
+        factor = knot - x[:, column] if side < 0 else x[:, column] - knot
+        values *= np.maximum(factor, 0, out=factor) if side else factor
     return values
 
 

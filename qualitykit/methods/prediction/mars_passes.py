@@ -47,7 +47,7 @@ def gcv_factor(cost: np.ndarray, n_rows: float) -> np.ndarray:
     return np.divide(1, spare**2, out=np.full(spare.shape, np.inf), where=spare > 0)
 
 
-# %% ../../../nbs/methods/prediction/mars_passes.ipynb #976b3380
+# %% ../../../nbs/methods/prediction/mars_passes.ipynb #844b18bd
 class Basis:
     "Terms, as perpendicular columns, and what they leave of the `targets`. Columns and targets are stored as rows."
 
@@ -63,19 +63,22 @@ class Basis:
     def add(self, term: Term, values: np.ndarray) -> bool:
         "Add a term, unless there is no room or the others determine it."
         size, whole = len(self.terms), values @ values
-        earlier, parts, length = self.columns[:size], np.zeros(size), whole
+        if size == len(self.columns):
+            return False
+        earlier, column, parts, length = self.columns[:size], self.columns[size], np.zeros(size), whole
+        column[:] = values
         for _ in range(2):
-            overlap = earlier @ values
-            values, parts = values - overlap @ earlier, parts + overlap
-            length = values @ values
+            overlap = earlier @ column
+            column -= overlap @ earlier
+            parts, length = parts + overlap, column @ column
             if length > 1e-3 * whole:  # otherwise digits were lost, and a second round restores them
                 break
-        if size == len(self.columns) or length <= ROUNDING * whole:
+        if length <= ROUNDING * whole:
             return False
-        self.columns[size] = values / np.sqrt(length)
+        column /= np.sqrt(length)
         self.triangle[:size, size], self.triangle[size, size] = parts, np.sqrt(length)
-        self.explained[size] = self.residuals @ self.columns[size]
-        self.residuals -= self.explained[size, :, None] * self.columns[size]
+        self.explained[size] = self.residuals @ column
+        self.residuals -= self.explained[size, :, None] * column
         self.terms.append(term)
         return True
 
