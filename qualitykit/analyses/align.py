@@ -5,37 +5,40 @@
 # %% auto #0
 __all__ = ["Duration", "MAX_CELLS", "duration", "align"]
 
-# %% ../../nbs/analyses/align.ipynb #9acb9721
-from collections.abc import Hashable, Mapping
+# %% ../../nbs/analyses/align.ipynb #54575d33
+from collections.abc import Hashable, Iterable, Mapping
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qualitykit.analyses.tag_signals import (
-    Readings,
-    in_time_order,
+    DAY,
+    NO_TIME,
+    Clock,
+    Tag,
     long_columns,
     long_readings,
     microseconds,
+    time_columns,
     time_stamps,
     unpaired,
     wide_readings,
 )
 
 from ..core.errors import InputError
-from ..core.progress import report
+from ..core.progress import steps
 from ..core.wording import listed
 from ..data.columns import level_text
 from ..data.ledger import Ledger, ledger_of, marks_of
-from ..methods.holding import Signal
+from ..methods.holding import Holds
 from ..reading.clocks import zoned
 from ..reading.table import Source, read
 
-# %% ../../nbs/analyses/align.ipynb #19e25492
+# %% ../../nbs/analyses/align.ipynb #4f139136
 Duration = str | timedelta
-_DAY = 86_400 * 10**6
 
 
 def duration(name: str, value: Any, least: int = 0) -> int:
@@ -64,19 +67,11 @@ def _per_tag(option: str, given: Any, tags: list[Hashable]) -> dict[Hashable, in
     }
 
 
-# %% ../../nbs/analyses/align.ipynb #b3010523
-def _usual_max_age(times: np.ndarray) -> int:
-    steps = np.diff(times)
-    usual = int(np.median(steps)) if len(steps) else 0
-    regular = len(steps) >= 4 and (np.abs(steps - usual) <= 0.1 * usual).mean() >= 0.8
-    return 3 * usual if regular else _DAY
-
-
-# %% ../../nbs/analyses/align.ipynb #ba298bea
+# %% ../../nbs/analyses/align.ipynb #f7675365
 MAX_CELLS = 10**9
 
 
-def _grid(stamps: pd.Series, every: int, n_tags: int) -> pd.Series:
+def _grid(stamps: pd.DatetimeIndex, every: int, n_tags: int) -> pd.DatetimeIndex:
     first, last, step = stamps.min(), stamps.max(), pd.Timedelta(every, "us")
     start = first.normalize() + ((first - first.normalize()) // step + 1) * step
     count = (last - start) // step + 2
@@ -84,63 +79,111 @@ def _grid(stamps: pd.Series, every: int, n_tags: int) -> pd.Series:
         raise InputError(
             f"That grid would have {count:,} rows of {n_tags:,} tags, and the limit is {MAX_CELLS:,} cells. Choose a longer step."
         )
-    if every % _DAY == 0:  # whole days end at midnight, also when the clocks change
+    if every % DAY == 0:  # whole days end at midnight, also when the clocks change
         ends = pd.date_range(
-            (start + pd.Timedelta("2h")).normalize(), periods=count + 1, freq=f"{every // _DAY}D"
+            (start + pd.Timedelta("2h")).normalize(), periods=count + 1, freq=f"{every // DAY}D"
         )
     else:
         ends = pd.date_range(start, periods=count + 1, freq=step)
-    return pd.Series(ends[: ends.searchsorted(last, side="right") + 1], name=stamps.name)
+    return ends[: ends.searchsorted(last, side="right") + 1].rename(stamps.name)
 
 
-def _on_one_clock(a: pd.Series, b: pd.Series, ledger: Ledger) -> list[pd.Series]:
-    zone = a.dt.tz or b.dt.tz
-    if zone is None or (a.dt.tz and b.dt.tz):
+def _on_one_clock(a: pd.DatetimeIndex, b: pd.DatetimeIndex, ledger: Ledger) -> list[pd.DatetimeIndex]:
+    zone: Any = a.tz or b.tz
+    if zone is None or (a.tz and b.tz):
         return [a, b]
     ledger.note("assumed", "time zone of the table that has none", detail=str(zone))
-    return [
-        s if s.dt.tz else pd.Series(zoned(s.name, pd.DatetimeIndex(s), zone, ledger), s.index, name=s.name)
-        for s in (a, b)
-    ]
+    return [stamps if stamps.tz else zoned(stamps.name, stamps, zone, ledger) for stamps in (a, b)]
 
 
-def _column(signal: Signal, levels: tuple[Any, ...], until: np.ndarray, window: int) -> Any:
-    "A number's mean over the window, or the value that holds at its end. Text always takes the latter."
-    if not levels:
-        return signal.mean(until, window) if window else signal.at(until)
-    return pd.array(list(levels)).take(
-        np.nan_to_num(signal.at(until), nan=-1).astype(np.intp), allow_fill=True
-    )
-
-
-# %% ../../nbs/analyses/align.ipynb #5bb828e9
+# %% ../../nbs/analyses/align.ipynb #38dcb378
 def _history(
     process: Source, time: Hashable, tag: Hashable, value: Hashable
-) -> tuple[pd.Series, list[Readings], Ledger]:
-    "The time of each row, each tag's readings, and the ledger so far."
-    process = (
-        read(process) if hasattr(process, "read") and not isinstance(process, pd.DataFrame) else process
-    )  # an open file reads only once
-    whole = read(process)
-    table = unpaired(whole)
-    time = time if table is whole else None
-    long = long_columns(
-        table.drop(columns=time_stamps(table, time, "time", Ledger())[1], errors="ignore"), tag, value
-    )
-    if long and table is whole and any(column == str(long[1]) for column, *_ in marks_of(table)):
+) -> tuple[pd.DatetimeIndex, list[Tag], Ledger]:
+    "The time of each row, the tags, and the ledger so far."
+    if hasattr(process, "read") and not isinstance(process, pd.DataFrame):
+        process = read(process)  # an open file reads only once
+    times = time_columns(whole := read(process))
+    if (table := unpaired(whole, times)) is not whole:
+        times, time = time_columns(table), None
+    stamps, used = time_stamps(table, times, time, "time", ledger := ledger_of(table))
+    names: list[Hashable] = [name for name in table.columns.tolist() if name not in used]
+    if not (long := long_columns(table, names, tag, value)):
+        for other in (name for name in names if name in times):
+            ledger.note("left out", "other time columns ignored", other)
+        twice = np.zeros(1, bool) if stamps.is_unique else stamps.duplicated(keep=False)
+        return (
+            stamps,
+            list(wide_readings(table, [name for name in names if name not in times], twice, ledger)),
+            ledger,
+        )
+    if table is whole and any(column == str(long[1]) for column, *_ in marks_of(table)):
         table = read(process, roles={long[1]: "identifier"})
-    ledger = ledger_of(table)
-    stamps, used = time_stamps(table, time, "time", ledger)
-    rest = table.drop(columns=used, errors="ignore")
-    if not long:
-        return stamps, list(wide_readings(rest, stamps, ledger)), ledger
+        stamps = time_stamps(table, times, time, "time", ledger := ledger_of(table))[0]
     ledger.entries = [
         entry._replace(column="") if entry.column == str(long[1]) else entry for entry in ledger.entries
     ]
-    return stamps, list(long_readings(rest, *long, ledger)), ledger
+    return stamps, list(long_readings(table[names], *long, ledger)), ledger
 
 
-# %% ../../nbs/analyses/align.ipynb #6b36d5db
+# %% ../../nbs/analyses/align.ipynb #e33a7df3
+def _clocks(tags: Iterable[Tag], times: np.ndarray) -> Iterable[Clock]:
+    rows, clock = None, Clock(times[:0])
+    for tag in tags:
+        if tag.rows is not rows:
+            rows, logged = tag.rows, times if len(tag.rows) == len(times) else times[tag.rows]
+            clock = clock if np.array_equal(logged, clock.logged) else Clock(logged)
+        yield clock
+
+
+def _columns(
+    tags: list[Tag], times: np.ndarray, until: np.ndarray, window: int, lag: Any, max_age: Any, ledger: Ledger
+) -> list[np.ndarray]:
+    "Each tag's numbers, or the positions of its levels, at each time in `until`."
+    names, columns = [tag.name for tag in tags], []
+    lags, ages = _per_tag("lag", lag, names), _per_tag("max_age", max_age, names)
+    holds_of = lru_cache(2)(lambda clock, age, late: Holds(clock.times, age, until - late, window))
+    for tag, clock in zip(steps(tags, "Aligning the tags"), _clocks(tags, times), strict=True):
+        values, age = clock.in_order(tag, ledger), ages.get(tag.name, clock.usual_max_age)
+        holds = holds_of(clock, age, lags.get(tag.name, 0))
+        columns.append(holds.mean(values) if window and not tag.levels else holds.last(values))
+        ledger.note(
+            "detected", "a reading holds for at most", tag.name, detail=str(timedelta(microseconds=age))
+        )
+    return columns
+
+
+# %% ../../nbs/analyses/align.ipynb #1a076d25
+def _typed(tag: Tag, column: np.ndarray) -> Any:
+    if not tag.levels:
+        return column
+    return pd.array(list(tag.levels)).take(np.nan_to_num(column, nan=-1).astype(np.intp), allow_fill=True)
+
+
+def _finished(
+    table: pd.DataFrame, tags: list[Tag], columns: list[np.ndarray], ledger: Ledger, matching: bool
+) -> pd.DataFrame:
+    unmatched = np.full(len(table), matching)
+    for tag, gaps in zip(tags, map(np.isnan, columns), strict=True):
+        ledger.note("missing", "rows with no fresh reading", tag.name, int(np.count_nonzero(gaps)))
+        unmatched &= gaps
+    ledger.note(
+        "missing", "lab samples unmatched", count=unmatched.sum(), detail="no tag had a fresh reading"
+    )
+    ledger.settled += (str(tag.name) for tag in tags)
+    found = {tag.name: _typed(tag, column) for tag, column in zip(tags, columns, strict=True)}
+    result = pd.concat([table, pd.DataFrame(found, table.index)], axis=1)
+    result.attrs = dict(table.attrs)
+    return ledger.attach(result)
+
+
+def _joined(lab: Ledger, process: Ledger) -> Ledger:
+    return Ledger(
+        [*process.entries, *lab.entries], process.units | lab.units, process.roles | lab.roles, lab.settled
+    )
+
+
+# %% ../../nbs/analyses/align.ipynb #b9909fe0
 def align(
     process: Source,
     lab: Source | None = None,
@@ -165,63 +208,21 @@ def align(
         )
     step = 0 if every is None else duration("every", every, least=1)
     span = step if window is None else duration("window", window)
-    stamps, readings, ledger = _history(process, time, tag, value)
-    tags = [name for name, *_ in readings]
-    lags, ages = _per_tag("lag", lag, tags), _per_tag("max_age", max_age, tags)
-    if lab is None:
-        wanted = (
-            _grid(stamps, step, len(tags))
-            if step
-            else stamps.dropna().drop_duplicates().sort_values(ignore_index=True)
-        )
-        table = wanted.to_frame()
-    else:
-        table = read(lab)
-        ledger = _joined(ledger_of(table), ledger)
-        stamps, wanted = _on_one_clock(stamps, time_stamps(table, lab_time, "lab_time", ledger)[0], ledger)
-    if shared := [name for name in tags if name in table]:
-        raise InputError(f"Both tables have {listed(shared)}. Rename or drop that column in one of them.")
-    times, timed, rows_timed = microseconds(stamps), stamps.notna().to_numpy(), wanted.notna().to_numpy()
-    until = np.where(rows_timed, microseconds(wanted), times[timed].min() - 1)
-    ledger.note("left out", "readings without a time skipped", count=(~timed).sum())
-    columns, all_timed, logged, usual_age = {}, timed.all(), times[:0], 0
-    for done, (name, rows, values, levels) in enumerate(readings):
-        report("Aligning the tags", done / len(readings))
-        rows, values = (rows, values) if all_timed else (rows[timed[rows]], values[timed[rows]])
-        known = in_time_order(name, times[rows], values, ledger)
-        if name not in ages and not np.array_equal(known[0], logged):  # most tags are logged together
-            logged, usual_age = known[0], _usual_max_age(known[0])
-        signal = Signal(*known, ages.get(name, usual_age))
-        columns[name] = _column(signal, levels, until - lags.get(name, 0), span)
-        ledger.note(
-            "detected",
-            "a reading holds for at most",
-            name,
-            detail=str(timedelta(microseconds=signal.max_age)),
-        )
-    return _finished(table, pd.DataFrame(columns, table.index), ledger, matching=lab is not None)
-
-
-# %% ../../nbs/analyses/align.ipynb #6387e684
-def _joined(lab: Ledger, process: Ledger) -> Ledger:
-    return Ledger(
-        [*process.entries, *lab.entries], process.units | lab.units, process.roles | lab.roles, lab.settled
-    )
-
-
-def _finished(table: pd.DataFrame, tags: pd.DataFrame, ledger: Ledger, matching: bool) -> pd.DataFrame:
-    if not tags.shape[1]:
+    stamps, tags, ledger = _history(process, time, tag, value)
+    if not tags:
         raise InputError("The process table has times but no tags. Add the columns of readings.")
-    gaps = tags.isna()
-    for name, count in gaps.sum().items():
-        ledger.note("missing", "rows with no fresh reading", name, count)
-    ledger.note(
-        "missing",
-        "lab samples unmatched",
-        count=gaps.all(axis=1).sum() * matching,
-        detail="no tag had a fresh reading",
+    if lab is None:
+        wanted = _grid(stamps, step, len(tags)) if step else stamps.dropna().unique().sort_values()
+        table = wanted.to_frame(index=False)
+    else:
+        ledger = _joined(ledger_of(table := read(lab)), ledger)
+        sampled = time_stamps(table, time_columns(table), lab_time, "lab_time", ledger)[0]
+        stamps, wanted = _on_one_clock(stamps, sampled, ledger)
+    if shared := [tag.name for tag in tags if tag.name in table]:
+        raise InputError(f"Both tables have {listed(shared)}. Rename or drop that column in one of them.")
+    times, until = microseconds(stamps), microseconds(wanted)
+    ledger.note("left out", "readings without a time skipped", count=int(np.count_nonzero(times == NO_TIME)))
+    until = np.where(until == NO_TIME, NO_TIME // 2, until)  # long before any reading, with room for lags
+    return _finished(
+        table, tags, _columns(tags, times, until, span, lag, max_age, ledger), ledger, lab is not None
     )
-    ledger.settled += map(str, tags)
-    result = pd.concat([table, tags], axis=1)
-    result.attrs = dict(table.attrs) if matching else {}
-    return ledger.attach(result)

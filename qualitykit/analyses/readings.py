@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["MAX_SIGNALS", "Readings", "readings_of", "own_readings", "Intake", "intake_of", "check_width"]
 
-# %% ../../nbs/analyses/readings.ipynb #f5cf58c8
-from collections.abc import Collection, Hashable, Mapping
+# %% ../../nbs/analyses/readings.ipynb #d2762230
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -19,17 +19,19 @@ from ..core.partwise import is_tall
 from ..data.columns import as_floats
 from ..data.design import Design
 from ..data.notes import RowNotes
+from ..data.numbering import row_number
 from ..data.order import Order, order_like, time_order
 from ..data.partitioned import Partitioned
 from ..data.sample import Sample
 from ..data.times import as_times
 from ..reading.options import Options
 from ..reading.table import Source, read_for, read_with
-from .few_rows import FEW, FewRows, clean_frame
+from .few_rows import FewRows
 from .monitoring.tall_readings import tall_signals, tall_values
+from .signals import signals
 
 
-# %% ../../nbs/analyses/readings.ipynb #1130d6fa
+# %% ../../nbs/analyses/readings.ipynb #522ba0ca
 @dataclass(frozen=True, eq=False)
 class Readings:
     "A table's design matrix `x` in time order, with NaN for gaps."
@@ -45,29 +47,24 @@ class Readings:
         "Each row's time in seconds, or NaN if the rows are not dated."
         return self.order.times[self.order.positions] if self.order.dated else np.full(len(self.x), np.nan)
 
+    def row_number(self, row: int) -> int:
+        "What the row at this place in time order is called."
+        return int(row_number(self.table, self.order.positions[row]))
+
     def numbers(self, names: Collection[Hashable]) -> np.ndarray:
         "Other columns of numbers, in time order. One that the table lacks is all gaps."
         values = np.full((len(self.x), len(names)), np.nan)
         for position, name in enumerate(names):
-            if name in self.taken:
-                values[:, position] = self.taken[name]
-            elif name in self.table:
-                values[:, position] = as_floats(self.table[name])[self.order.positions]
-        return np.where(np.isfinite(values), values, np.nan)
+            if name in self.table:
+                column = self.taken[name] if name in self.taken else as_floats(self.table[name])
+                values[:, position] = np.where(np.isfinite(column), column, np.nan)[self.order.positions]
+        return values
 
     def frame(
         self, values: Mapping[Any, Any], notes: RowNotes | None = None, **flags: np.ndarray
     ) -> pd.DataFrame:
         "Columns of `values` in time order, as a table indexed like the input. `flags` are False in unused rows."
-        notes, positions = notes or self.notes, self.order.positions
-        marked, in_order = notes.marked, len(positions) == 1 or (positions[1:] > positions[:-1]).all()
-        if in_order and (not marked or (len(positions) <= FEW and not notes.left_out)):
-            columns = {name: _final(column) for name, column in values.items()} | flags
-            return clean_frame(self.table.index, columns, notes.texts() if marked else None)
-        frame = notes.frame(self.table.index, positions, values)
-        for name, flag in flags.items():
-            frame.insert(frame.shape[1] - 2, name, flag[np.argsort(positions)] & notes.used)
-        return frame
+        return (notes or self.notes).frame(self.table.index, self.order.positions, values, **flags)
 
     def as_sample(self, sample: Sample) -> Sample:
         "`sample`, with these rows in place of its own."
@@ -76,58 +73,41 @@ class Readings:
         )
 
 
-def _final(column: Any) -> Any:
-    "`column`, in a type that can hold gaps."
-    if isinstance(column, np.ndarray) and column.dtype == bool:
-        return pd.arrays.BooleanArray(column.copy(), np.zeros(len(column), dtype=bool))
-    return column
+# %% ../../nbs/analyses/readings.ipynb #5c8b7b7c
+def _matrix(design: Design, values: Sequence[np.ndarray]) -> np.ndarray:
+    return signals(design, design.searchable(values))[0]
 
 
-# %% ../../nbs/analyses/readings.ipynb #f5a10a30
-_FURTHEST = 1e6
-
-
-def _matrix(design: Design, values: list[np.ndarray]) -> np.ndarray:
-    x = design.matrix(values)
-    for position, term in enumerate(design.terms if design.gaps != "fill" else ()):
-        if (gaps := np.isnan(values[term.factors[0].position])).any():
-            x[gaps, position] = np.nan
-    return x
-
-
-def _bounded(design: Design, values: list[np.ndarray], gappy: bool = True) -> np.ndarray:
-    x = _matrix(design, values) if gappy else design.matrix(values)
-    return x.clip(-_FURTHEST, _FURTHEST, out=x)
+def _readings(design: Design, table: pd.DataFrame, order: Order, values: Any, taken: Any) -> Readings:
+    "`values` are those of the design's variables, in the table's order."
+    in_order = len(table) < 2 or (order.positions[1:] > order.positions[:-1]).all()
+    in_time = values if in_order else [column[order.positions] for column in values]
+    x, whole = signals(design, in_time)
+    if whole:
+        return Readings(table, order, RowNotes(len(x)), x, taken)
+    notes, x = design.notes_on(list(values)), _matrix(design, in_time) if design.gaps == "fill" else x
+    x[np.flatnonzero(~notes.used[order.positions])] = np.nan
+    return Readings(table, order, notes, x, taken)
 
 
 def readings_of(design: Design, table: pd.DataFrame, order: Order) -> Readings:
     "The rows of `table`, as `design` sees them."
-    if isinstance(table, Partitioned):
-        notes = design.notes_on(values := tall_values(design, table))
-        return Readings(
-            table, order, notes, tall_signals(design, values, notes.used, _bounded)[order.positions]
-        )
-    values, notes = design.encode(table)
-    x = _bounded(design, values, notes.marked)
-    x[~notes.used] = np.nan
-    in_order = (order.positions[1:] > order.positions[:-1]).all()
-    return Readings(table, order, notes, x if in_order else np.asfortranarray(x[order.positions]))
+    if not isinstance(table, Partitioned):
+        return _readings(design, table, order, design.values_in(table), {})
+    notes = design.notes_on(values := tall_values(design, table))
+    return Readings(table, order, notes, tall_signals(design, values, notes.used, _matrix)[order.positions])
 
 
 def own_readings(sample: Sample, table: pd.DataFrame, order: Order) -> Readings:
-    "The rows of the `table` from which `sample` was prepared."
-    if len(sample.rows) == len(table) and not sample.notes.marked:
-        design, values = sample.design, sample.values
-        x = (
-            tall_signals(design, values, sample.notes.used, Design.matrix)
-            if is_tall(values)
-            else design.matrix(values)
-        )
-        return Readings(table, order, sample.notes, x)
-    return readings_of(sample.design, table, order)
+    "The rows of the `table` from which `sample` was prepared. If it took them all as they are, they are not read again."
+    design, values, notes = sample.design, sample.values, sample.notes
+    if len(sample.rows) < len(table) or notes.marked:
+        return readings_of(design, table, order)
+    x = tall_signals(design, values, notes.used, _matrix) if is_tall(values) else signals(design, values)[0]
+    return Readings(table, order, notes, x)
 
 
-# %% ../../nbs/analyses/readings.ipynb #dd2cadd5
+# %% ../../nbs/analyses/readings.ipynb #93f0d1d7
 @dataclass(frozen=True, eq=False)
 class Intake:
     "How a model takes new rows: its design, the column that orders them, and what else to read."
@@ -154,11 +134,7 @@ class Intake:
     def read(self, new: Source, latest: float = np.nan) -> Readings:
         "The next rows of a stream whose `latest` time is given."
         if self._few and (found := self._few.take(new)):
-            (x, times, taken), rows = found, np.arange(len(new))
-            order = Order(rows, np.array(times or rows, dtype=float), dated=bool(times))
-            return Readings(
-                new, order, RowNotes(len(x)), np.minimum(np.maximum(x, -_FURTHEST), _FURTHEST), taken
-            )
+            return _readings(self.design, new, *found)
         table = read_for(self.design, new, self.roles)
         if self.dated and self.time in table and not np.isnan(latest) and table[self.time].hasnans:
             return readings_of(self.design, table, _order_after(latest, table[self.time]))
@@ -174,20 +150,16 @@ class Intake:
         return order_like(self.time, table) if self.time in table or table.empty else time_order(table)
 
 
+# %% ../../nbs/analyses/readings.ipynb #30c54fc3
 def _order_after(latest: float, stamps: pd.Series) -> Order:
-    "A row without a time stays beside the row above, which may be in the piece before."
-    times = as_times(stamps)
-    times = (
-        pd.Series(np.r_[latest, np.full(len(stamps), np.nan) if times is None else times])
-        .ffill()
-        .to_numpy()[1:]
-    )
+    known = np.full(len(stamps), np.nan) if (times := as_times(stamps)) is None else times
+    times = pd.Series(known).ffill().fillna(latest).to_numpy()
     return Order(np.argsort(times, kind="stable"), times, dated=True)
 
 
 def intake_of(sample: Sample) -> Intake:
     "The intake for rows like those of `sample`."
-    return Intake(sample.design, sample.order.column, sample.order.dated, {})
+    return Intake(sample.design.detached(), sample.order.column, sample.order.dated, {})
 
 
 # %% ../../nbs/analyses/readings.ipynb #dfdcb059

@@ -4,25 +4,31 @@
 
 # %% auto #0
 __all__ = [
-    "Readings",
+    "NO_TIME",
+    "DAY",
     "time_columns",
+    "times_of_day",
+    "only_dates",
     "time_stamps",
     "microseconds",
+    "Tag",
     "long_columns",
     "long_readings",
     "unpaired",
     "wide_readings",
-    "in_time_order",
+    "Clock",
 ]
 
-# %% ../../nbs/analyses/tag_signals.ipynb #fe276971
+# %% ../../nbs/analyses/tag_signals.ipynb #1dddbe34
 import re
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..core.blocks import each_column
 from ..core.errors import InputError
 from ..core.wording import listed
 from ..data.columns import as_floats, find, holds_numbers, level_codes, level_text
@@ -36,14 +42,18 @@ from ..reading.numbers import decimal_mark, read_number
 from ..reading.options import Options
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #efd3b981
+# %% ../../nbs/analyses/tag_signals.ipynb #618c896c
 def time_columns(table: pd.DataFrame) -> dict[Hashable, pd.Series]:
     "Every column that holds times."
-    return {
-        name: pd.Series(stamps, name=name)
-        for name, first in zip(table, table[:1].to_numpy(object).ravel(), strict=False)
-        if could_be_time(first) and (stamps := as_stamps(table[name])) is not None
-    }
+    firsts = zip(table.columns.tolist(), table.iloc[:1].to_numpy(object).ravel().tolist(), strict=False)
+    found = ((name, as_stamps(table[name])) for name, first in firsts if could_be_time(first))
+    return {name: stamps.rename(name) for name, stamps in found if stamps is not None}
+
+
+def times_of_day(texts: pd.Series) -> pd.Series:
+    "Texts such as '06:30' as durations since midnight. Any other is missing."
+    micro = {text: clock.microseconds for text in texts.dropna().unique() if (clock := read_clock(text))}
+    return pd.to_timedelta(texts.map(micro).astype(float), unit="us")
 
 
 def _clock_columns(table: pd.DataFrame) -> dict[Hashable, pd.Series]:
@@ -54,67 +64,88 @@ def _clock_columns(table: pd.DataFrame) -> dict[Hashable, pd.Series]:
         if len(texts) and all(
             isinstance(text, str) and ":" in text and read_clock(text) for text in texts[:20]
         ):
-            micro = {text: clock.microseconds for text in texts.unique() if (clock := read_clock(text))}
-            clocks[name] = pd.to_timedelta(series.map(micro).astype(float), unit="us")
+            clocks[name] = times_of_day(series)
     return clocks
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #f96bd199
+# %% ../../nbs/analyses/tag_signals.ipynb #1d2fafa7
+def only_dates(stamps: pd.Series) -> bool:
+    "Whether all `stamps` are at midnight."
+    if (first := stamps.iloc[0]) is not pd.NaT and first != first.normalize():
+        return False
+    return all(part.equals(part.dt.normalize()) for part in (stamps.iloc[:99], stamps))
+
+
 def time_stamps(
-    table: pd.DataFrame, name: Hashable, option: str, ledger: Ledger
-) -> tuple[pd.Series, list[Hashable]]:
-    "The times of a table's rows, from column `name` or its only time column or time index, and the columns that gave them."
-    found = time_columns(table if name is None else find(table, name).to_frame())
+    table: pd.DataFrame, times: dict[Hashable, pd.Series], name: Hashable, option: str, ledger: Ledger
+) -> tuple[pd.DatetimeIndex, list[Hashable]]:
+    "The times of a table's rows, from column `name` or the only one of its `times` or its index, and the columns that gave them."
+    found = times if name is None else time_columns(find(table, name).to_frame())
     if not found and name is None and isinstance(table.index, pd.DatetimeIndex) and table.index.notna().any():
         found = {None: pd.Series(table.index, table.index, name=table.index.name or "time")}
     if len(found) != 1:
         problem = f"There are times in {listed(found)}" if found else "No time stamps were found"
         raise InputError(f"{problem}. Name the column that holds the time, with {option}=.")
     ((key, stamps),) = found.items()
-    clocks = _clock_columns(table) if stamps.equals(stamps.dt.normalize()) else {}
+    clocks = _clock_columns(table) if only_dates(stamps) else {}
     if len(clocks) > 1:
         raise InputError(
             f"'{key}' has only dates, and {listed(clocks)} could each be their time of day. Drop all but one."
         )
-    for clock, times in clocks.items():
-        stamps = stamps + times.to_numpy()
+    for clock, of_day in clocks.items():
+        stamps = stamps + of_day.to_numpy()
         ledger.note("assumed", "time of day", detail=f"from '{clock}'")
-    instants = zoned(stamps.name, pd.DatetimeIndex(stamps), None, ledger)
-    return pd.Series(instants, table.index, name=stamps.name), [key, *clocks]
+    instants = pd.DatetimeIndex(stamps.array, name=stamps.name)
+    rising = instants.is_monotonic_increasing and instants.is_unique  # then no hour can have come twice
+    return instants if rising else zoned(stamps.name, instants, None, ledger), [key, *clocks]
 
 
-def microseconds(stamps: pd.Series) -> np.ndarray:
-    "Times as whole microseconds. A missing time is the smallest integer."
-    return (stamps.dt.tz_convert(None) if stamps.dt.tz else stamps).to_numpy("M8[us]").view(np.int64)
+def microseconds(stamps: pd.DatetimeIndex) -> np.ndarray:
+    "Times as whole microseconds. A missing time is `NO_TIME`."
+    return (stamps.tz_convert(None) if stamps.tz else stamps).to_numpy("M8[us]").view(np.int64)
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #794df99b
+NO_TIME = np.iinfo(np.int64).min
+
+# %% ../../nbs/analyses/tag_signals.ipynb #845e899b
 _NAMES = {
     "tag": r"(tag|var|signal|sensor|variable|parameter|point|item)(name|path|id)?|name",
     "value": r"(var|float)?value|val|reading|wert|valor|valeur",
     "quality": r"quality(code)?|status|validity|dataintegrity",
     "unit": r"units?|uom|einheit",
 }
-Readings = tuple[Hashable, np.ndarray, np.ndarray, tuple[Any, ...]]
 
 
-def _called(table: pd.DataFrame, kind: str) -> list[Hashable]:
-    return [
-        name for name in table if re.fullmatch(_NAMES[kind], "".join(filter(str.isalpha, str(name).lower())))
+class Tag(NamedTuple):
+    "A tag's `values`, the positions of their `rows`, and its `levels` if it is text."
+
+    name: Hashable
+    rows: np.ndarray
+    values: np.ndarray
+    levels: tuple[Any, ...]
+
+
+@lru_cache(4096)
+def _kind_of(name: str) -> str:
+    letters = "".join(filter(str.isalpha, name.lower()))
+    return next((kind for kind, pattern in _NAMES.items() if re.fullmatch(pattern, letters)), "")
+
+
+def _called(names: Iterable[Hashable], kind: str) -> list[Hashable]:
+    return [name for name in names if _kind_of(str(name)) == kind]
+
+
+def long_columns(
+    table: pd.DataFrame, names: list[Hashable], tag: Hashable, value: Hashable
+) -> tuple[Hashable, Hashable] | None:
+    "The tag and value columns among `names`, which are all but the time, or None for a wide table."
+    values, likely = [value] if value is not None else _called(names, "value"), _called(names, "tag")
+    known = {*values, *_called(names, "quality"), *_called(names, "unit")}
+    texts = [
+        name for name in (names if values else likely) if name not in known and not holds_numbers(table[name])
     ]
-
-
-def long_columns(table: pd.DataFrame, tag: Hashable, value: Hashable) -> tuple[Hashable, Hashable] | None:
-    "The tag and value columns of a long table without its times, or None for a wide one."
-    values = [value] if value is not None else _called(table, "value")
-    known = {*values, *_called(table, "quality"), *_called(table, "unit")}
-    texts = [name for name in table if name not in known and not holds_numbers(table[name])]
-    tags = (
-        [tag]
-        if tag is not None
-        else [name for name in _called(table, "tag") if values or name in texts] or texts * bool(values)
-    )
-    values = values or [name for name in table if name not in tags and table.shape[1] == 2]
+    tags = [tag] if tag is not None else (likely if values else []) or texts
+    values = values or [name for name in names if name not in tags and len(names) == 2]
     if len(tags) == len(values) == 1:
         return find(table, tags[0]).name, find(table, values[0]).name
     if tag is not None or value is not None or (tags and len(values) == 1):
@@ -141,9 +172,9 @@ def _as_values(series: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
     return (as_floats(series), ()) if holds_numbers(series) else level_codes(series)
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #9cce8845
-def long_readings(table: pd.DataFrame, tag: Hashable, value: Hashable, ledger: Ledger) -> Iterator[Readings]:
-    "Each tag's name, the positions of its rows, its values, and its levels if it is text."
+# %% ../../nbs/analyses/tag_signals.ipynb #4e1b1217
+def long_readings(table: pd.DataFrame, tag: Hashable, value: Hashable, ledger: Ledger) -> Iterator[Tag]:
+    "The tags of a long table without its times."
     (codes, tags), bad = level_codes(table[tag]), _marked_bad(table, ledger)
     ledger.note("left out", "readings without a tag skipped", count=np.isnan(codes).sum())
     mark = decimal_mark(read_number(text) for text in table[value][:2000] if isinstance(text, str)) or "."
@@ -157,16 +188,15 @@ def long_readings(table: pd.DataFrame, tag: Hashable, value: Hashable, ledger: L
         for units in (table[column].iloc[rows].dropna() for column in _called(table, "unit")):
             ledger.units |= dict(zip([name], map(str, units), strict=False))
         values, levels = _as_values(series)
-        yield name, rows, np.where(bad[rows], np.nan, values), levels
+        yield Tag(name, rows, np.where(bad[rows], np.nan, values), levels)
     for other in table.columns.drop([tag, value, *_called(table, "quality"), *_called(table, "unit")]):
         ledger.note("left out", "other columns of the long table ignored", other)
     ledger.new_marks.clear()
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #55445030
-def unpaired(table: pd.DataFrame) -> pd.DataFrame:
+# %% ../../nbs/analyses/tag_signals.ipynb #df16d9dd
+def unpaired(table: pd.DataFrame, times: dict[Hashable, pd.Series]) -> pd.DataFrame:
     "A table of time and value pairs as a long table. Any other table is returned as it is."
-    times = time_columns(table)
     if len(times) < 2 or table.shape[1] % 2 or list(times) != table.columns[::2].tolist():
         return table
     pairs = zip(times.values(), table.columns[1::2], strict=True)
@@ -177,47 +207,67 @@ def unpaired(table: pd.DataFrame) -> pd.DataFrame:
     return ledger_of(table).attach(long)
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #61a4361f
-def wide_readings(table: pd.DataFrame, stamps: pd.Series, ledger: Ledger) -> Iterator[Readings]:
-    "The same, for a table with a column per tag."
-    tags = table.drop(columns=list(time_columns(table)))
-    for other in table.columns.difference(tags.columns, sort=False):
-        ledger.note("left out", "other time columns ignored", other)
-    absent, shared_time = tags.isna().to_numpy(), stamps.duplicated(keep=False).to_numpy()
-    silent, alive = absent.all(axis=1), absent[:, ~absent.all(axis=0)]
-    sparse = alive.size > 0 and alive.mean() >= 1 / 3
+# %% ../../nbs/analyses/tag_signals.ipynb #05bde8af
+def wide_readings(
+    table: pd.DataFrame, names: list[Hashable], twice: np.ndarray, ledger: Ledger
+) -> Iterator[Tag]:
+    "The tags called `names` of a wide table. `twice` says which rows share their time with another."
     statuses = {column: rows for column, mark, rows in marks_of(table) if mark == "status"}
-    every_row = np.arange(len(table))
-    for name, series in tags.items():
-        values, levels = _as_values(series)
-        blank = np.isnan(values) & ~silent
-        if str(name) in statuses:
-            blank &= ~table.index.isin(statuses[str(name)])
-        kept = ~(blank if sparse or np.count_nonzero(blank) > len(blank) / 2 else blank & shared_time)
-        rows, values = (every_row, values) if kept.all() else (every_row[kept], values[kept])
-        ledger.note("assumed", "blanks mean no change", name, len(kept) - len(rows), "a change-only export")
-        yield name, rows, values, levels
+    bare, wanted, n = table.copy(deep=False), set(names), len(table)
+    bare.attrs = {}  # pandas would copy them for every column
+    found = [_as_values(series) for name, series in bare.items() if name in wanted]
+    counts = each_column(lambda pair: int(np.count_nonzero(np.isnan(pair[0]))), found, n)
+    alive = [count for count in counts if count < n]
+    sparse, every_row, any_twice = 3 * sum(alive) >= n * len(alive) > 0, np.arange(n), twice.any()
+    silent = cache(lambda: all(counts) and np.logical_and.reduce([np.isnan(values) for values, _ in found]))
+    for name, (values, levels), count in zip(names, found, counts, strict=True):
+        rows = every_row
+        if count and (sparse or any_twice or 2 * count > n):
+            blank = np.isnan(values) & np.logical_not(silent())
+            if str(name) in statuses:
+                blank &= ~table.index.isin(statuses[str(name)])
+            if (skipped := blank if sparse or 2 * np.count_nonzero(blank) > n else blank & twice).any():
+                rows, values = every_row[~skipped], values[~skipped]
+        ledger.note("assumed", "blanks mean no change", name, n - len(rows), "a change-only export")
+        yield Tag(name, rows, values, levels)
 
 
-# %% ../../nbs/analyses/tag_signals.ipynb #2f5aa2dc
-def in_time_order(
-    name: Hashable, times: np.ndarray, values: np.ndarray, ledger: Ledger
-) -> tuple[np.ndarray, np.ndarray]:
-    "One tag's readings by rising time, with one value for each time."
-    if not len(times):
-        return np.zeros(1, dtype=np.int64), np.array([np.nan])
-    if (infinite := np.isinf(values)).any():
-        values = np.where(infinite, np.nan, values)
-    if (times[1:] > times[:-1]).all():
-        return times, values
-    order = np.argsort(times, kind="stable")
-    times, values = times[order], values[order]
-    overruled = np.r_[times[1:] == times[:-1], False]
-    differs = ~np.isclose(values, np.r_[values[1:], np.nan], rtol=0, atol=0, equal_nan=True)
-    ledger.note(
-        "changed",
-        "conflicting readings at one time, of which the last was kept",
-        name,
-        (overruled & differs).sum(),
-    )
-    return times[~overruled], values[~overruled]
+# %% ../../nbs/analyses/tag_signals.ipynb #c37d1fd4
+DAY = 86_400 * 10**6
+
+
+class Clock:
+    "The times at which a tag was `logged`, and as rising `times` with one reading at each."
+
+    def __init__(self, logged: np.ndarray) -> None:
+        self.logged = self.times = logged
+        self._order: np.ndarray | None = None
+        if not (len(logged) and logged[0] != NO_TIME and (logged[1:] > logged[:-1]).all()):
+            self._order = np.argsort(logged, kind="stable")[np.count_nonzero(logged == NO_TIME) :]
+            times = logged[self._order]
+            self._overruled = np.flatnonzero(times[1:] == times[:-1])
+            self.times = np.delete(times, self._overruled) if len(times) else np.zeros(1, np.int64)
+
+    def in_order(self, tag: Tag, ledger: Ledger) -> np.ndarray:
+        "The values of a tag on this clock, at its `times`."
+        if self._order is None:
+            return tag.values
+        values = tag.values[self._order]
+        pairs = values[self._overruled + np.array([[0], [1]])]
+        conflicts = np.count_nonzero((pairs[0] != pairs[1]) & np.isfinite(pairs).any(axis=0))
+        ledger.note(
+            "changed",
+            "conflicting readings at one time, of which the last was kept",
+            tag.name,
+            int(conflicts),
+        )
+        return np.delete(values, self._overruled) if len(values) else np.array([np.nan])
+
+    @cached_property
+    def usual_max_age(self) -> int:
+        if len(steps := np.diff(self.times)) < 4:
+            return DAY
+        if steps.min() == steps.max():
+            return 3 * int(steps[0])
+        usual = int(np.median(steps))
+        return 3 * usual if (np.abs(steps - usual) <= 0.1 * usual).mean() >= 0.8 else DAY

@@ -5,15 +5,17 @@
 # %% auto #0
 __all__ = ["main"]
 
-# %% ../../nbs/cli/main.ipynb #e02633f1
+# %% ../../nbs/cli/main.ipynb #678125b3
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/main.ipynb #b91237b9
+# %% ../../nbs/cli/main.ipynb #0b2909cd
 _COMMANDS = {
     "lab": "open JupyterLab on a running workbench",
     "report": "explore a table, and write the findings as one HTML file",
@@ -35,9 +37,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+# %% ../../nbs/cli/main.ipynb #40208e4d
+def _collect_seldom() -> None:
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     "Run the command, and return its exit status."
     given = _parser().parse_args(arguments)
+    if arguments is None:  # the process is ours
+        _collect_seldom()
     try:
         given.run(given)
     except InputError as error:

@@ -87,7 +87,7 @@ def _reading_options(typed: list[str]) -> dict[str, Any]:
     return options
 
 
-# %% ../../nbs/cli/score.ipynb #ce89e614
+# %% ../../nbs/cli/score.ipynb #1640807c
 def run(given: Namespace) -> None:
     "Score the file."
     form, reading = _format(given), _reading_options(given.read)
@@ -100,10 +100,8 @@ def run(given: Namespace) -> None:
     from qualitykit.reading.options import Options
     from qualitykit.reading.pieces import survey_file
 
-    model, bar = (
-        load(given.model),
-        partial(tqdm, unit=" rows", unit_scale=True, mininterval=0.5, disable=given.quiet),
-    )
+    model = load(given.model)
+    bar = partial(tqdm, unit=" rows", unit_scale=True, mininterval=0.5, disable=given.quiet)
     options = Options(
         **reading, roles={name: role for name, role in model.roles.items() if role != "nominal"}
     )

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ["GrowingFile", "LabFile"]
 
-# %% ../../nbs/floor/growing_file.ipynb #b7ba1b49
+# %% ../../nbs/floor/growing_file.ipynb #a6e4abfd
 import os
 import time
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from ..core.errors import InputError
 from ..core.wording import listed
 from ..reading.options import Options
 from .batches import Batch
-from .file_blocks import BlockReader, after_lines, clean, lines_at
+from .file_blocks import BlockReader
+from .file_lines import after_lines, clean, lines_at
 from .file_places import Place, last_lines, last_times, moved, place_after, successors
 from .file_style import Style, opening
 
@@ -50,12 +51,87 @@ def _after_loss(old: Place, first: Place, times: bytes | None) -> tuple[Place, t
     )
 
 
-# %% ../../nbs/floor/growing_file.ipynb #66243ae9
+# %% ../../nbs/floor/growing_file.ipynb #9dcdb551
+@dataclass
+class _Cursor:
+    "A `place` in the file at `path` or in one beside it, and that file's `style` once it is known."
+
+    path: Path
+    reader: BlockReader
+    place: Place = field(default_factory=Place)
+    style: Style | None = None
+
+    def found(self) -> tuple[Place, bytes | None]:
+        "The place in whichever file has it now, and what follows."
+        for file in dict.fromkeys([str(self.path), self.place.file]) if self.style else ():
+            if (block := (place := replace(self.place, file=file)).block()) is not None:
+                return place, block
+        found = moved(self.place, self.path) if self.style else None
+        self.place = found or self.place
+        return self.place, found.block() if found else None
+
+    def rows(
+        self, place: Place, style: Style | None, block: bytes | None, most: int, closed: bool = False
+    ) -> Batch | None:
+        "The rows of a `block`. If it has any, the cursor moves past them."
+        if not (block and style and (found := self.reader.read(place, style, block, most, closed))):
+            return None
+        batch, self.place, self.style = found
+        return batch
+
+    def entrance(self, path: Path, needed: list[Hashable]) -> tuple[Place, Style] | tuple[str, bool]:
+        "The place and style of a file's first row. Until it has one: what is awaited, and whether that is trouble."
+        place = Place(str(path), encoding=self.reader.options.encoding or "")
+        if (block := place.block()) is None:
+            return (
+                f"Waiting: '{path}' {'cannot be opened' if os.path.exists(path) else 'does not exist yet'}",
+                True,
+            )
+        place, lines = lines_at(place, block, closed=False)
+        if not (found := opening(clean(lines), set(self.reader.names), self.reader.options, self.style)):
+            return f"Waiting for {listed(needed, 3)} and a first row in '{path.name}'", False
+        return after_lines(place, block, lines[: found[1]]), found[0]
+
+
+# %% ../../nbs/floor/growing_file.ipynb #b601e92e
+def _enter(
+    cursor: _Cursor, first: Place, style: Style, needed: list[Hashable], lost: bool, by_times: bool, most: int
+) -> Batch | None:
+    "The first batch of a new file. If the old one is `lost`, its last rows are sought in this, perhaps `by_times`."
+    absent = [
+        name for text, name in cursor.reader.names.items() if name in needed and text not in style.names
+    ]
+    if absent and not cursor.style:
+        raise InputError(f"'{first.file}' lacks {listed(absent)}. Its columns are {listed(style.names, 8)}.")
+    start, events = first, list[tuple[str, str]]()
+    if lost and cursor.style:
+        times = last_times(cursor.place, cursor.style.separator) if by_times else None
+        start, *events = _after_loss(cursor.place, first, times)
+    # A heading alone would not tell this file from the next, so the place moves only together with a row.
+    if start is not first:
+        cursor.place, cursor.style = start, style
+    if not (batch := cursor.rows(start, style, start.block(), most) if start is first else Batch()):
+        return None
+    events += [("file", f"Reading '{start.file}' from line {start.line:,}.")]
+    events += [("columns", f"The new file lacks {listed(absent)}, taken as missing.")] * bool(absent)
+    return replace(batch, events=events + batch.events)
+
+
 _FINISHED = (".parquet", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".zip", ".gz", ".bz2", ".xz", ".zst")
 
 
-class _Cursor:
-    "A place in a text file. The first file must have the `needed` columns."
+def _text_file(path: str | os.PathLike[str]) -> Path:
+    whole = Path(os.path.abspath(Path(path).expanduser()))
+    if whole.suffix.lower() in _FINISHED or whole.is_dir():
+        raise InputError(
+            f"'{path}' is not a text file, so it cannot grow row by row. Use qualitykit score for it."
+        )
+    return whole
+
+
+# %% ../../nbs/floor/growing_file.ipynb #e8098cfb
+class GrowingFile:
+    "The rows of a text file, as they are written. It must have the `needed` columns."
 
     def __init__(
         self,
@@ -65,115 +141,53 @@ class _Cursor:
         clock: Hashable,
         options: Options,
     ) -> None:
-        self._path, self._needed = Path(os.path.abspath(Path(path).expanduser())), list(needed)
-        self._reader, self.name = BlockReader(roles, clock, options), str(self._path)
-        self.status, self.trouble = "", False
-        if self._path.suffix.lower() in _FINISHED or self._path.is_dir():
-            raise InputError(
-                f"'{path}' is not a text file, so it cannot grow row by row. Use qualitykit score for it."
-            )
+        self._cursor, self._needed = (
+            _Cursor(_text_file(path), BlockReader(roles, clock, options)),
+            list(needed),
+        )
+        self.name, self.status, self.trouble = str(self._cursor.path), "", False
 
     @property
     def position(self) -> dict[str, Any]:
-        return {"place": asdict(self._place), "style": self.style and asdict(self.style)}
+        return {"place": asdict(self._cursor.place), "style": (style := self._cursor.style) and asdict(style)}
 
     def start(self, position: dict[str, Any] | None) -> None:
-        self._place = Place(**position["place"]) if position else Place()
-        self.style = Style(**position["style"]) if position and position["style"] else None
+        self._cursor.place = Place(**position["place"]) if position else Place()
+        self._cursor.style = Style(**position["style"]) if position and position["style"] else None
 
     def close(self) -> None:
         "No file is held open."
 
-    def _found(self) -> tuple[Place, bytes | None]:
-        "The place in whichever file has it now, and what follows."
-        for file in dict.fromkeys([self.name, self._place.file]) if self.style else ():
-            if (block := (place := replace(self._place, file=file)).block()) is not None:
-                return place, block
-        found = moved(self._place, self._path) if self.style else None
-        self._place = found or self._place
-        return self._place, found.block() if found else None
-
-    def _rows(
-        self, place: Place, style: Style | None, block: bytes | None, most: int, closed: bool = False
-    ) -> Batch | None:
-        if not (block and style and (found := self._reader.read(place, style, block, most, closed))):
-            return None
-        batch, self._place, self.style = found
+    def read(self, most: int) -> Batch | None:
+        batch, (self.status, self.trouble) = self._next(most)
         return batch
 
-
-# %% ../../nbs/floor/growing_file.ipynb #b35074c2
-class _Entering(_Cursor):
-    _doing: tuple[str, bool]
-
-    def _last_times(self) -> bytes | None:
-        return last_times(self._place, self.style.separator) if self.style else None
-
-    def _open(self, path: Path) -> tuple[Place, Style] | None:
-        "The place of the first row of a file, once it has one."
-        place = Place(str(path), encoding=self._reader.options.encoding or "")
-        if (block := place.block()) is None:
-            problem = "cannot be opened" if os.path.exists(path) else "does not exist yet"
-            self._doing = f"Waiting: '{path}' {problem}", True
-            return None
-        place, lines = lines_at(place, block, closed=False)
-        if not (found := opening(clean(lines), set(self._reader.names), self._reader.options, self.style)):
-            self._doing = f"Waiting for {listed(self._needed, 3)} and a first row in '{path.name}'", False
-            return None
-        return after_lines(place, block, lines[: found[1]]), found[0]
+    def _next(self, most: int) -> tuple[Batch | None, tuple[str, bool]]:
+        cursor, (place, block) = self._cursor, self._cursor.found()
+        doing = f"Following '{cursor.path.name}'", False
+        if batch := cursor.rows(place, cursor.style, block, most):
+            return batch, doing
+        if block is not None and place.file == self.name:
+            return None, (
+                doing[0] + ", whose last line is not finished yet" * bool(block.strip(b"\0\r\n")),
+                False,
+            )
+        for file in [cursor.path] if block is None else successors(Path(place.file), cursor.path):
+            match cursor.entrance(file, self._needed):
+                case Place() as first, Style() as style:
+                    if cursor.found() != (place, block):  # the old file went on in the meantime
+                        return Batch(), doing
+                    rest = cursor.rows(place, cursor.style, block, most, closed=True)
+                    return rest or self._begin(first, style, block is None, most), doing
+                case str() as awaited, bool() as trouble:
+                    doing = awaited, trouble
+        return None, doing
 
     def _begin(self, first: Place, style: Style, lost: bool, most: int) -> Batch | None:
-        absent = [
-            name
-            for text, name in self._reader.names.items()
-            if name in self._needed and text not in style.names
-        ]
-        if absent and not self.style:
-            raise InputError(
-                f"'{first.file}' lacks {listed(absent)}. Its columns are {listed(style.names, 8)}."
-            )
-        start, event = (
-            _after_loss(self._place, first, self._last_times()) if lost and self.style else (first, None)
-        )
-        # A heading alone would not tell this file from the next, so the place moves only together with a row.
-        if start is not first:
-            self._place, self.style = start, style
-        if not (batch := self._rows(start, style, start.block(), most) if start is first else Batch()):
-            return None
-        events = [*filter(None, [event]), ("file", f"Reading '{start.file}' from line {start.line:,}.")]
-        events += [("columns", f"The new file lacks {listed(absent)}, taken as missing.")] * bool(absent)
-        return replace(batch, events=events + batch.events)
+        return _enter(self._cursor, first, style, self._needed, lost, True, most)
 
 
-# %% ../../nbs/floor/growing_file.ipynb #d725f3b6
-class GrowingFile(_Entering):
-    "The rows of a text file, as they are written."
-
-    def read(self, most: int) -> Batch | None:
-        self._doing = f"Following '{self._path.name}'", False
-        batch = self._next(most)
-        self.status, self.trouble = self._doing
-        return batch
-
-    def _next(self, most: int) -> Batch | None:
-        place, block = self._found()
-        if batch := self._rows(place, self.style, block, most):
-            return batch
-        if block is not None and place.file == self.name:
-            if block.strip(b"\0\r\n"):
-                self._doing = f"Following '{self._path.name}', whose last line is not finished yet", False
-            return None
-        files = [self._path] if block is None else successors(Path(place.file), self._path)
-        if not (opened := next(filter(None, map(self._open, files)), None)):
-            return None
-        if self._found() != (place, block):  # the old file went on in the meantime
-            return Batch()
-        return self._rows(place, self.style, block, most, closed=True) or self._begin(
-            *opened, block is None, most
-        )
-
-
-# %% ../../nbs/floor/growing_file.ipynb #b1a4418b
+# %% ../../nbs/floor/growing_file.ipynb #cf41dca9
 class LabFile(GrowingFile):
     "A growing file of lab results, dated by the column `clock` or by its only column of times."
 
@@ -183,11 +197,9 @@ class LabFile(GrowingFile):
         super().__init__(path, roles, list(roles), clock, options)
         self._clock = clock
 
-    def _last_times(self) -> None:
-        "A result that was filled in later is news, so a changed file is read again."
-
     def _begin(self, first: Place, style: Style, lost: bool, most: int) -> Batch | None:
         if len(style.stamps) != 1 if self._clock is None else str(self._clock) not in style.names:
             found = f"times in {listed(style.stamps)}" if style.stamps else "no time stamps"
             raise InputError(f"'{first.file}' has {found}. Name the column of sampling times with lab_time=.")
-        return super()._begin(first, style, lost, most)
+        # A result that was filled in later is news, so a changed file is read again, and not matched by its times.
+        return _enter(self._cursor, first, style, self._needed, lost, False, most)

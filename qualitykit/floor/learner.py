@@ -58,24 +58,26 @@ class _Trial:
     awaited: int = 1
 
 
-# %% ../../nbs/floor/learner.ipynb #b960ddb0
-class _Trials:
-    _log: Log
-    _alpha: float
-    _trial: _Trial
+# %% ../../nbs/floor/learner.ipynb #c0ff1ec4
+class _Judge:
+    "Holds the `trial` of a log's present challenger."
 
-    def _advance(self, contest: Contest) -> tuple[int, Model] | None:
+    def __init__(self, log: Log, alpha: float) -> None:
+        self._log, self._alpha, self.trial = log, alpha, _Trial(**log.kept("trial") or {})
+
+    def advance(self, contest: Contest) -> tuple[int, Model] | None:
+        "Take the look that is due, or fit a challenger. Gives the number and model of one that has won."
         trial, rows, content = (
-            self._trial,
-            contest.table.index[contest.measured],
+            self.trial,
+            contest.table.index[contest.results.measured],
             self._log.kept("challenger"),
         )
         if not content or not len(rows) or rows[0] > trial.last:
             self._fit(contest)
             return None
         first, start = int(rows.searchsorted(trial.first)), int(rows.searchsorted(trial.last, "right"))
-        count, share = look_at(len(rows) - start, contest.first_look)
-        trial.awaited = max(2 * count, contest.first_look) - (len(rows) - start)
+        count, share = look_at(len(rows) - start, contest.results.first_look)
+        trial.awaited = max(2 * count, contest.results.first_look) - (len(rows) - start)
         if count <= trial.judged:
             return None
         trial.judged, challenger = count, from_bytes(content)
@@ -94,32 +96,29 @@ class _Trials:
         return None
 
     def _fit(self, contest: Contest) -> None:
-        rows, content = contest.table.index[contest.measured], None
-        self._trial = _Trial(awaited=contest.least - len(rows))
-        if len(rows) >= contest.least:
-            self._trial.awaited = contest.first_look
+        rows, content = contest.table.index[contest.results.measured], None
+        self.trial = _Trial(awaited=contest.results.least - len(rows))
+        if len(rows) >= contest.results.least:
+            self.trial.awaited = contest.results.first_look
             try:
                 challenger, first = contest.challenger(len(rows))
-                content, self._trial.first, self._trial.last = (
-                    to_bytes(challenger),
-                    int(rows[first]),
-                    int(rows[-1]),
-                )
+                content = to_bytes(challenger)
+                self.trial.first, self.trial.last = int(rows[first]), int(rows[-1])
             except InputError as error:
                 self._log.note("kept", f"No challenger could be fitted. {error}")
         self._log.keep(challenger=content)
 
 
-# %% ../../nbs/floor/learner.ipynb #2e5e3cad
-class Learner(_Trials):
+# %% ../../nbs/floor/learner.ipynb #cd3eac8b
+class Learner:
     "Challenges the models of a log, from the `original` on."
 
     def __init__(self, log: Log, original: Model, alpha: float, lab_lag: float) -> None:
-        self._log, self._alpha, self._lab_lag, self._rested = log, alpha, lab_lag, 0.0
+        self._log, self._judge, self._lab_lag, self._rested = log, _Judge(log, alpha), lab_lag, 0.0
         self._history = History(
             log, learning_roles(original), list(predicted_columns(original)), reach(original)
         )
-        self._trial, self.batch_rows = _Trial(**log.kept("trial") or {}), 100
+        self.batch_rows = 100
 
     def lead_in(self, model: Model) -> pd.DataFrame:
         "The rows that a new model must see before its first prediction."
@@ -132,13 +131,13 @@ class Learner(_Trials):
         if samples:
             add_samples(self._log, samples, self._lab_lag)
         count = (self._history.add(batch, rows) if len(rows) else 0) + match_samples(self._log)
-        self._trial.awaited -= count
+        self._judge.trial.awaited -= count
         if len(rows) >= self.batch_rows:
             self.batch_rows = int(np.clip(len(rows) * 20 / max(count, 10), 100, 5000))
         winner = None
-        if self._trial.awaited <= 0 and time.monotonic() >= self._rested:
+        if self._judge.trial.awaited <= 0 and time.monotonic() >= self._rested:
             started = time.monotonic()
-            winner = self._advance(Contest(model, self._history.with_results()))
+            winner = self._judge.advance(Contest(model, self._history.with_results()))
             self._rested = time.monotonic() + (10 * took if (took := time.monotonic() - started) > 5 else 0)
-        self._log.keep(trial=asdict(self._trial))
+        self._log.keep(trial=asdict(self._judge.trial))
         return winner

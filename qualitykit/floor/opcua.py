@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["Server"]
 
-# %% ../../nbs/floor/opcua.ipynb #cb1a8ffc
+# %% ../../nbs/floor/opcua.ipynb #1c260a22
 import asyncio
 import threading
 import time
 from collections import deque
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -105,20 +105,27 @@ def _cell(variant: Any, role: str) -> Any:
     return value if role != "number" and isinstance(value, str | int | float) else np.nan
 
 
-# %% ../../nbs/floor/opcua.ipynb #86d016f5
+# %% ../../nbs/floor/opcua.ipynb #4590857b
 _MOST_GAPS = 1000
 _Row = tuple[float, dict[Hashable, Any], str]  # its time, its cells and its problem
 
 
-class _Rows:
-    "Makes rows. `_at` is the time of the last, and `_stamps` tells each lab result from the one before."
+@dataclass
+class _Slots:
+    "Makes a row of each slot. `at` is the time of the last, and `stamps` tells each of the lab's `results` from the one before."
 
-    _at: float
-    _step: float
-    _roles: Mapping[Hashable, str]
-    _results: Collection[Hashable]
-    _stamps: dict[str, str]
-    _staleness: Staleness
+    roles: Mapping[Hashable, str]
+    results: Collection[Hashable]
+    staleness: Staleness
+    at: float = 0
+    stamps: dict[str, str] = field(default_factory=dict)
+
+    def up_to(self, reading: _Reading) -> list[_Row]:
+        "The rows up to that of a `reading`, or none if its slot has one already."
+        if reading.at // self.staleness.step <= self.at // self.staleness.step:
+            return []
+        rows, self.at = [*self.gaps(reading.at), self._row(reading)], reading.at
+        return rows
 
     def _row(self, reading: _Reading) -> _Row:
         cells, faults = {}, dict[str, list[Hashable]]()
@@ -126,26 +133,40 @@ class _Rows:
             stamp = value.ServerTimestamp or value.SourceTimestamp
             if not value.StatusCode.is_good():
                 faults.setdefault("bad quality", []).append(name)
-            elif name in self._results:
+            elif name in self.results:
                 mark = f"{value.SourceTimestamp} {value.Value.Value}"
-                if self._stamps.get(str(name), mark) != mark:
-                    cells[name] = _cell(value.Value, self._roles[name])
-                self._stamps[str(name)] = mark
-            elif stamp and self._staleness.is_stale(name, stamp.timestamp(), reading.server_time):
+                if self.stamps.get(str(name), mark) != mark:
+                    cells[name] = _cell(value.Value, self.roles[name])
+                self.stamps[str(name)] = mark
+            elif stamp and self.staleness.is_stale(name, stamp.timestamp(), reading.server_time):
                 faults.setdefault("stale", []).append(name)
             else:
-                cells[name] = _cell(value.Value, self._roles[name])
+                cells[name] = _cell(value.Value, self.roles[name])
         return reading.at, cells, "; ".join(f"{fault}: {listed(names)}" for fault, names in faults.items())
 
-    def _gaps(self, until: float) -> list[_Row]:
+    def gaps(self, until: float) -> list[_Row]:
         "A row for each empty slot before that of `until`."
-        slots = range(int(self._at // self._step) + 1, int(until // self._step))[-_MOST_GAPS:]
-        self._at = (slots[-1] + 0.5) * self._step if slots else self._at
-        return [(slot * self._step, {}, "no reading from the server") for slot in slots]
+        step = self.staleness.step
+        slots = range(int(self.at // step) + 1, int(until // step))[-_MOST_GAPS:]
+        self.at = (slots[-1] + 0.5) * step if slots else self.at
+        return [(slot * step, {}, "no reading from the server") for slot in slots]
 
 
-# %% ../../nbs/floor/opcua.ipynb #6fd776a1
-class Server(_Rows):
+# %% ../../nbs/floor/opcua.ipynb #d19fce20
+def _batch(rows: list[_Row], roles: Mapping[Hashable, str], events: list[tuple[str, str]]) -> Batch:
+    seconds, cells, problems = zip(*rows, strict=True)
+    times = pd.Series(pd.to_datetime(seconds, unit="s", utc=True).round("ms"))
+    columns = {
+        name: times if role == "time" else [row.get(name, np.nan) for row in cells]
+        for name, role in roles.items()
+    }
+    return Batch(
+        pd.DataFrame(columns), times, None, {i: text for i, text in enumerate(problems) if text}, events
+    )
+
+
+# %% ../../nbs/floor/opcua.ipynb #c0c739dd
+class Server:
     "The rows of an OPC UA server. `results` are the columns that hold lab results."
 
     def __init__(
@@ -158,18 +179,19 @@ class Server(_Rows):
         staleness: Staleness,
     ) -> None:
         check_security(url)
-        self.name, self._roles, self._results, self._staleness = url, roles, results, staleness
+        self.name, self._slots = url, _Slots(roles, results, staleness)
         tags = [name for name, role in roles.items() if role != "time"]
-        self._step, self._sampler = staleness.step, _Sampler(url, staleness.step, tags, needed, nodes)
+        self._sampler = _Sampler(url, staleness.step, tags, needed, nodes)
         self.status, self.trouble = "Connecting", False
 
     @property
     def position(self) -> dict[str, Any]:
-        return {"at": self._at, "seen": self._staleness.seen, "results": self._stamps}
+        return {"at": self._slots.at, "seen": self._slots.staleness.seen, "results": self._slots.stamps}
 
     def start(self, position: dict[str, Any] | None) -> None:
-        position = position or {"at": time.time() - self._step, "seen": {}, "results": {}}
-        self._at, self._staleness.seen, self._stamps = position["at"], position["seen"], position["results"]
+        slots = self._slots
+        position = position or {"at": time.time() - slots.staleness.step, "seen": {}, "results": {}}
+        slots.at, slots.staleness.seen, slots.stamps = position["at"], position["seen"], position["results"]
         self._sampler.start()
         self._sampler.tried.wait()
 
@@ -182,26 +204,12 @@ class Server(_Rows):
         sampler, now, rows, events = self._sampler, time.time(), list[_Row](), []
         if sampler.refusal:
             raise sampler.refusal
-        outage = sampler.outage
-        self.status, self.trouble = (
-            f"No connection ({outage}). Trying again" if outage else "Connected",
-            bool(outage),
-        )
+        self.trouble = bool(outage := sampler.outage)
+        self.status = f"No connection ({outage}). Trying again" if outage else "Connected"
         while sampler.news and len(rows) < most:
             if isinstance(news := sampler.news.popleft(), tuple):
                 events.append(news)
-            elif news.at // self._step > self._at // self._step:
-                rows += [*self._gaps(news.at), self._row(news)]
-                self._at = news.at
-        rows += self._gaps(now) if outage and not sampler.news else []
-        if not rows:
-            return Batch(events=events) if events else None
-        seconds, cells, problems = zip(*rows, strict=True)
-        times = pd.Series(pd.to_datetime(seconds, unit="s", utc=True).round("ms"))
-        columns = {
-            name: times if role == "time" else [row.get(name, np.nan) for row in cells]
-            for name, role in self._roles.items()
-        }
-        return Batch(
-            pd.DataFrame(columns), times, None, {i: text for i, text in enumerate(problems) if text}, events
-        )
+            else:
+                rows += self._slots.up_to(news)
+        rows += self._slots.gaps(now) if outage and not sampler.news else []
+        return _batch(rows, self._slots.roles, events) if rows else Batch(events=events) if events else None

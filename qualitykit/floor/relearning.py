@@ -50,7 +50,7 @@ def why_never(model: Model) -> str:
     )
 
 
-# %% ../../nbs/floor/relearning.ipynb #2910a601
+# %% ../../nbs/floor/relearning.ipynb #fd8f6cd6
 def _in_order(model: Model, history: Source) -> pd.DataFrame:
     roles = learning_roles(model)
     options = Options(roles={name: role for name, role in roles.items() if role != "auto"})
@@ -70,12 +70,15 @@ def relearn(model: Any, history: Source, *, test: float = 0.3, alpha: float = 0.
     if not predicted_columns(old):
         return Relearning(old, None, False, [why_never(old)])
     contest = Contest(old, _in_order(old, history))
-    total = len(contest.measured)
-    count = total - max(round(test * total), 2 * contest.first_look)
-    if count < contest.least:
-        needs = f"{contest.least} to learn from and {total - count:,} to judge by"
+    total = len(contest.results.measured)
+    count = total - max(round(test * total), 2 * contest.results.first_look)
+    if count < contest.results.least:
+        needs, unknown = (
+            f"{contest.results.least} to learn from and {total - count:,} to judge by",
+            contest.results.unknown_results(),
+        )
         raise InputError(
-            f"The history has {counted(total, 'result')}, and relearning needs {needs}. Wait for more.{contest.unknown_results()}"
+            f"The history has {counted(total, 'result')}, and relearning needs {needs}. Wait for more.{unknown}"
         )
     challenger, first = contest.challenger(count)
     verdict = contest.verdict(challenger, first, slice(count, total))

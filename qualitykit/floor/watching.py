@@ -32,89 +32,86 @@ from .refitting import learning_roles, predicted_columns, result_roles
 from .relearning import why_never
 from .shift import Shift
 
-# %% ../../nbs/floor/watching.ipynb #decc199f
+# %% ../../nbs/floor/watching.ipynb #fc6c6127
 _PAUSE = 0.2
 
 
-class _Loop:
-    "A shift in a thread of its own."
+class _Loop(threading.Thread):
+    "A shift in a thread of its own, which closes what was `opened` when it ends."
 
     def __init__(self, shift: Shift, opened: ExitStack, once: bool) -> None:
-        self._shift, self._once, self._over, self._waiting = shift, once, threading.Event(), ""
-        self.log, self.source = shift.log.path, shift.feed.name
+        super().__init__(name="qualitykit-watch", daemon=True)
+        self.shift, self._once, self.over, self.waiting = shift, once, threading.Event(), ""
         self.error: Exception | None = None
         self._step()
-        self._thread = threading.Thread(
-            target=self._run, args=[opened.pop_all()], name="qualitykit-watch", daemon=True
-        )
-        self._thread.start()
+        self._opened = opened.pop_all()
+        self.start()
 
     def _step(self) -> bool:
         try:
-            busy, self._waiting = self._shift.step(), ""
+            busy, self.waiting = self.shift.step(), ""
         except Unsettled as question:
             if self._once:
                 raise
-            busy, self._waiting = False, f"Waiting: {question}"
+            busy, self.waiting = False, f"Waiting: {question}"
         return busy
 
-    def _run(self, opened: ExitStack) -> None:
-        feed = self._shift.feed
-        with opened:
+    def run(self) -> None:
+        feed = self.shift.feed
+        with self._opened:
             try:
-                while not self._over.is_set():
+                while not self.over.is_set():
                     if self._step():
                         continue
                     if feed.ended if isinstance(feed, Replay) else self._once:
                         break
-                    self._over.wait(_PAUSE)
-                if self._once and not (isinstance(feed, Replay) or self._over.is_set()):
-                    self._shift.account()
+                    self.over.wait(_PAUSE)
+                if self._once and not (isinstance(feed, Replay) or self.over.is_set()):
+                    self.shift.account()
             except Exception as error:
                 self.error = error
 
-    @property
-    def running(self) -> bool:
-        return self._thread.is_alive()
 
-    def wait(self, seconds: float | None = None) -> Self:
-        "Return when the watch has ended, or after `seconds`. Raises the error that ended it."
-        self._thread.join(seconds)
-        if self.error:
-            raise self.error
-        return self
-
-    def stop(self) -> None:
-        "Finish the present batch, and close the log."
-        self._over.set()
-        self._thread.join()
-
-
-# %% ../../nbs/floor/watching.ipynb #50c39fdf
-class Watch(_Loop):
+# %% ../../nbs/floor/watching.ipynb #77b900e9
+class Watch:
     "A model at work on a source. At the end of a notebook cell it shows as a live panel."
 
-    @property
-    def model(self) -> Model:
-        "The model in force."
-        return self._shift.model
+    def __init__(self, loop: _Loop) -> None:
+        self._loop, self._shift, self.log, self.source = (
+            loop,
+            loop.shift,
+            loop.shift.log.path,
+            loop.shift.feed.name,
+        )
 
-    @property
-    def count(self) -> int:
-        "How many rows have been read."
-        return self._shift.count
+    model = property(lambda self: self._shift.model, doc="The model in force.")
+    count = property(lambda self: self._shift.count, doc="How many rows have been read.")
+    running = property(lambda self: self._loop.is_alive(), doc="Whether it is still at work.")
+    error = property(lambda self: self._loop.error, doc="What ended it, or None.")
 
     @property
     def status(self) -> str:
         "The state of the connection, in words."
         if not self.running:
             return f"Stopped: {self.error}" if self.error else "Stopped"
-        return self._waiting or self._shift.feed.status
+        return self._loop.waiting or self._shift.feed.status
 
     @property
     def trouble(self) -> bool:
         "Whether rows cannot be had."
-        return bool(self.error) or (self.running and (bool(self._waiting) or self._shift.feed.trouble))
+        return bool(self.error or (self.running and (self._loop.waiting or self._shift.feed.trouble)))
+
+    def wait(self, seconds: float | None = None) -> Self:
+        "Return when the watch has ended, or after `seconds`. Raises the error that ended it."
+        self._loop.join(seconds)
+        if self.error:
+            raise self.error
+        return self
+
+    def stop(self) -> None:
+        "Finish the present batch, and close the log."
+        self._loop.over.set()
+        self._loop.join()
 
     def rows(self, last: int = -1, after: int = 0) -> pd.DataFrame:
         "The logged rows with their scores: all, or the `last` so many of those `after` a row's number."
@@ -145,8 +142,8 @@ class Watch(_Loop):
         self.stop()
 
 
-# %% ../../nbs/floor/watching.ipynb #828973bf
-_started = WeakValueDictionary[tuple[Path, str, int], Watch]()
+# %% ../../nbs/floor/watching.ipynb #29df3415
+_started = WeakValueDictionary[tuple[Path, str, int], _Loop]()
 
 
 def _check_paths(log: Any, source: Any, lab: Any) -> None:
@@ -165,7 +162,7 @@ def _start(
 ) -> Watch:
     content = to_bytes(model)
     if earlier := _started.get(key := (path.expanduser().resolve(), feed.name, hash(content))):
-        earlier.stop()
+        Watch(earlier).stop()
     with ExitStack() as opened:
         log = opened.enter_context(closing(Log(path)))
         shift = Shift(content, opened.enter_context(closing(feed)), log, lab)
@@ -175,8 +172,8 @@ def _start(
                 shift.learner = Learner(log, model, *learning)
             elif learning:
                 log.note("kept", why_never(model))
-        started = _started[key] = Watch(shift, opened, once)
-    return started
+        loop = _started[key] = _Loop(shift, opened, once)
+    return Watch(loop)
 
 
 # %% ../../nbs/floor/watching.ipynb #58a280ec

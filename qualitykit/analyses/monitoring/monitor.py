@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Focus", "MonitorFields", "MonitorResult", "monitor"]
 
-# %% ../../../nbs/analyses/monitoring/monitor.ipynb #7c6b803d
+# %% ../../../nbs/analyses/monitoring/monitor.ipynb #3009927a
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -35,7 +35,6 @@ from qualitykit.analyses.monitoring.monitor_model import (
     MonitorModel,
     freeze,
     learn_gauge,
-    learn_history,
     textbook_limits,
 )
 
@@ -52,10 +51,11 @@ from ..entry import also_on_partitions, analysis
 from ..patterns.pca import limit_table
 from ..scoring import Scoring
 from . import monitor_charts
+from .monitor_history import learn_history
 from .tall_readings import many_numbers
 
 
-# %% ../../../nbs/analyses/monitoring/monitor.ipynb #200e8a95
+# %% ../../../nbs/analyses/monitoring/monitor.ipynb #fab556fc
 @dataclass(frozen=True, eq=False)
 class Focus:
     "A row in time order, the rows of its event, and the verdict on that event if it is one."
@@ -84,7 +84,7 @@ def _focus(run: Run, learnt: Learnt, position: int | None) -> Focus:
 def _story(run: Run, focus: Focus) -> str:
     if focus.diagnosis:
         return event_finding(run, focus.rows, focus.diagnosis)
-    return f"Row {focus.row + 1:,} " + (
+    return f"Row {run.readings.row_number(focus.row):,} " + (
         "raises no alarm." if run.measured.scored[focus.row] else "could not be scored."
     )
 

@@ -18,7 +18,7 @@ __all__ = [
     "trends",
 ]
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #44abbe71
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #b434d2ef
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -33,7 +33,8 @@ from ...methods.monitoring.reconstruction import reconstruct
 from ..limit_layers import against_limit
 from ..patterns.pca_charts import row_axis, score_plot
 from .monitor_events import Run, contributions, leading
-from .monitor_model import History, Learnt
+from .monitor_history import History
+from .monitor_model import Learnt
 
 # %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #831272d3
 TITLES = {
@@ -158,7 +159,7 @@ def scores_chart(run: Run, history: History, alpha: float, textbook: bool) -> Ch
     )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #1b8ceaad
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #ae4613be
 def contribution_bars(run: Run, row: int, most: int = 6) -> Chart:
     "The largest contributions to one row."
     one = slice(row, row + 1)
@@ -176,7 +177,7 @@ def contribution_bars(run: Run, row: int, most: int = 6) -> Chart:
     statistic = TITLES[run.model.meter.gauge.names[leading(run, one)[0]]].split()[0].strip(":")
     x = Axis(limits=(0, 1.05 * max(rebuilt.max(), plain.max(), 1e-9)))
     return Chart(
-        f"Contributions: {statistic}, row {row + 1:,}",
+        f"Contributions: {statistic}, row {run.readings.row_number(row):,}",
         x,
         named_rows([str(run.names[j]) for j in shown]),
         bars,

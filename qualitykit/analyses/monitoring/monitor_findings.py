@@ -13,7 +13,7 @@ __all__ = [
     "further_findings",
 ]
 
-# %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #f626939d
+# %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #04e06c82
 from collections.abc import Hashable
 
 import numpy as np
@@ -27,7 +27,8 @@ from ...methods.monitoring.gauge_calibration import far_limit
 from ...methods.monitoring.gauges import DynamicGauge, PcaGauge
 from ...methods.monitoring.watching import severity_of
 from .monitor_events import Diagnosis, Run
-from .monitor_model import History, Learnt
+from .monitor_history import History
+from .monitor_model import Learnt
 
 
 # %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #cd848d8c
@@ -143,10 +144,12 @@ def _baseline_findings(learnt: Learnt) -> list[str]:
     return findings
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #ca300b5d
+# %% ../../../nbs/analyses/monitoring/monitor_findings.ipynb #16a22180
 def event_finding(run: Run, rows: np.ndarray, found: Diagnosis) -> str:
     "One event in words."
-    start = f"row {rows[0] + 1:,}" + (f" ({run.label(rows[0])})" if run.readings.order.dated else "")
+    start = f"row {run.readings.row_number(rows[0]):,}" + (
+        f" ({run.label(rows[0])})" if run.readings.order.dated else ""
+    )
     return f"{counted(len(rows), 'row')} from {start}: {found.verdict}, as {found.reason}."
 
 

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ["verdict", "verdict_on", "sensor_findings"]
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_findings.ipynb #a627833f
+# %% ../../../nbs/analyses/monitoring/soft_sensor_findings.ipynb #709123c6
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...core.results import once_each
 from ...core.wording import counted, listed, number, percent
 from .soft_sensor_fit import Record, Search
-from .soft_sensor_model import Chosen
+from .soft_sensor_model import Chosen, doubts
 from .soft_sensor_tables import input_index, lag_table, vip_of_inputs
 from .soft_sensor_trial import Trial
 
@@ -48,7 +48,7 @@ def verdict(name: Hashable, figures: Mapping[str, Any], later: bool) -> str:
     return f"{opening} That beats {' and '.join(rivals.values())}."
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_findings.ipynb #cdbc9c93
+# %% ../../../nbs/analyses/monitoring/soft_sensor_findings.ipynb #79e62ea7
 @once_each
 def _model_finding(chosen: Chosen) -> str:
     record, model = chosen.fitted.search.record, chosen.fitted.model
@@ -75,7 +75,8 @@ def _record_findings(record: Record) -> list[str]:
             f"Each result of {listed(held)} is repeated until the next, so only its first row counts as measured."
         )
     if each := [
-        f"{len(rows):,} of '{name}' from row {rows[0] + 1:,}" for name, rows in record.disbelieved.items()
+        f"{len(rows):,} of '{name}' from row {record.readings.row_number(rows[0]):,}"
+        for name, rows in record.disbelieved.items()
     ]:
         findings.append(
             f"Some training values are wild or frozen ({listed(each, 3, quote=False)}). "
@@ -106,7 +107,7 @@ def _lag_findings(search: Search) -> list[str]:
     return findings
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_findings.ipynb #654fefee
+# %% ../../../nbs/analyses/monitoring/soft_sensor_findings.ipynb #c3c226cb
 def _interval_finding(trial: Trial, position: int, later: bool) -> str:
     name, figures = trial.accuracy.index[position], trial.accuracy.iloc[position]
     words = f"The {percent(trial.coverage)} interval of '{name}' is ±{number(figures['half_width'])}"
@@ -119,22 +120,21 @@ def _interval_finding(trial: Trial, position: int, later: bool) -> str:
     )
 
 
-@once_each
-def _doubted(chosen: Chosen) -> pd.Series:
-    "How many predictions are not trusted, for each reason."
-    sample = chosen.sample
-    rows = sample.notes.frame(sample.index, sample.rows, {}).iloc[
-        np.sort(sample.rows[~chosen.estimates.trusted])
-    ]
-    return rows["note"][rows["used"]].value_counts()
+def _doubted(chosen: Chosen) -> Counter[str]:
+    "How many predictions are given but not trusted, for each reason."
+    record = chosen.fitted.search.record
+    found = doubts(chosen.estimates, record.sample.design)
+    return +Counter(
+        {reason: int(record.usable[rows].sum()) for rows, reason, withheld in found if not withheld}
+    )
 
 
 def _trust_findings(trial: Trial) -> list[str]:
-    findings, doubted = [], _doubted(trial.chosen)
-    if len(doubted):
-        commonest = str(doubted.index[0]).removeprefix("not trusted: ")
+    findings = []
+    if doubted := _doubted(trial.chosen):
+        commonest = doubted.most_common(1)[0][0]
         findings.append(
-            f"Not trusted: {counted(doubted.sum(), 'prediction')}, most often because {commonest}."
+            f"Not trusted: {counted(doubted.total(), 'prediction')}, most often because {commonest}."
         )
     if weight := trial.rehearsal.weight:
         findings.append(

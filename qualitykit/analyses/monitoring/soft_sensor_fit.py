@@ -51,7 +51,7 @@ from ...methods.monitoring.transport_lags import Lags, find_lags
 from ..readings import Readings, check_width, own_readings, readings_of
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #5678d594
+# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #26c90733
 @dataclass(frozen=True, eq=False)
 class Record:
     "A table's readings and its targets `y`, in time order, and their training rows less the `disbelieved` values."
@@ -93,7 +93,8 @@ class Record:
     @cached_property
     def y_scale(self) -> tuple[np.ndarray, np.ndarray]:
         "The centre and spread of each target."
-        return np.nanmean(self.train_y, axis=0), np.nanstd(self.train_y, axis=0)
+        results = [column[~np.isnan(column)] for column in self.train_y.T]
+        return np.array([own.mean() for own in results]), np.array([own.std() for own in results])
 
     def teaching(self, reach: int) -> np.ndarray:
         "The scaled targets of the training rows that have `reach` unbroken rows before them. Others are NaN."
@@ -102,14 +103,14 @@ class Record:
         return np.where(fit[:, None], (self.train_y - self.y_scale[0]) / self.y_scale[1], np.nan)
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #ebaf8403
+# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #8bc9c692
 def _require_results(targets: list[Hashable], y: np.ndarray, remedy: str) -> None:
     for name, values in zip(targets, y.T, strict=True):
-        if (count := int((~np.isnan(values)).sum())) < 3:
+        if (count := len(results := values[~np.isnan(values)])) < 3:
             raise InputError(
                 f"'{name}' has {counted(count, 'result')} to learn from, and needs at least 3. {remedy}"
             )
-        if np.nanmin(values) == np.nanmax(values):
+        if results.min() == results.max():
             raise InputError(f"'{name}' never varies in the training rows. {remedy}")
 
 
@@ -181,7 +182,7 @@ def without_suspects(record: Record, options: dict[str, Any]) -> Record | None:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #1cd7bfda
+# %% ../../../nbs/analyses/monitoring/soft_sensor_fit.ipynb #c8c77ec3
 MAX_CANDIDATES = 20_000
 
 
@@ -203,8 +204,10 @@ def allowed_lags(record: Record, max_lag: int, lags: Any) -> tuple[np.ndarray, n
         raise InputError(f"lags must map inputs to lags in rows, as in {{'speed': 7}}, not {lags!r}.")
     if unknown := [name for name in lags if name not in design.names]:
         raise InputError(f"lags names {listed(unknown)}, but the inputs are {listed(design.names)}.")
-    names = [design.names[term.factors[0].position] for term in design.terms]
-    first, last = np.array([_lag_range(name, lags.get(name, (0, max_lag))) for name in names]).T
+    names = [design.variables[term.factors[0].position].name for term in design.terms]
+    first, last = np.array(
+        [_lag_range(name, lags[name]) if name in lags else (0, max_lag) for name in names]
+    ).T
     if (count := int((last - first + 1).sum())) > MAX_CANDIDATES:
         raise InputError(
             f"That makes {count:,} pairs of an input and a lag, and the limit is {MAX_CANDIDATES:,}. "

@@ -50,12 +50,13 @@ def by_input(chosen: Chosen, values: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values, np.flatnonzero(np.diff(chosen.fitted.model.terms.source, prepend=-1)))
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #f14d9107
+# %% ../../../nbs/analyses/monitoring/soft_sensor_tables.ipynb #d6801def
 def vip_of_terms(chosen: Chosen) -> np.ndarray:
     "The VIP of each term, over all targets."
-    pairs = list(zip(chosen.fitted.model.fits, chosen.counts, strict=True))
-    squares = [fit.validation.pls.vip(k) ** 2 for fit, k in pairs]
-    return np.sqrt(np.average(squares, axis=0, weights=[len(fit.group.targets) for fit, _ in pairs]))
+    pairs = zip(chosen.fitted.model.fits, chosen.counts, strict=True)
+    return np.sqrt(
+        np.mean([fit.validation.pls.vip(k) ** 2 for fit, k in pairs for _ in fit.group.targets], axis=0)
+    )
 
 
 def vip_of_inputs(chosen: Chosen) -> np.ndarray:
@@ -72,7 +73,7 @@ def term_table(chosen: Chosen) -> pd.DataFrame:
     "A row for each input at each of its lags."
     record, terms = chosen.fitted.search.record, chosen.fitted.model.terms
     inputs = [record.sample.design.terms[j].name for j in terms.source.tolist()]
-    names = list(map(_lagged_name, inputs, terms.first, terms.last)) if terms.last.any() else inputs
+    names = list(map(_lagged_name, inputs, terms.first, terms.last)) if terms.reach else inputs
     slopes = {
         f"{name}_coefficient": column
         for name, column in zip(record.targets, in_original_units(chosen)[0].T, strict=True)

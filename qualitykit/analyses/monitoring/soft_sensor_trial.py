@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["chance_of_lead", "rms", "PastErrors", "too_few_inside", "Rehearsal", "Judged", "Trial"]
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #1f030775
+# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #e368af7a
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from ...methods.limits import counted_limit
 from ...methods.monitoring.lab_results import Known, as_known
 from ..readings import intake_of
 from .soft_sensor_fit import Record
-from .soft_sensor_model import Chosen, Lab, Predicted, SensorModel
+from .soft_sensor_model import Chosen, Lab, Predicted, SensorModel, biases_of
 
 
 # %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #5b084c23
@@ -65,7 +65,7 @@ def too_few_inside(inside: np.ndarray, coverage: float) -> bool:
     return bool(inside.mean() < coverage - min(2 * error, 1 - coverage))
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #1fcf966e
+# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #c3fbf6bd
 @dataclass(frozen=True, eq=False)
 class Rehearsal:
     "Chosen components with a bias update's `weight`, run on the table's own rows."
@@ -98,7 +98,11 @@ class Rehearsal:
         )
 
     def _updated(self, errors: np.ndarray) -> np.ndarray:
-        return errors - np.nan_to_num(self.model.biases(self.record.readings, errors, self.model.start())[0])
+        if not self.weight:
+            return errors
+        return errors - np.nan_to_num(
+            biases_of(self.model, self.record.readings, errors, self.model.start())[0]
+        )
 
     @cached_property
     def past(self) -> list[list[PastErrors]]:
@@ -123,7 +127,7 @@ class Rehearsal:
         return [_judged(self, position, column) for position, column in enumerate(errors.T)]
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #46b67f38
+# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #9d3d29e0
 @dataclass(frozen=True, eq=False)
 class Judged:
     "A target's `figures`. Its errors stand as the values of the predictions that are `trusted`, and of those `counted`."
@@ -134,11 +138,8 @@ class Judged:
 
 
 def _judged(rehearsal: Rehearsal, position: int, errors: np.ndarray) -> Judged:
-    record, chosen, found = (
-        rehearsal.record,
-        rehearsal.chosen,
-        replace(rehearsal.predicted[:, position], values=errors),
-    )
+    record, chosen = rehearsal.record, rehearsal.chosen
+    found = replace(rehearsal.predicted[:, position], values=errors)
     y, predicted = record.y[:, position], ~np.isnan(errors)
     trusted = predicted & chosen.estimates.trusted
     judged = trusted if 2 * trusted.sum() > predicted.sum() else predicted
@@ -160,7 +161,7 @@ def _judged(rehearsal: Rehearsal, position: int, errors: np.ndarray) -> Judged:
     return Judged(figures, found[trusted], found[judged])
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #8b0d32e6
+# %% ../../../nbs/analyses/monitoring/soft_sensor_trial.ipynb #99147d33
 @dataclass(frozen=True, eq=False)
 class Trial:
     "A rehearsal, with intervals of one `coverage`."
@@ -175,9 +176,8 @@ class Trial:
     @cached_property
     def _untried(self) -> np.ndarray:
         "The half-widths from the training blocks alone, before a lab result is known and after."
-        return np.array([[past.half_width(self.coverage) for past in each] for each in self.rehearsal.past])[
-            [0, -1]
-        ]
+        widths = [[past.half_width(self.coverage) for past in each] for each in self.rehearsal.past]
+        return np.array([widths[0], widths[-1]])
 
     @cached_property
     def widening(self) -> np.ndarray:

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ["Recent", "Estimates", "filtered", "Sensor"]
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #44f6b763
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #889dcc35
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ...core.blocks import row_blocks
+from ...core.blocks import in_threads, row_blocks
 from .input_guard import FLAT, ODD, Guard
 from .pacing import Pace, no_pace, paced
 
@@ -60,7 +60,7 @@ def filtered(history: np.ndarray, kernel: np.ndarray, ages: np.ndarray) -> np.nd
     return total
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #dd79195b
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #da9ae916
 @dataclass(frozen=True, eq=False)
 class Sensor:
     "A `kernel` of lags by inputs by targets, with each target's intercept, usual `error` and usual `swing`."
@@ -83,16 +83,22 @@ class Sensor:
 
     def estimate(self, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
         "The estimates of the next rows, made a megabyte at a time, and the memory after them."
-        pieces = []
-        for rows in row_blocks(*x.shape):
-            piece, recent = _estimate(self, x[rows], times[rows], recent)
-            pieces.append(vars(piece).values())
-        return piece if len(pieces) == 1 else Estimates(
-            *map(np.concatenate, zip(*pieces, strict=True))
-        ), recent
+        ages, flat, pace = paced(x, times, self.longest_step, self.guard.flat, recent.pace)
+        recent = Recent(recent.filled, recent.doubt, recent.states, pace)
+
+        def piece(rows: slice) -> Estimates:
+            nonlocal recent
+            found, recent = _estimate(self, x[rows], ages[rows], flat[rows], recent)
+            return found
+
+        # Lags reach from one block into the next. Without them, a long table's blocks are taken side by side.
+        pieces = in_threads(piece, row_blocks(*x.shape), x.size // 4 * (len(self.kernel) == 1))
+        if len(pieces) == 1:
+            return pieces[0], recent
+        return Estimates(*map(np.concatenate, zip(*(vars(p).values() for p in pieces), strict=True))), recent
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #895e2104
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #0faca5c9
 def _worst(sensor: Sensor, states: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, ...]:
     "For each row: the worst state among the readings that it uses, whose that is, and whether too many are flat."
     n, kept = len(ages), len(sensor.kernel) - 1
@@ -109,8 +115,9 @@ def _worst(sensor: Sensor, states: np.ndarray, ages: np.ndarray) -> tuple[np.nda
     return state, blamed, dead
 
 
-def _estimate(sensor: Sensor, x: np.ndarray, times: np.ndarray, recent: Recent) -> tuple[Estimates, Recent]:
-    ages, flat, pace = paced(x, times, sensor.longest_step, sensor.guard.flat, recent.pace)
+def _estimate(
+    sensor: Sensor, x: np.ndarray, ages: np.ndarray, flat: np.ndarray, recent: Recent
+) -> tuple[Estimates, Recent]:
     found, checked = sensor.guard.check(x, flat)
     filled, states, kept = (
         _continued(recent.filled, found.filled),
@@ -131,4 +138,4 @@ def _estimate(sensor: Sensor, x: np.ndarray, times: np.ndarray, recent: Recent) 
         withheld |= (doubt > np.maximum(sensor.swing**2 / 2, sensor.error**2 / 4)).any(axis=1)
         trusted &= (doubt <= sensor.error**2).all(axis=1)
     estimates = Estimates(values, doubt, state, blamed, young, trusted & ~withheld, withheld)
-    return estimates, Recent(filled[kept].copy(), doubts, states[kept].copy(), pace)
+    return estimates, Recent(filled[kept].copy(), doubts, states[kept].copy(), recent.pace)

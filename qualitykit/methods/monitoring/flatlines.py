@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ["repeat_runs", "flat_readings", "flat_limits"]
 
-# %% ../../../nbs/methods/monitoring/flatlines.ipynb #fe81c06a
+# %% ../../../nbs/methods/monitoring/flatlines.ipynb #78fb7fc0
 import numpy as np
 
+from ...core.blocks import in_threads
 from ...core.partwise import by_columns
 
 
@@ -21,24 +22,35 @@ def repeat_runs(x: np.ndarray, last_row: np.ndarray | float = np.nan) -> tuple[n
     return *np.divmod(edges[::2], len(x) + 2), edges[1::2] - edges[::2]
 
 
-# %% ../../../nbs/methods/monitoring/flatlines.ipynb #5cf2a868
+# %% ../../../nbs/methods/monitoring/flatlines.ipynb #13c3e48f
+def _batches(x: np.ndarray) -> list[slice]:
+    size = max(2**18 // max(len(x), 1), 1)  # few enough columns for the cache
+    return [slice(first, first + size) for first in range(0, x.shape[1], size)]
+
+
 def flat_readings(
     x: np.ndarray, limits: np.ndarray, last_row: np.ndarray, last_counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     "Which readings have reached their signal's limit on repeats, and the counts of repeats in the last row."
     flat, counts = np.zeros(x.shape, bool, "F"), np.zeros(x.shape[1], np.int32)
-    columns, starts, lengths = repeat_runs(x, last_row)
-    if len(columns):
-        totals, stops = lengths + last_counts[columns] * (starts == 0), starts + lengths
+
+    def mark(some: slice) -> None:
+        columns, starts, lengths = repeat_runs(x[:, some], last_row[some])
+        if not len(columns):
+            return
+        columns, stops = columns + some.start, starts + lengths
+        totals = lengths + last_counts[columns] * (starts == 0)
         counts[columns[stops == len(x)]] = totals[stops == len(x)]
         if len(long := (totals >= limits[columns]).nonzero()[0]):
             tails = np.minimum(totals[long] - limits[columns[long]] + 1, lengths[long]).astype(int)
             rows = np.arange(tails.sum()) + (stops[long] - tails.cumsum()).repeat(tails)
             flat[rows, columns[long].repeat(tails)] = True
+
+    in_threads(mark, _batches(x), x.size)
     return flat, counts
 
 
-# %% ../../../nbs/methods/monitoring/flatlines.ipynb #6b5fb84d
+# %% ../../../nbs/methods/monitoring/flatlines.ipynb #23a25b70
 _FEWEST_RUNS = 20
 
 
@@ -48,8 +60,7 @@ def flat_limits(x: np.ndarray) -> np.ndarray:
 
 
 def _in_batches(x: np.ndarray) -> np.ndarray:
-    size = max(2**18 // len(x), 1)  # few enough columns for the cache
-    return np.hstack([_flat_limits(x[:, first : first + size]) for first in range(0, x.shape[1], size)])
+    return np.hstack(in_threads(lambda some: _flat_limits(x[:, some]), _batches(x), x.size))
 
 
 def _flat_limits(x: np.ndarray) -> np.ndarray:

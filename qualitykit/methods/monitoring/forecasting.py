@@ -20,7 +20,7 @@ from .block_folds import Folds, folds_of, products_about
 from .whitening import Whitening, Whitenings
 
 
-# %% ../../../nbs/methods/monitoring/forecasting.ipynb #2a0343ec
+# %% ../../../nbs/methods/monitoring/forecasting.ipynb #daee8cad
 def windows(history: np.ndarray, ages: np.ndarray, lags: int) -> np.ndarray:
     "The windows of the last `len(ages)` rows of `history`, which holds `lags` more before them."
     n, width = len(ages), history.shape[1]
@@ -31,8 +31,9 @@ def windows(history: np.ndarray, ages: np.ndarray, lags: int) -> np.ndarray:
 
 
 def window_blocks(n_rows: int, width: int, lags: int) -> list[slice]:
-    "Consecutive blocks of rows that fit in the cache with their windows, but have two rows for each column."
-    size = max(2**17 // (cells := width * (lags + 1)) // (1 + bool(lags)), 2 * cells)
+    "Consecutive blocks of rows whose windows fit in the cache, and take far less room than the table."
+    cells = width * (lags + 1)
+    size = max(min(n_rows // 32, 2**18 // cells) if lags else 2**17 // cells, 2**16 // cells, 2 * cells)
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 

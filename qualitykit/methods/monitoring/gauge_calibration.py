@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["signal_times", "cutting", "Calibration", "Baseline", "far_limit"]
 
-# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #f9993788
+# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #f89264ef
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,18 +24,26 @@ from qualitykit.methods.monitoring.gauges import (
 from ...core.partwise import collected, scanned
 from ...core.progress import steps
 from ..components import Components, components_of
-from ..drift import correlation_time
+from ..drift import correlation_time, correlation_times
 from .block_folds import block_folds
 from .completing import completed
 from .forecasting import learn_forecast
 from .whitening import Whitening, Whitenings
 
 
-# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #c077f250
+# %% ../../../nbs/methods/monitoring/gauge_calibration.ipynb #810d1472
 def signal_times(x: np.ndarray) -> np.ndarray:
     "The correlation time of each signal, over its latest readings."
-    present = (column[~np.isnan(column)] for column in collected(x[-2000:]).T)
-    return np.array([correlation_time(column) if len(column) > 4 else 1.0 for column in present])
+    latest = collected(x[-2000:]).T
+    whole, times = ~np.isnan(latest).any(axis=1), np.ones(len(latest))
+    for some in np.array_split(
+        np.flatnonzero(whole), 1 + latest.size // 2**15
+    ):  # a few at a time stay in the cache
+        times[some] = correlation_times(latest[some])
+    for j in np.flatnonzero(~whole).tolist():
+        present = latest[j, ~np.isnan(latest[j])]
+        times[j] = correlation_time(present) if len(present) > 4 else 1
+    return times
 
 
 def cutting(n: int, times: np.ndarray) -> tuple[int, int]:

@@ -30,7 +30,7 @@ from .pls import Validation, fewest_near_best, validate
 from .transport_lags import persistence
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #545e7bd5
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #7d38343b
 @dataclass(frozen=True, eq=False)
 class LagTerms:
     "Term `i` is the mean of input `source[i]` from `first[i]` to `last[i]` rows ago."
@@ -39,13 +39,18 @@ class LagTerms:
     first: np.ndarray
     last: np.ndarray
 
+    @cached_property
+    def reach(self) -> int:
+        "The longest lag."
+        return int(self.last.max())
+
     def matrix(self, x: Array, rows: np.ndarray, beside: np.ndarray) -> np.ndarray:
         "The terms at the rising positions `rows` of `x`, followed by the columns `beside`."
         total = np.zeros((len(self.source) + beside.shape[1], len(rows)))
         terms, total[len(self.source) :] = total[: len(self.source)], beside.T
-        unbroken, start = rows[-1] - rows[0] == len(rows) - 1, rows[0] - self.last.max()
+        unbroken, start = rows[-1] - rows[0] == len(rows) - 1, rows[0] - self.reach
         x, rows = np.asarray(x[start : rows[-1] + 1]), rows - start
-        if unbroken and not self.last.any():
+        if unbroken and not self.reach:
             terms[:] = x.T
             return total.T
         for lag, some, source in self._by_lag:
@@ -60,14 +65,12 @@ class LagTerms:
     @cached_property
     def _by_lag(self) -> list[tuple[int, np.ndarray, np.ndarray]]:
         "Each lag that is used, the terms that use it, and their inputs."
-        users = (
-            np.flatnonzero((self.first <= lag) & (lag <= self.last)) for lag in range(self.last.max() + 1)
-        )
+        users = (np.flatnonzero((self.first <= lag) & (lag <= self.last)) for lag in range(self.reach + 1))
         return [(lag, some, self.source[some]) for lag, some in enumerate(users) if len(some)]
 
     def kernel(self, coefficients: np.ndarray) -> np.ndarray:
         "Coefficients of terms by targets, spread out as lags by inputs by targets."
-        kernel = np.zeros((self.last.max() + 1, self.source.max() + 1, coefficients.shape[1]))
+        kernel = np.zeros((self.reach + 1, self.source.max() + 1, coefficients.shape[1]))
         for j, first, last, row in zip(self.source, self.first, self.last, coefficients, strict=True):
             kernel[first : last + 1, j] = row / (last - first + 1)
         return kernel
@@ -99,7 +102,7 @@ def measured_together(y: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #e3beabbe
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #7608e1ed
 @dataclass(frozen=True, eq=False)
 class Lesson:
     "Inputs `x` and targets `y`, as a `group` sees them through some `terms`."
@@ -112,7 +115,7 @@ class Lesson:
     def pieces(self, work: Callable[[Array], Any], block: slice, overlap: int = 0) -> list[Any]:
         "`work` on the terms and targets of each piece of a `block`. Neighbouring pieces share `overlap` rows."
         rows, targets = self.group.rows[block], self.group.targets
-        width, reach = len(self.terms.source) + len(targets), self.terms.last.max()
+        width, reach = len(self.terms.source) + len(targets), self.terms.reach
         size = max(2**17 // width, 2 * width) if not is_tall([self.x]) else len(rows)
 
         def on_piece(first: int) -> Any:
@@ -139,7 +142,7 @@ def _times(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return rows @ weights
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #fe55c5a1
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #d162e353
 @dataclass(frozen=True, eq=False)
 class GroupFit:
     "A lesson and its validation."
@@ -151,7 +154,7 @@ class GroupFit:
     def group(self) -> Group:
         return self.lesson.group
 
-    @property
+    @cached_property
     def curve(self) -> np.ndarray:
         "The held-out RMSE of all the group's targets, for each count of components."
         return np.sqrt((self.validation.rmse**2).mean(axis=1))
@@ -219,7 +222,7 @@ def _models(lessons: Sequence[Lesson], most: int, changes: bool) -> Iterator[Lag
         yield LagModel(lessons[0].terms, fits, rho)
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #8e45a534
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #ad713153
 def best_lag_model(
     x: np.ndarray,
     y: np.ndarray,
@@ -232,5 +235,5 @@ def best_lag_model(
     models: list[LagModel] = []
     for terms in steps(layouts, "Trying windows of lags"):
         models += _models([Lesson(terms, x, y, group) for group in groups], most, changes)
-    charged = [model.error + model.doubt_against(models[-1]) for model in models]
-    return models[fewest_near_best(np.array(charged))]
+    charged = [model.error + model.doubt_against(models[-1]) for model in models[:-1]]
+    return models[fewest_near_best(np.array([*charged, models[-1].error]))]

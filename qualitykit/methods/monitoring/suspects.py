@@ -40,7 +40,7 @@ def frozen(values: np.ndarray) -> np.ndarray:
     return np.repeat(lengths >= _FROZEN * usual, lengths)
 
 
-# %% ../../../nbs/methods/monitoring/suspects.ipynb #031a4ceb
+# %% ../../../nbs/methods/monitoring/suspects.ipynb #844b3f22
 def suspects(x: np.ndarray) -> dict[int, np.ndarray]:
     "The rows of the wild and frozen readings, for each column of `x` that has any."
     return {j: rows for j, rows in enumerate(by_columns(_suspect_rows, x)) if len(rows)}
@@ -54,4 +54,7 @@ def _suspect_rows(x: np.ndarray) -> list[np.ndarray]:
     spaced = x[:: _FROZEN // 4]  # a frozen run holds four of these in a row
     same = spaced[1:] == spaced[:-1]
     still = (same[2:] & same[1:-1] & same[:-2]).any(axis=0)
-    return [np.flatnonzero((not near[j] and wild(x[:, j])) | (still[j] and frozen(x[:, j]))) for j in columns]
+    found = [columns[:0]] * len(columns)
+    for j in np.flatnonzero(still | ~near).tolist():
+        found[j] = np.flatnonzero((not near[j] and wild(x[:, j])) | (still[j] and frozen(x[:, j])))
+    return found

@@ -30,7 +30,12 @@ class Lags:
     evidence: np.ndarray
 
 
-# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #9492f284
+# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #cc70496e
+def _picking(rising: np.ndarray) -> slice | np.ndarray:
+    "Positions as a slice if they are neighbours, which copies nothing."
+    return slice(rising[0], rising[-1] + 1) if rising[-1] - rising[0] < len(rising) else rising
+
+
 class _Candidates:
     "The inputs `x` at every lag from their `first` to their `last`, as the rising `rows` see them."
 
@@ -44,9 +49,9 @@ class _Candidates:
             fresh = np.r_[count, np.diff(rows).clip(max=count)]  # readings that the row before did not reach
             at = fresh.cumsum() - count
             needed = np.arange(fresh.sum()) + (rows - low - count + 1 - at).repeat(fresh)
-            near = collected(x[needed[0] : needed[-1] + 1] if np.ptp(needed) < len(needed) else x[needed])
+            near = collected(x[_picking(needed)])
             for some in np.array_split(inputs, min(1 + len(rows) * len(inputs) // 2**17, len(inputs))):
-                history = np.asarray(near[:, some], order="F" if at[-1] < len(at) else "C")
+                history = np.asarray(near[:, _picking(some)], order="F" if at[-1] < len(at) else "C")
                 self._lags += [
                     (starts[some] + back, history[count - 1 - back :], at) for back in range(count)
                 ]
