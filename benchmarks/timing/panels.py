@@ -137,7 +137,12 @@ PANELS = {
     "surface": (surface, 3, {"target": "y", "inputs": NUMBERS[3:]}, {"at": SETTINGS}),
     "predict_quality": (predict_quality, 2, SENSOR, {"alpha": [0.1, 0.2, 0.01, 0.05]}),
 }
-SLOW_TO_FIT = ("machines", "drivers", "predict_quality")  # a first fit to a million rows takes over 10 s
+# These shorten the first fit to a million rows. They leave the cost of the control as it is.
+QUICKER = {
+    "machines": {"inputs": ["spinning"]},
+    "drivers": {"permutations": 99},
+    "predict_quality": {"trees": 3, "folds": 2, "degree": 1},
+}
 PAGES = {"machines": "Over time", "surface": "Profiler"}  # where the control acts, if not on the first page
 
 
@@ -154,7 +159,11 @@ def redraw(name, table, value):
 
 @lru_cache(2)
 def opened(name, n):
-    panel = getattr(qk, name)(mill(n), **PANELS[name][2]).panel().wait()
+    panel = (
+        getattr(qk, name)(mill(n), **PANELS[name][2], **QUICKER.get(name, {}) if n > 100_000 else {})
+        .panel()
+        .wait()
+    )
     panel.turn_to(PAGES.get(name))
     return panel.wait()
 
@@ -172,8 +181,7 @@ def change(name, option, values, table):
 for name, (*_, controls) in PANELS.items():
     for option, values in controls.items():
         ours, theirs = partial(change, name, option, cycle(values)), partial(redraw, name, value=values[0])
-        sizes = MILLS[:1] if name in SLOW_TO_FIT else MILLS[::2]
-        job("panels", f"`{name}`: `{option}`", sizes, partial(table_for, name), ours, {"recipe": theirs})
+        job("panels", f"`{name}`: `{option}`", MILLS[::2], partial(table_for, name), ours, {"recipe": theirs})
 
 
 def in_a_kernel(name, smallest):

@@ -26,7 +26,7 @@ from .calibration import Tally, tally
 from .level_scores import Scores, level_scores
 
 
-# %% ../../../nbs/methods/failures/league.ipynb #435d9636
+# %% ../../../nbs/methods/failures/league.ipynb #377fcd8b
 @dataclass(frozen=True, eq=False)
 class Field:
     "Runs in time order, with their outcome and machine, and each machine's family."
@@ -37,16 +37,18 @@ class Field:
     family: np.ndarray
     factors: np.ndarray
 
-    def fit_with(self, groups: np.ndarray, near: Fit | None = None) -> tuple[np.ndarray, Fit]:
+    def fit_with(self, groups: np.ndarray, start: np.ndarray | None) -> tuple[np.ndarray, Fit]:
         "The matrix and the fit with a term for each row of `groups`, which marks some machines."
         x = side_by_side(self.x, groups[:, self.machines].T)
         return x, steady_fit(
-            x, self.y, np.pad(near.coefficients[: self.x.shape[1]], (0, len(groups))) if near else None
+            x, self.y, None if start is None else np.pad(start, (0, x.shape[1] - len(start)))
         )
 
     def without(self, named: np.ndarray, near: Fit | None = None) -> "Round":
         "The round in which the machines marked in `named` have terms of their own."
-        x, fit = self.fit_with(np.eye(len(named))[named], near)
+        x, fit = self.fit_with(
+            np.eye(len(named), dtype=bool)[named], near.coefficients[: self.x.shape[1]] if near else None
+        )
         raw = level_scores(x, self.y, fit, self.machines, len(named))
         scores = Scores(raw.excess, raw.covariance * np.sqrt(np.outer(self.factors, self.factors)))
         pools = [np.flatnonzero((self.family == family) & ~named) for family in np.unique(self.family)]
@@ -78,7 +80,7 @@ def comparable(field: Field, first: Round) -> np.ndarray:
     return able & (np.bincount(field.family, able)[field.family] > 1)
 
 
-# %% ../../../nbs/methods/failures/league.ipynb #5573f7d3
+# %% ../../../nbs/methods/failures/league.ipynb #f4566353
 @dataclass(frozen=True, eq=False)
 class Split:
     "A family's best split: its `worse` and `better` machines, their log odds ratio, and three p-values."
@@ -105,7 +107,10 @@ def best_split(field: Field, start: Round, pool: np.ndarray, search: Search, nam
     leading = leading_splits(search.scores, 6)
     chi2 = split_chi2(search.scores, leading * 1.0)
     sides = [np.isin(everyone, pool[side]) for side in leading[chi2 >= 0.9 * chi2[0] - 1e-6]]
-    fits = [field.fit_with(np.vstack([np.eye(len(named))[named], side]), start.fit)[1] for side in sides]
+    fits, apart = list[Fit](), np.eye(len(named), dtype=bool)[named]
+    for side in sides:  # a split that mostly agrees with the first has nearly its fit
+        near = fits[0] if fits and (side == sides[0])[pool].mean() > 0.7 else start.fit
+        fits.append(field.fit_with(np.vstack([apart, side]), near.coefficients)[1])
     best = int(np.argmin([round(fit.deviance, 6) for fit in fits]))
     fit, factor, inside = fits[best], field.factors[pool].mean(), sides[best][pool]
     worse = inside == (fit.coefficients[-1] > 0)
