@@ -134,6 +134,16 @@ def test_exclusions_add_up_show_everywhere_and_are_in_the_code(runs):
     )
 
 
+def test_findings_and_tips_give_a_row_its_number_in_the_file():
+    table = plant().drop(columns="made")
+    table.loc["run 350":"run 352", "temp"] += 30
+    bench = qk.workbench(table, "iron")
+    exclude(bench, np.arange(400) < 40)
+    bench.show("monitor").change(period=(1, 200), row=310)
+    assert " from row 351" in " ".join(bench.panels["monitor"].wait().result.findings)
+    assert bench.session.selected().name(310).endswith("row 351")
+
+
 @pytest.mark.parametrize(
     "rows", [[0], [401], [(5, 3)], [1.5], "3", (1, 3), [(1, 400)], [(1, 2, 3)], [True], 7]
 )

@@ -17,14 +17,18 @@ from ..core.wording import exact, percent, shortened
 from .palette import colour, group_colours, marker
 
 
-# %% ../../nbs/output/layout.ipynb #975233bf
+# %% ../../nbs/output/layout.ipynb #876156a8
 def ticks_for(axis: Axis, low: float, high: float, most: int) -> dict[float, str]:
     "Tick positions with their labels."
     if axis.hidden or axis.ticks is not None:
         return dict(axis.ticks or {})
     rough = (high - low) / max(most, 2)
     power = 10.0 ** math.floor(math.log10(rough))
-    step = next(power * times for times in (1, 2, 5, 10) if power * times >= rough * 0.95)
+    steps = [power * times for times in (0.5, 1, 2, 5, 10)]
+    at = next(i for i, step in enumerate(steps) if step >= rough * 0.95)
+    step = steps[
+        at - (math.floor(high / steps[at]) <= math.ceil(low / steps[at]))
+    ]  # one tick alone gives no scale
     values = [
         float(f"{i * step:.12g}") for i in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)
     ]

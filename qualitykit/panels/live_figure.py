@@ -23,7 +23,7 @@ from ..output.page import element
 from .marks import INK, SPAN, Mark, Traits, as_mark, joined, new_mark
 
 
-# %% ../../nbs/panels/live_figure.ipynb #aa4df435
+# %% ../../nbs/panels/live_figure.ipynb #82d60235
 class _Sender:
     "Sets traits on widgets, skipping those that are unchanged."
 
@@ -43,7 +43,7 @@ class _Sender:
 
     def send_picture(self, mark: Any, traits: Traits) -> None:
         if bytes(mark.image.value) != traits["value"]:
-            spare = getattr(mark, "spare", None) or widgets.Image(format="png")
+            spare = getattr(mark, "spare", None) or widgets.Image(format="png", **traits)
             spare.value = traits["value"]
             mark.spare, mark.image = mark.image, spare
 
@@ -100,7 +100,7 @@ def _shape(chart: Chart, frame: Frame) -> tuple[Traits, Traits]:
     return layout, {"min_aspect_ratio": least, "max_aspect_ratio": most}
 
 
-# %% ../../nbs/panels/live_figure.ipynb #379b2ab8
+# %% ../../nbs/panels/live_figure.ipynb #528b6204
 class LiveFigure(widgets.VBox):
     "Draws one chart at a time."
 
@@ -142,7 +142,7 @@ class LiveFigure(widgets.VBox):
         send(self._y, _axis_traits(chart.y, frame.y_ticks, frame.up) | offset)
         for kind, traits in drawn:
             if (key := (kind, counts[kind])) not in self._marks:
-                self._marks[key] = new_mark(kind, self._scales)
+                self._marks[key] = new_mark(kind, self._scales, traits)
             (self._sender.send_picture if kind == "cloud" else send)(self._marks[key], traits)
             counts[kind] += 1
             marks.append(self._marks[key])

@@ -107,9 +107,9 @@ def joined(marks: Iterable[Mark]) -> list[Mark]:
     return found
 
 
-# %% ../../nbs/panels/marks.ipynb #6882bd7c
-def new_mark(kind: str, scales: dict[str, Any]) -> Any:
-    "An empty mark of a kind that `as_mark` names."
+# %% ../../nbs/panels/marks.ipynb #9247d587
+def new_mark(kind: str, scales: dict[str, Any], traits: Traits) -> Any:
+    "A mark of a kind that `as_mark` names. It is empty, but for a cloud's picture."
     if kind == "points":
         return bq.Scatter(scales=scales, stroke_width=0)
     if kind == "boxes":
@@ -120,6 +120,10 @@ def new_mark(kind: str, scales: dict[str, Any]) -> Any:
         )
     if kind == "cloud":
         return bq.Image(
-            scales=scales, image=widgets.Image(format="png"), x=[0, SPAN], y=[0, SPAN], pixelated=False
+            scales=scales,
+            image=widgets.Image(format="png", **traits),
+            x=[0, SPAN],
+            y=[0, SPAN],
+            pixelated=False,
         )
     return bq.Lines(scales=scales)

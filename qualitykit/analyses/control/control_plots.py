@@ -54,7 +54,7 @@ def _baseline_edges(stretch: Sequence[int], drawn: Mapping[str, np.ndarray]) -> 
     ]
 
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #a2273b10
+# %% ../../../nbs/analyses/control/control_plots.ipynb #13c3005e
 @once_each
 def _places(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
     return np.arange(1.0, len(gathered.present) + 1), gathered.first_rows[gathered.present]
@@ -73,22 +73,21 @@ def run_chart(
     y, (at, rows) = drawn["plotted"], _places(gathered)
     known, count = np.isfinite(y), int(np.count_nonzero(alarms))
     tracks = [drawn["cusum_up"], drawn["cusum_down"]] if "cusum_up" in drawn else [y] * (len(y) <= 400)
-    layers: list[Layer] = [
+
+    def points(chosen: np.ndarray, role: Role, name: str = "") -> Points:
+        chosen = chosen & known
+        return Points(at[chosen], y[chosen], rows=rows[chosen], role=role, name=name * bool(chosen.any()))
+
+    layers = [
         *(Line(at[known], track[known], role="context") for track in tracks),
-        stairs(drawn["center"], "fit", "centre"),
+        points(~alarms & ~aside, "data"),
+        points(~alarms & aside, "context", "left out of the limits"),
+        stairs(drawn["center"], "fit", "centre"),  # over the points, or a cloud of them would hide it
         stairs(drawn["upper"], "limit", "limits"),
         stairs(drawn["lower"], "limit"),
         *_baseline_edges(stretch, drawn),
+        points(alarms, "alarm", counted(count, "alarm")),
     ]
-    kinds: list[tuple[np.ndarray, Role, str]] = [
-        (known & ~alarms & ~aside, "data", ""),
-        (known & ~alarms & aside, "context", "left out of the limits"),
-        (known & alarms, "alarm", counted(count, "alarm")),
-    ]
-    for chosen, role, name in kinds:
-        layers.append(
-            Points(at[chosen], y[chosen], rows=rows[chosen], role=role, name=name * bool(chosen.any()))
-        )
     return Chart(title, subgroup_axis(gathered), Axis(shortened(label, 26)), layers)
 
 
