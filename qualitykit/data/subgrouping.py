@@ -216,7 +216,7 @@ def _labels(table: pd.DataFrame, layout: Layout, first_rows: np.ndarray) -> pd.I
     )
 
 
-# %% ../../nbs/data/subgrouping.ipynb #e7018b5f
+# %% ../../nbs/data/subgrouping.ipynb #a7c00869
 def _order(table: pd.DataFrame, layout: Layout) -> Order:
     if len(table) and could_be_time(table[layout.value].iloc[0]):  # readings near 20240101 are not dates
         table = table.copy(deep=False)
@@ -242,19 +242,8 @@ def gather(table: pd.DataFrame, layout: Layout) -> Gathered:
     if notes.left_out and len(rows):
         counts, rows = np.add.reduceat(notes.used[rows], starts, dtype=np.intp), rows[notes.used[rows]]
     units = units[: len(rows)] if layout.inspected is None else units[rows]
-    return Gathered(
-        layout,
-        table.index,
-        order,
-        notes,
-        _labels(table, layout, first_rows),
-        planned,
-        first_rows,
-        rows,
-        _picked(values, rows),
-        units,
-        counts,
-    )
+    named = _labels(table, layout, first_rows), planned, first_rows
+    return Gathered(layout, table.index, order, notes, *named, rows, _picked(values, rows), units, counts)
 
 
 # %% ../../nbs/data/subgrouping.ipynb #ec93db82

@@ -179,17 +179,18 @@ class Slider(Control):
             )
 
 
-# %% ../../nbs/panels/controls.ipynb #32864ab8
+# %% ../../nbs/panels/controls.ipynb #0971f6b4
 def set_choices(
     choice: Any, choices: Mapping[Any, str], value: Any, spell: Callable[[Any], str] = str
 ) -> None:
     "Offer `choices`, which map values to their text, and pick `value`. If it is not among them, `spell` gives its text."
     choices = choices if value in choices else {**choices, value: spell(value)}
     options, index = tuple((text, item) for item, text in choices.items()), list(choices).index(value)
-    if options != choice.options:
-        choice.options = options
-    if index != choice.index:
-        choice.index = index
+    if options != choice.options or index != choice.index:
+        with choice.hold_sync():
+            if options != choice.options:
+                choice.options = options
+            choice.index = index
 
 
 class Choice(Control):
