@@ -6,6 +6,9 @@ The target is one of 600 signals, or its negative, plus fresh noise. It could as
 and then nothing may be confirmed in more than 5% of runs. By the Neyman-Pearson lemma, no test that treats all signals and
 both signs alike tells these two cases apart more often than their likelihood ratio does. The oracle is that ratio. It is told
 the signals' memory, the size of the effect and of the noise, and that there is no other shape, trend, cycle or step.
+
+The last two columns are no bound. They give the power of that ratio when the sizes of the effect and of the noise are
+estimated, as they must be in a plant. It is still told everything else, and its critical value.
 """
 
 import numpy as np
@@ -45,6 +48,14 @@ def causeless(targets, sizes, exactly):
     )
 
 
+def unsized(targets, signals, sizes):
+    """The log likelihood ratio, with the sizes of the effect and of the noise estimated."""
+    left = (targets**2).sum(axis=1, keepdims=True) - (targets @ signals.T) ** 2 / (signals**2).sum(axis=1)
+    spreads = 1 + np.outer(np.geomspace(0.01, 100, 40), sizes)
+    alone = (ROWS - 1) * np.log(targets**2 @ (1 / spreads).T) + np.log(spreads).sum(axis=1)
+    return special.logsumexp(-(ROWS - 1) / 2 * np.log(left), axis=1) - special.logsumexp(-alone / 2, axis=1)
+
+
 def oracle_power(rng, memory, exactly, tables=100, each=200):
     sizes, axes = (part[..., 1:] for part in np.linalg.eigh(covariance(memory)))
     sizes = sizes * (ROWS / sizes.sum() if memory == 1 else 1)
@@ -55,13 +66,19 @@ def oracle_power(rng, memory, exactly, tables=100, each=200):
         targets = series[SIGNALS - each :] + rng.normal(size=(2 * each, ROWS - 1))
         match, cost = targets @ signals.T, (signals**2).sum(axis=1) / 2
         caused = special.logsumexp(np.logaddexp(match, -match) - cost, axis=1) - (targets**2).sum(axis=1) / 2
-        ratios.append((caused - causeless(targets, sizes, exactly)).reshape(2, each))
-    driven, unrelated = np.hstack(ratios)
-    return np.mean(driven > np.quantile(unrelated, 0.95))
+        both = caused - causeless(targets, sizes, exactly), unsized(targets, signals, sizes)
+        ratios.append(np.reshape(both, (2, 2, each)))
+    return [np.mean(driven > np.quantile(unrelated, 0.95)) for driven, unrelated in np.dstack(ratios)]
 
 
 if __name__ == "__main__":
-    print("| Data | Half in these rows | Half on average |\n|---|---|---|")
+    print(
+        "| Data | Bound, half in these rows | Bound, half on average | Sizes estimated | The same, on average |"
+    )
+    print("|---" * 5 + "|")
     for memory in (0.9, 0.97, 1):
-        powers = (oracle_power(np.random.default_rng(0), memory, exactly) for exactly in (True, False))
-        print(f"| autocorrelation {memory} | {' | '.join(f'{power:.1%}' for power in powers)} |", flush=True)
+        powers = [oracle_power(np.random.default_rng(0), memory, exactly) for exactly in (True, False)]
+        print(
+            f"| autocorrelation {memory} | {' | '.join(f'{power:.1%}' for power in np.ravel(powers, 'F'))} |",
+            flush=True,
+        )

@@ -13,31 +13,30 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 from plant_noise import remembering, unrelated
-from scipy import signal, special
+from scipy import signal, special, stats
 
 import qualitykit as qk
-from qualitykit.methods.causes.driver_round import Draws, Round
+from qualitykit.methods.causes.driver_round import Draws, Question, Round
 from qualitykit.methods.causes.driver_search import Search
 from qualitykit.methods.causes.shapes import tamed
 
 ROWS, SIGNALS, PERMUTATIONS = 126, 600, 199
 MEMORIES = [f"autocorrelation {memory}" for memory in (0, 0.9, 0.97, 1)]
-AWKWARD = ["seasonal", "stepped", "unevenly sampled", "skewed", "long-tailed"]
+AWKWARD = ["seasonal", "stepped", "unevenly sampled"]
 FRESH = ", target under fresh noise"
+HARD = ["seasonal, unevenly sampled", "gappy", "nominal", "sawtooth", "ageing curve", "one copy of the clock"]
 OTHERS = [
+    "ageing, signals under drift",
+    "trending",
+    "skewed",
+    "long-tailed",
     "smooth",
-    "sawtooth",
     "stepped at shared shutdowns",
     "autocorrelation 0.3",
     "random walk under noise",
     "two machines in turn",
-    "trending",
-    "ageing curve",
     "weekday pattern",
     "noisy spell",
-    "seasonal, unevenly sampled",
-    "gappy",
-    "nominal",
 ]
 
 
@@ -46,6 +45,19 @@ def history(rng, kind, n=ROWS, p=SIGNALS):
     if kind == "long-tailed":  # Student's shocks, with 3 degrees of freedom
         series = signal.lfilter([1], [1, -rng.choice([0, 0.9, 1])], rng.standard_t(3, (n, p + 1)), axis=0)
         return np.arange(n, dtype=float), series[:, :p], series[:, p]
+    if kind == "ageing, signals under drift":  # the signals wander as well as age, and the target only ages
+        times, series = unrelated(rng, "ageing curve", n, 1)
+        return (
+            times,
+            np.exp(-4 * times[:, None] / n) * rng.normal(0, 6, p) + remembering(rng, n, p, 0.9),
+            series[:, 0],
+        )
+    if kind == "one copy of the clock":  # of the target's trend, cycle and step, among signals of plain noise
+        times, signals = unrelated(rng, "autocorrelation 0", n, p)
+        cycle = np.sin(2 * np.pi * (times / rng.uniform(5, 40) + rng.random()))
+        clock = stats.zscore(cycle + 2 * (times > rng.uniform(0.15, 0.8) * n) + 2.5 * times / n)
+        signals[:, 0] = clock + 0.02 * signals[:, 0]
+        return times, signals, rng.uniform(1, 2) * clock + rng.normal(size=n)
     times, series = unrelated(rng, "autocorrelation 0.9" if kind in ("gappy", "nominal") else kind, n, p + 1)
     signals = series[:, :p].copy()
     if kind == "gappy":  # outages of several rows, and single readings
@@ -69,7 +81,9 @@ def first_round(rng, kind, times, signals, targets):
     )
     centred = (y - y.mean() for y in tamed(np.array(targets)))
     return [
-        Round(y, search.families, search.n_signals, np.empty((0, len(y) - 1)), search.clock, draws).p
+        Round(
+            Question(y, search.families, search.n_signals, np.empty((0, len(y) - 1)), search.clock, draws)
+        ).p()
         for y in centred
     ]
 
@@ -159,12 +173,12 @@ TABLES = {
     level: (
         ["Numeric", "Half fail", "15% fail"],
         dict.fromkeys([*MEMORIES, MEMORIES[3] + FRESH, *AWKWARD], 400)
-        | dict.fromkeys(OTHERS[:3], 150)
-        | dict.fromkeys(OTHERS[3:], 100),
+        | dict.fromkeys(HARD, 200)
+        | dict.fromkeys(OTHERS, 100),
     ),
     power: (
         ["Numeric", "Fresh noise", "Fresh noise, half on average", "Half fail", "Half fail, fresh noise"],
-        dict.fromkeys([*MEMORIES, "stepped"], 150) | dict.fromkeys(MEMORIES[2:], 300),
+        dict.fromkeys([*MEMORIES, "stepped"], 150) | dict.fromkeys(MEMORIES[2:], 400),
     ),
     whole: (["Found", "Anything false"], dict.fromkeys(WHOLE, 150)),
     pruning: (

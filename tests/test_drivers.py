@@ -80,6 +80,21 @@ def test_a_slow_driver_is_found_though_the_clock_could_explain_its_drift():
     assert len(clocked) >= 6 and sum(3 in confirmed(result) for result in clocked) >= len(clocked) - 1
 
 
+def test_a_signal_that_copies_a_faint_step_with_the_trend_and_cycle_is_drift():
+    rows = np.arange(126)
+    clock = np.sin(rows / 2) + 2 * (rows > 70) + rows / 50
+    tables = [series(seed, p=6, memory=0) for seed in range(6)]
+    assert not any(
+        confirmed(search(x.iloc[:, 2:].assign(copy=clock + x[1] / 50), clock + x[0])) for x in tables
+    )
+
+
+def test_a_regular_sawtooth_belongs_to_the_clock():
+    noise, wear = series(0, p=6, memory=0) / 10, np.arange(126) / 23 % 1
+    result = search(noise.iloc[:, 2:].assign(twin=wear + noise[1]), wear + noise[0])
+    assert not confirmed(result) and "a cycle of 23 rows" in " ".join(result.findings)
+
+
 @pytest.mark.parametrize("pattern", [np.arange(126) % 7 > 4, np.arange(126) > 80], ids=["weekend", "step"])
 def test_a_clean_copy_of_the_clock_is_drift_in_a_later_round_too(pattern):
     copies = 0

@@ -35,7 +35,7 @@ def driver_headline(verdicts: Verdicts, chance_r2: float) -> str:
     return f"No driver of {what} is confirmed among {among}. {best}; {why}chance alone reaches {percent(chance_r2)}."
 
 
-# %% ../../../nbs/analyses/causes/driver_findings.ipynb #545ebf40
+# %% ../../../nbs/analyses/causes/driver_findings.ipynb #4e629579
 def _effect(verdicts: Verdicts, group: Group) -> str:
     x, shape = verdicts.data.search.values[group.sources[0]], group.shapes[0]
     if shape in ("levels", "one level"):
@@ -43,9 +43,9 @@ def _effect(verdicts: Verdicts, group: Group) -> str:
     if shape == "joint":
         return f"its effect depends on '{verdicts.leaders[0]}'"
     test = verdicts.round_of(verdicts.data.sample.design.names[group.signals[0]])
-    lens, ranks = test.evidence.lens, pd.Series(x).rank(pct=True).fillna(0.5).to_numpy()
+    lens, ranks = test.first.evidence.lens, pd.Series(x).rank(pct=True).fillna(0.5).to_numpy()
     rising = waves(np.abs(ranks - 0.5) if shape == "U" else ranks)
-    up = lens.residual(rising) @ lens.residual(test.target) > 0
+    up = lens.residual(rising) @ lens.residual(test.question.target) > 0
     what = "the failure rate" if verdicts.data.target.event else "the target"
     if shape == "U":
         return f"{what} is {'lowest' if up else 'highest'} in the middle of its range"

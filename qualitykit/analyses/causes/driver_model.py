@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Searched", "search_table", "Verdicts"]
 
-# %% ../../../nbs/analyses/causes/driver_model.ipynb #62b03876
+# %% ../../../nbs/analyses/causes/driver_model.ipynb #3699b204
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,11 +22,11 @@ from ...data.targets import Target, define_target
 from ...data.variables import Variable
 from ...methods.causes.driver_round import MOST_ALPHA, Draws, Round
 from ...methods.causes.driver_search import Found, PlainView, Search
-from ...methods.causes.wander import Lens, waves
+from ...methods.causes.wander import plainly_left
 from .signal_search import earlier_values, most_rows, search_signals
 
 
-# %% ../../../nbs/analyses/causes/driver_model.ipynb #54bd4257
+# %% ../../../nbs/analyses/causes/driver_model.ipynb #8a34d96d
 @dataclass(frozen=True, eq=False)
 class Searched:
     "A target, its signals, and the search among them."
@@ -44,8 +44,8 @@ class Searched:
     @cached_property
     def chance_r2(self) -> tuple[np.ndarray, np.ndarray]:
         shuffled = self.plain.r2_by_chance(self.plain.shuffled)
-        first = self.search.round_after(())
-        return self.plain.r2_by_chance(first.recipe) if first.drifts else shuffled, shuffled
+        opening = self.search.round_after(())
+        return self.plain.r2_by_chance(opening.first.recipe) if opening.drifts else shuffled, shuffled
 
     def at_level(self, alpha: float) -> "Verdicts":
         if alpha not in self._verdicts:
@@ -91,7 +91,7 @@ def search_table(
     return Searched(sample, target, y, search)
 
 
-# %% ../../../nbs/analyses/causes/driver_model.ipynb #dfe92bf0
+# %% ../../../nbs/analyses/causes/driver_model.ipynb #5d262b59
 @dataclass(frozen=True, eq=False)
 class Verdicts:
     "What a search `found` at the level `alpha`."
@@ -112,8 +112,7 @@ class Verdicts:
     @cached_property
     def expected(self) -> np.ndarray:
         "The target as the shapes of the winners fit it, by least squares."
-        y = self.data.y
-        fitted = y - Lens(np.ones(len(y) - 1), self.found.last.drivers).unexplained(waves(y))
+        fitted = self.data.y - plainly_left(self.data.y, self.found.last.question.drivers)
         return fitted.clip(0, 1) if self.data.target.event else fitted
 
     @cached_property
@@ -133,7 +132,7 @@ class Verdicts:
         return design.variables[position], self.data.search.values[lag * len(design.names) + position]
 
 
-# %% ../../../nbs/analyses/causes/driver_model.ipynb #2d100e2c
+# %% ../../../nbs/analyses/causes/driver_model.ipynb #d6df4510
 def _term_table(verdicts: Verdicts) -> pd.DataFrame:
     data, found, alpha, n = verdicts.data, verdicts.found, verdicts.alpha, verdicts.data.search.n_signals
     alone, matchers = data.plain.best, data.plain.evidence.matchers
@@ -146,7 +145,9 @@ def _term_table(verdicts: Verdicts) -> pd.DataFrame:
         shape[at], source[at] = members.shapes, members.sources
     related = np.zeros(n, dtype=bool)
     if found.last.drifts:
-        related = (PlainView(data.search, found.last.drivers) if found.groups else data.plain).p <= alpha
+        related = (
+            PlainView(data.search, found.last.question.drivers) if found.groups else data.plain
+        ).p <= alpha
     verdict = np.select([p <= alpha, related], ["confirmed", "drift"], "chance")
     columns = {
         "verdict": verdict,

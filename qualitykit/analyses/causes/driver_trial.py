@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Trial", "propose_trial"]
 
-# %% ../../../nbs/analyses/causes/driver_trial.ipynb #67d8a704
+# %% ../../../nbs/analyses/causes/driver_trial.ipynb #842258ae
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +15,8 @@ import pandas as pd
 
 from ...core.wording import listed, round_step
 from ...data.columns import level_text
-from ...methods.causes.driver_round import Round
 from ...methods.causes.settling_trial import combinations, run_order, runs_needed
-from ...methods.causes.wander import Lens, waves
+from ...methods.causes.wander import plainly_left
 from .driver_model import Verdicts
 
 # %% ../../../nbs/analyses/causes/driver_trial.ipynb #1cc27f78
@@ -34,14 +33,10 @@ def _contenders(verdicts: Verdicts) -> tuple[list[Hashable], str]:
     return terms.index[terms["verdict"] == "drift"].tolist()[:3], "To tell cause from drift"
 
 
-# %% ../../../nbs/analyses/causes/driver_trial.ipynb #919c1945
-def _left_by(test: Round) -> np.ndarray:
-    return Lens(np.ones(len(test.y) - 1), test.drivers).unexplained(waves(test.y))
-
-
-# %% ../../../nbs/analyses/causes/driver_trial.ipynb #dc812037
+# %% ../../../nbs/analyses/causes/driver_trial.ipynb #1937bcff
 def _settings(verdicts: Verdicts, name: Hashable) -> tuple[list[Any], float]:
-    (variable, x), y = verdicts.values_of(name), _left_by(verdicts.round_of(name))
+    variable, x = verdicts.values_of(name)
+    y = plainly_left(verdicts.data.search.y, verdicts.round_of(name).question.drivers)
     if variable.levels:
         by_level = pd.Series(y).groupby(x).agg(["mean", "size"])
         means = by_level["mean"][by_level["size"] >= by_level["size"].nlargest(2).min() / 4]
@@ -56,7 +51,7 @@ def _settings(verdicts: Verdicts, name: Hashable) -> tuple[list[Any], float]:
     return [round(float(end), digits) for end in ends], abs(means[1] - means[0])
 
 
-# %% ../../../nbs/analyses/causes/driver_trial.ipynb #649ee9d2
+# %% ../../../nbs/analyses/causes/driver_trial.ipynb #ae54424d
 _MOST_LISTED = 96
 
 
@@ -75,7 +70,8 @@ def propose_trial(verdicts: Verdicts) -> Trial:
         return Trial(pd.DataFrame())
     settings, effects = zip(*(_settings(verdicts, name) for name in names), strict=True)
     effect = max(effects) if purpose == _PARTING else min(effects)
-    needed = runs_needed(effect / max(np.std(_left_by(verdicts.found.last)), 1e-9), len(names))
+    noise = plainly_left(verdicts.data.search.y, verdicts.found.last.question.drivers).std()
+    needed = runs_needed(effect / max(noise, 1e-9), len(names))
     signs = run_order(len(names), min(needed, _MOST_LISTED), verdicts.data.search.draws.seed)
     runs = pd.DataFrame({i: np.where(signs[:, i] < 0, *pair) for i, pair in enumerate(settings)})
     runs = runs.set_axis(pd.Index(names, tupleize_cols=False), axis=1).set_axis(

@@ -15,9 +15,10 @@ __all__ = [
     "clock_terms",
 ]
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #f3ace4dd
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #16951055
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from scipy import fft
@@ -36,15 +37,16 @@ from qualitykit.methods.causes.wander import (
 from .splits import cut_gains
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #73c26cbd
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #1fdde04f
 @dataclass(frozen=True, eq=False)
 class ClockTerm:
-    "A `kind` of term. `at` is a cycle's length in rows, or the rows of some steps."
+    "A `kind` of term. `at` is a cycle's length in rows, or the rows of some steps. It beat its price by `margin`."
 
     kind: str
     at: tuple[float, ...]
     columns: np.ndarray
     price: float
+    margin: float = 0
 
 
 def _trends(clock: np.ndarray) -> Iterator[ClockTerm]:
@@ -53,7 +55,7 @@ def _trends(clock: np.ndarray) -> Iterator[ClockTerm]:
         yield ClockTerm("trend", (), powers[:degree], price)
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #3cc840de
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #2788a3fa
 def clocks(times: np.ndarray) -> list[np.ndarray]:
     "The rows counted from 0 to 1, and also their `times` on that scale if the sampling is uneven."
     rows, length = np.linspace(0, 1, len(times)), np.ptp(times)
@@ -64,11 +66,13 @@ def clocks(times: np.ndarray) -> list[np.ndarray]:
 def periodogram(series: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "How often each cycle repeats in the history, and its power in each row of `series`."
     bins = (len(clock) - 1) * (1 if np.ptp(np.diff(clock)) < 1e-9 else 6)
-    size = fft.next_fast_len(bins * (8 if bins < 20_000 else 2), real=True)
+    size = fft.next_fast_len(bins * (8 if bins < 5000 else 4 if bins < 20_000 else 2), real=True)
     repeats, places = np.arange(size // 2 + 1) * bins / size, (clock * bins).round().astype(int)
     useful = (repeats >= 1.5) & (repeats <= len(clock))
-    power = [np.abs(fft.rfft(np.bincount(places, row - row.mean()), size)[useful]) ** 2 for row in series]
-    return repeats[useful], np.array(power) + 1e-30
+    power = np.empty((len(series), useful.sum()), series.dtype)
+    for row, own in zip(series, power, strict=True):
+        own[:] = np.abs(fft.rfft(np.bincount(places, row - row.mean()), size)[useful]) ** 2 + 1e-30
+    return repeats[useful], power
 
 
 def _on_whole_rows(repeats: float, n: int) -> float:
@@ -81,8 +85,10 @@ def cycles(repeats: float, clock: np.ndarray, search_price: float) -> Iterator[C
     turns = np.exp(2j * np.pi * repeats * np.arange(1, 4)[:, None] * clock)
     turns = np.vstack([turns[0] * (clock - 0.5), turns])
     columns = waves(np.stack([turns.real, turns.imag], axis=1).reshape(8, -1))
-    for tones, price in ((1, 7), (3, 17)):
-        yield ClockTerm("cycle", (len(clock) / repeats,), columns[: 2 + 2 * tones], search_price + price)
+    seen = np.abs(columns).max(axis=1) > 1e-6  # a tone can be zero at every reading
+    columns = columns[seen]
+    for count, price in ((4, 7), (8, 17)):
+        yield ClockTerm("cycle", (len(clock) / repeats,), columns[: seen[:count].sum()], search_price + price)
 
 
 # %% ../../../nbs/methods/causes/clock_terms.ipynb #9f7cba4e
@@ -116,7 +122,16 @@ def _steps(series: np.ndarray) -> Iterator[ClockTerm]:
         yield ClockTerm("steps", tuple(rows), step_columns(n, rows), len(rows) * (2 * np.log(n) + 2) + 2)
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #c4ddf942
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #e4b9a810
+def _sawtooth(series: np.ndarray) -> Iterator[ClockTerm]:
+    n, jumps = len(series), np.diff(series)
+    rows = np.flatnonzero(jumps / jumps[np.abs(jumps).argmax()] > 0.55) + 1
+    if len(rows) > 1 and np.ptp(gaps := np.diff(rows)) <= 1 + gaps.min() / 10 and gaps.min() > 4:
+        columns = waves(np.array([np.arange(n) / n, np.searchsorted(rows, np.arange(n), side="right")]))
+        yield ClockTerm("cycle", (float(gaps.mean()),), columns, 4 * np.log(n) + 4)
+
+
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #e719d684
 @dataclass(frozen=True, eq=False)
 class Clock:
     "The rows' rising `times`, the `usual` terms that are always worth trying, and whether to search for steps."
@@ -125,6 +140,7 @@ class Clock:
     usual: Sequence[ClockTerm] = ()
     steps: bool = True
     memories: Catalogue | None = None
+    shared_drift: bool = True  # whether the signals drift in a common shape
 
     def proposals(self, plain: np.ndarray, whitened: np.ndarray) -> Iterator[ClockTerm]:
         "Terms that may explain a residual, given as it is and with its memory taken out."
@@ -138,31 +154,41 @@ class Clock:
             for peak in np.unique(power.argmax(axis=1)):
                 found = _on_whole_rows(repeats[peak], len(clock)) if clock is scales[0] else repeats[peak]
                 yield from cycles(found, clock, price)
+        yield from _sawtooth(plain)
         if self.steps:
             yield from _steps(plain)
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #d1725b35
-def _best_term(
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #fc13a7c0
+def _judged(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: list[ClockTerm]
-) -> ClockTerm | None:
-    useful = [term.columns[np.abs(term.columns).max(axis=1) > 1e-6] for term in offered]
-    products = given(len(known), catalogue.products(np.vstack([known, *useful, target])))
+) -> Iterator[ClockTerm]:
+    "Each term with its margin."
+    columns = np.vstack([known, *(term.columns for term in offered), target])
+    products, start = given(len(known), catalogue.products(columns)), 0
 
     def deviance(added: range) -> float:
         chosen = np.array([*added, -1])
         return float(catalogue.deviances(products[:, chosen[:, None], chosen]).min())
 
-    best, least, start = None, deviance(range(0)), 0
-    for term, columns in zip(offered, useful, strict=True):
+    without = deviance(range(0))
+    for term in offered:
         # With few rows to spare, each column gains more by luck.
-        luck = len(target) / (len(target) - len(known) - len(columns) - 2)
-        if (found := deviance(range(start, start + len(columns))) + term.price * luck) < least:
-            best, least = ClockTerm(term.kind, term.at, columns, term.price), found
-        start += len(columns)
-    return best
+        luck = len(target) / (len(target) - len(known) - len(term.columns) - 2)
+        own = range(start, start := start + len(term.columns))
+        yield replace(term, margin=without - deviance(own) - term.price * luck)
 
 
+def _best_term(
+    catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: Iterator[ClockTerm]
+) -> ClockTerm | None:
+    # A long history has room for only a few proposals at a time.
+    batches = iter(lambda: list(islice(offered, max(2**13 // len(target), 4))), [])
+    judged = (term for batch in batches for term in _judged(catalogue, target, known, batch))
+    return max((term for term in judged if term.margin > 0), key=lambda term: term.margin, default=None)
+
+
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #adff6f4f
 def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[ClockTerm]:
     "The terms that the clock adds to the `known` waves in explaining the `target` waves."
     plain_memory = clock.memories is None
@@ -174,7 +200,7 @@ def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[Clo
             break
         whitened = from_waves(Lens(best_entry(catalogue, target, columns).weights, columns).residual(target))
         room = min(len(target) // 2, len(target) - 6) - len(columns)
-        offered = [term for term in clock.proposals(plain, whitened) if len(term.columns) <= room]
+        offered = (term for term in clock.proposals(plain, whitened) if len(term.columns) <= room)
         if (term := _best_term(catalogue, target, span(columns), offered)) is None:
             break
         terms.append(term)

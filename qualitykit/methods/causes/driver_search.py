@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["MOST_GROUPS", "Group", "Search", "Found", "PlainView"]
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #6f1022ff
-from collections.abc import Sequence
+# %% ../../../nbs/methods/causes/driver_search.ipynb #b54e2b9e
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,25 +14,24 @@ import numpy as np
 
 from .accounts import accounts
 from .clock_terms import Clock
-from .driver_round import Best, Draws, Round, best_of_each
-from .evidence import Evidence, Matcher, in_batches, probe
-from .shapes import Family, families, tamed
+from .driver_round import Best, Draws, Hearing, Question, Round, best_of_each
+from .evidence import Evidence, in_batches, probe
+from .shapes import Family, Products, families, tamed
 from .shared_clock import plant_clock
 from .splits import cut_gains
 from .surrogates import Recipe, shuffled_shocks
 from .wander import Catalogue, Wander, from_waves, waves
 
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #6291cb91
-def _win_shares(target: np.ndarray, rivals: np.ndarray, seed: int, draws: int = 200) -> np.ndarray:
+# %% ../../../nbs/methods/causes/driver_search.ipynb #76a8c2af
+def _win_shares(target: np.ndarray, rivals: Iterable[np.ndarray], seed: int, draws: int = 200) -> np.ndarray:
     n = len(target)
     starts = np.arange(0, n, max(round(n ** (1 / 3)), n // 500))
     counts = np.random.default_rng(seed).multinomial(
         len(starts), np.full(len(starts), 1 / len(starts)), draws
     )
-    products, squares = (
-        counts @ np.add.reduceat(part, starts, axis=1).T for part in (rivals * target, rivals**2)
-    )
+    sums = np.array([np.add.reduceat([rival * target, rival**2], starts, axis=1) for rival in rivals])
+    products, squares = counts @ sums.transpose(1, 2, 0)
     fit = products**2 / (squares + 1e-12)
     won = fit >= fit.max(axis=1, keepdims=True) * (1 - 1e-5)
     return (won / won.sum(axis=1, keepdims=True)).mean(axis=0)
@@ -57,45 +56,40 @@ class Group:
         )
 
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #37dd713e
-def _winning_waves(matcher: Matcher, shape: int, target: np.ndarray) -> np.ndarray:
-    family, lens = matcher.family, matcher.lens
-    if family.shares is None:
-        return family.waves[shape].astype(float)
-    levels = family.waves[family.sources == matcher.sources[shape]].astype(float)
-    return np.linalg.lstsq(lens.residual(levels).T, lens.residual(target), rcond=1e-5)[0] @ levels
-
-
-def _group(test: Round, best: Best, p: np.ndarray, winner: int, alpha: float) -> Group:
+# %% ../../../nbs/methods/causes/driver_search.ipynb #89c0e36b
+def _group(test: Hearing, best: Best, p: np.ndarray, winner: int, alpha: float) -> Group:
     matchers = [test.evidence.matchers[i] for i in best.matcher]
-    lens, pool = matchers[winner].lens, np.flatnonzero(np.isfinite(best.score))
+    target, lens, pool = test.question.target, matchers[winner].lens, np.flatnonzero(np.isfinite(best.score))
     pool = pool[np.lexsort([-best.score[pool].round(3), pool != winner])][:200]
-    rivals = lens.residual(np.array([_winning_waves(matchers[i], best.shape[i], test.target) for i in pool]))
-    rivals, target = (
-        rivals / (np.linalg.norm(rivals, axis=1, keepdims=True) + 1e-12),
-        lens.residual(test.target),
-    )
-    alike, fit = np.abs(rivals @ rivals[0]), np.abs(rivals @ target) / np.linalg.norm(target)
-    joins = (alike > 0.8) | ((p[pool] <= alpha) & (alike > np.minimum(1.1 * fit, 0.7)))
-    joins[0], members = True, pool[joins | (pool == winner)]
-    wins = _win_shares(from_waves(target), from_waves(rivals[joins]), test.draws.seed)
+
+    def seen(sizes: np.ndarray) -> np.ndarray:
+        return (left := lens.residual(sizes)) / (np.linalg.norm(left) + 1e-12)
+
+    def rival(signal: int | np.integer) -> np.ndarray:
+        return seen(matchers[signal].fit(best.shape[signal], target))
+
+    ends = np.array([rival(winner), seen(target)])
+    alike, fit = np.abs([ends @ rival(signal) for signal in pool]).T
+    joins = (pool == winner) | (alike > 0.8) | ((p[pool] <= alpha) & (alike > np.minimum(1.1 * fit, 0.7)))
+    members = pool[joins]
+    wins = _win_shares(from_waves(ends[1]), (from_waves(rival(i)) for i in members), test.draws.seed)
     shapes = [matchers[i].family.name for i in members]
     sources = np.array([matchers[i].sources[best.shape[i]] for i in members])
     return Group(members, p[members], wins, shapes, sources, members[alike[joins] > 0.95])
 
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #715eb4aa
+# %% ../../../nbs/methods/causes/driver_search.ipynb #8dd79438
 def _shapes_of(search: "Search", source: int) -> np.ndarray:
-    own = [family.waves[family.sources == source] for family in search.families if family.shares is None]
+    own = [family.waves_of(source) for family in search.families if family.shares is None]
     if search.nominal[source]:
-        return np.vstack(own).astype(float)
+        return np.vstack(own)
     x = search.values[source]
     cuts, gains = cut_gains(x, search.y)
     cut = waves(1.0 * (x > (cuts[gains.argmax()] if len(cuts) else np.inf)))
     return np.vstack([*own, cut] if len(x) >= 100 else [*own[:2], *[cut] * (len(x) >= 50)])
 
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #84cfa11b
+# %% ../../../nbs/methods/causes/driver_search.ipynb #d5a0378b
 MOST_GROUPS = 12
 
 
@@ -117,31 +111,25 @@ class Search:
         self.families = families(values, self.nominal)
         self.clock: Clock | None = None
         if times is not None:
-            slopes = self.families[0].waves[: np.count_nonzero(~nominal)]
-            some = slopes[:: len(slopes) // int(np.clip(2**19 // len(y), 16, 64)) + 1]
-            self.clock = plant_clock(from_waves(some), times, dated)
+            self.clock = plant_clock(self.families[0].shapes[: np.count_nonzero(~nominal)], times, dated)
         self._rounds: dict[tuple[int, ...], Round] = {}
-        self._joints: dict[int, Family] = {}
         self._found: dict[float, Found] = {}
 
     def round_after(self, sources: tuple[int, ...]) -> Round:
         "The test of all signals with these `sources` allowed for."
         if sources not in self._rounds:
             drivers = np.vstack([np.empty((0, len(self.y) - 1)), *(_shapes_of(self, i) for i in sources)])
-            for joint in self._joint(sources[0]) if sources else []:
-                drivers = np.vstack([drivers, joint.waves[np.isin(joint.sources, sources[1:])]])
-            offered = [*self.families, *(self._joint(sources[0]) if sources else [])]
-            self._rounds[sources] = Round(self.y, offered, self.n_signals, drivers, self.clock, self.draws)
+            joints = self._joint(sources[0]) if sources and not self.nominal.all() else []
+            drivers = np.vstack([drivers, *(joint.waves_of(*sources[1:]) for joint in joints)])
+            offered = [*self.families, *joints]
+            self._rounds[sources] = Round(
+                Question(self.y, offered, self.n_signals, drivers, self.clock, self.draws)
+            )
         return self._rounds[sources]
 
     def _joint(self, source: int) -> list[Family]:
-        if self.nominal.all():
-            return []
-        if source not in self._joints:
-            first, slopes = from_waves(_shapes_of(self, source)[0]).astype(np.float32), self.families[0]
-            products = waves(from_waves(slopes.waves) * first) * (slopes.sources != source)[:, None]
-            self._joints[source] = replace(slopes, name="joint", waves=products, weight=0.3 * slopes.weight)
-        return [self._joints[source]]
+        first, slopes = from_waves(_shapes_of(self, source)[0]).astype(np.float32), self.families[0]
+        return [Family("joint", Products(slopes.shapes, first), slopes.sources, 0.3 * slopes.weight)]
 
     def found(self, alpha: float) -> "Found":
         "The drivers at level `alpha`."
@@ -150,7 +138,7 @@ class Search:
         return self._found[alpha]
 
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #f7e39b00
+# %% ../../../nbs/methods/causes/driver_search.ipynb #0f5d43eb
 @dataclass(frozen=True, eq=False)
 class Found:
     "The groups in the order of their finding, and the round that found no more, with its p-values."
@@ -160,7 +148,7 @@ class Found:
     p: np.ndarray
 
 
-def _clear(test: Round, earlier: Round | None, taken: np.ndarray) -> Round | None:
+def _clear(test: Hearing, earlier: Hearing | None, taken: np.ndarray) -> Hearing | None:
     "`earlier`, if its surrogates settle the winner of `test` beyond doubt."
     if earlier is None or test.spent or test.wander.remembers != earlier.wander.remembers:
         return None
@@ -174,22 +162,22 @@ def _walk(search: Search, alpha: float) -> Found:
     groups, taken, judge = list[Group](), np.zeros(search.n_signals, dtype=bool), None
     while True:
         test = search.round_after(tuple(int(group.sources[0]) for group in groups))
-        judge = _clear(test, judge, taken) or test
-        p = np.where(taken, 1, test.p_against(judge))
+        judge = _clear(test.first, judge, taken) or test.first
+        p = np.where(taken, 1, test.p(judge))
         if p.min() > alpha or len(groups) == MOST_GROUPS:
             return Found(groups, test, p)
-        best = test.best(judge.chance)
+        best = test.first.best(judge.chance)
         winner = int(np.lexsort([-best.score.round(3), p])[0])
         # A look-alike that goes on to win has an effect of its own. The others stay where they are.
         groups = [group.without(winner) for group in groups]
         placed = np.isin(np.arange(len(p)), [signal for group in groups for signal in group.signals])
         groups.append(
-            _group(test, replace(best, score=np.where(placed, -np.inf, best.score)), p, winner, alpha)
+            _group(test.first, replace(best, score=np.where(placed, -np.inf, best.score)), p, winner, alpha)
         )
         taken[[groups[-1].signals[0], *groups[-1].copies]] = True
 
 
-# %% ../../../nbs/methods/causes/driver_search.ipynb #aceaa085
+# %% ../../../nbs/methods/causes/driver_search.ipynb #59906a4f
 class PlainView:
     "The signals against the target with the `known` waves allowed for, and no regard for time."
 
@@ -228,4 +216,4 @@ class PlainView:
         draws = self.search.draws
         chance = self.evidence.by_chance(self.shuffled, draws.few, [draws.seed, 9])
         scores = chance.scores(self.evidence)
-        return chance.beaten(best_of_each(scores, self._sources, self.search.n_signals).score) / draws.few
+        return chance.beaten(best_of_each(scores, self._sources, self.search.n_signals).score) / chance.count

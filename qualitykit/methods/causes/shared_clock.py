@@ -5,22 +5,23 @@
 # %% auto #0
 __all__ = ["plant_clock"]
 
-# %% ../../../nbs/methods/causes/shared_clock.ipynb #aa6da97c
+# %% ../../../nbs/methods/causes/shared_clock.ipynb #4acc246e
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
 from .clock_terms import Clock, ClockTerm, clocks, cycles, periodogram, step_columns
-from .wander import waves
+from .wander import from_waves, waves
 
-# %% ../../../nbs/methods/causes/shared_clock.ipynb #692d63f7
+# %% ../../../nbs/methods/causes/shared_clock.ipynb #0cb1288e
 _MANY, _FEWEST_SIGNALS = 0.75, 8
 
 
 def _rhythms(signals: np.ndarray, clock: np.ndarray) -> list[ClockTerm]:
     repeats, power = periodogram(signals, clock)
-    shared = np.quantile(power / power.mean(axis=1, keepdims=True), _MANY, axis=0)
+    power /= power.mean(axis=1, keepdims=True)
+    shared = np.quantile(power, _MANY, axis=0, overwrite_input=True)
     one = max(round(len(repeats) / repeats[-1]), 1)
     around = np.interp(repeats, repeats[::one], ndimage.median_filter(shared[::one], 9, mode="nearest"))
     height = shared / (around + 1e-9) * (shared == ndimage.maximum_filter1d(shared, 4 * one + 1))
@@ -45,7 +46,17 @@ def _noisy_spells(signals: np.ndarray) -> list[ClockTerm]:
     )
 
 
-# %% ../../../nbs/methods/causes/shared_clock.ipynb #128706ad
+# %% ../../../nbs/methods/causes/shared_clock.ipynb #8261e9b7
+def _drift_together(signals: np.ndarray) -> bool:
+    n = signals.shape[1]
+    slow = signals @ from_waves(np.eye(min(8, n - 1), n - 1, dtype=signals.dtype)).T
+    return bool(
+        len(signals) < _FEWEST_SIGNALS
+        or np.linalg.norm(slow / (np.linalg.norm(slow, axis=0) + 1e-9), 2) ** 2 > 1.75
+    )
+
+
+# %% ../../../nbs/methods/causes/shared_clock.ipynb #dc670f63
 _DAY = 86_400
 
 
@@ -56,7 +67,8 @@ def plant_clock(signals: np.ndarray, times: np.ndarray, dated: bool) -> Clock:
     for period in periods:
         if 1.5 < length / period < 2 * len(times):
             terms += cycles(length / period, clocks(times)[-1], 4)
-    if len(signals) >= _FEWEST_SIGNALS and len(times) >= 20:
-        terms += [term for clock in clocks(times) for term in _rhythms(signals, clock)]
-        terms += [*_upsets(signals), *_noisy_spells(signals)]
-    return Clock(times, terms)
+    some = signals[:: len(signals) // int(np.clip(2**19 // len(times), 16, 64)) + 1]
+    if len(some) >= _FEWEST_SIGNALS and len(times) >= 20:
+        terms += [term for clock in clocks(times) for term in _rhythms(some, clock)]
+        terms += [*_upsets(some), *_noisy_spells(some)]
+    return Clock(times, terms, shared_drift=_drift_together(signals))

@@ -5,45 +5,48 @@
 # %% auto #0
 __all__ = ["Recipe", "shuffled_shocks", "rolled_shocks", "flipped_shocks", "flipped_waves", "shuffled_spells"]
 
-# %% ../../../nbs/methods/causes/surrogates.ipynb #3e07aa32
+# %% ../../../nbs/methods/causes/surrogates.ipynb #7ee2690b
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .wander import Wander, waves
 
-# %% ../../../nbs/methods/causes/surrogates.ipynb #9038d232
+# %% ../../../nbs/methods/causes/surrogates.ipynb #14d07b66
 Recipe = Callable[[np.random.Generator, int], np.ndarray]
 
 
 def _shuffled(values: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
-    return rng.permuted(np.tile(values, (count, 1)), axis=1)
+    mixed = np.empty((count, len(values)), values.dtype)
+    mixed[:] = values
+    return rng.permuted(mixed, axis=1, out=mixed)
 
 
 def shuffled_shocks(series: np.ndarray, wander: Wander) -> Recipe:
     "The shocks of `series` in another order."
-    shocks = wander.shocks(series)
-    return lambda rng, count: waves(wander.series(_shuffled(shocks, rng, count)).astype(np.float32))
+    shocks = wander.shocks(series).astype(np.float32)
+    return lambda rng, count: waves(wander.series(_shuffled(shocks, rng, count)))
 
 
 def rolled_shocks(series: np.ndarray, wander: Wander) -> Recipe:
     "The shocks of `series` in their order, from another starting point."
-    shocks, n = wander.shocks(series), len(series)
+    shocks, n = wander.shocks(series).astype(np.float32), len(series)
 
     def make(rng: np.random.Generator, count: int) -> np.ndarray:
-        starts = rng.integers(n // 20 + 1, n - n // 20, (count, 1))
-        return waves(wander.series(shocks[(starts + np.arange(n)) % n]).astype(np.float32))
+        starts = rng.integers(n // 20 + 1, n - n // 20, count)
+        return waves(wander.series(sliding_window_view(np.tile(shocks, 2), n)[starts]))
 
     return make
 
 
 def flipped_shocks(series: np.ndarray, wander: Wander, stretch: float) -> Recipe:
     "The shocks of `series` in their places, turned over in random stretches of about `stretch` rows."
-    shocks = wander.shocks(series)
+    shocks = wander.shocks(series).astype(np.float32)
 
     def make(rng: np.random.Generator, count: int) -> np.ndarray:
         turned = np.logical_xor.accumulate(rng.random((count, len(shocks)), np.float32) < 1 / stretch, axis=1)
-        return waves(wander.series(np.where(turned, -shocks, shocks)).astype(np.float32))
+        return waves(wander.series(np.where(turned, -shocks, shocks)))
 
     return make
 
