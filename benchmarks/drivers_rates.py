@@ -148,16 +148,22 @@ def window(rng, kind):
 
 
 def surface(rng, kind):
-    _, signals, y = history(rng, "autocorrelation 0" if kind == "uneven spread" else kind, ROWS, 2)
-    table = pd.DataFrame(signals).assign(y=y * np.abs(signals[:, 0]) if kind == "uneven spread" else y)
-    return (qk.surface(table, "y", reduce=False).terms[["p", "p_drift"]][1:] < 0.05).mean()
+    """The share of the idle terms that are claimed: with two inputs, and in the reduced model of 6 to 10."""
+    kind, uneven = ("autocorrelation 0", 1) if kind == "uneven spread" else (kind, 0)
+    _, signals, y = history(rng, kind, ROWS, count := int(rng.integers(6, 11)))
+    table = pd.DataFrame(signals).assign(y=y * np.abs(signals[:, 0]) ** uneven)
+    two = qk.surface(table, "y", [0, 1], reduce=False).terms[["p", "p_drift"]][1:]
+    many = qk.surface(table, "y").terms["p_drift"][1:]
+    real = qk.surface(table.assign(y=table["y"] / table["y"].std() + stats.zscore(table[0])), "y", [0, 1])
+    return [*(two < 0.05).mean(), (many < 0.05).sum() / (count * (count + 3) / 2), 0 in real.terms.index]
 
 
 def interval(rng, kind):
     _, signals, noise = history(rng, kind, ROWS + 200, 2)
     table = pd.DataFrame(signals).assign(y=signals[:, 0] + noise)
     later = qk.surface(table[:ROWS], "y").score(table[ROWS:])
-    return [table["y"][ROWS:].between(later["lower"], later["upper"]).mean()]
+    covered = table["y"][ROWS:].between(later["lower"], later["upper"])
+    return [covered[:ROWS].mean(), covered.mean()]
 
 
 WHOLE = [
@@ -186,8 +192,11 @@ TABLES = {
         dict.fromkeys([*MEMORIES[:2], MEMORIES[3], "trending", "seasonal", "stepped"], 150),
     ),
     window: (["Covered", "Error of `fitted`", "Error of `held_out`"], dict.fromkeys(MEMORIES[:2], 200)),
-    surface: (["`p`", "`p_drift`"], dict.fromkeys([*MEMORIES, "skewed", "uneven spread"], 400)),
-    interval: (["Covered"], dict.fromkeys(MEMORIES, 200)),
+    surface: (
+        ["`p`", "`p_drift`", "6 to 10 inputs, reduced", "A true slope kept"],
+        dict.fromkeys([*MEMORIES, *AWKWARD[:2], "trending", "skewed", "uneven spread"], 150),
+    ),
+    interval: (["Next 126 rows", "Next 200 rows"], dict.fromkeys([*MEMORIES, "trending"], 200)),
 }
 
 if __name__ == "__main__":

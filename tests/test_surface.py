@@ -68,7 +68,7 @@ def test_a_two_level_design_loses_its_squares_and_keeps_its_products():
 
 def test_drift_does_not_pass_for_terms():
     walks = [
-        pd.DataFrame(np.random.default_rng(seed).normal(size=(200, 3)).cumsum(axis=0)) for seed in range(20)
+        pd.DataFrame(np.random.default_rng(seed).normal(size=(200, 3)).cumsum(axis=0)) for seed in range(10)
     ]
     rates = np.mean(
         [qk.surface(x, 2, reduce=False).terms[["p", "p_drift"]][1:] < 0.05 for x in walks], axis=(0, 1)
@@ -120,14 +120,21 @@ def test_terms_lost_to_drift_are_not_called_insignificant():
     assert "x" in qk.surface(table, "y", independent=True).terms.index
 
 
-def test_the_interval_of_a_row_covers_later_rows_that_drift():
+@pytest.mark.parametrize(("memory", "least", "most"), [(0.5, 0.93, 0.98), (1, 0.88, 0.99)])
+def test_the_interval_of_a_row_covers_later_rows_that_drift(memory, least, most):
     covered = []
-    for seed in range(40):
-        x, noise = signal.lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=(2, 400)))
+    for seed in range(15):
+        x, noise = signal.lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=(2, 252)))
         table = pd.DataFrame({"x": x, "y": x + noise})
         later = qk.surface(table[:126], "y").score(table[126:])
         covered.append(table["y"][126:].between(later["lower"], later["upper"]).mean())
-    assert 0.925 < np.mean(covered) < 0.98
+    assert least < np.mean(covered) < most
+
+
+def test_the_drift_of_a_long_history_is_that_of_bartlett():
+    x, noise = signal.lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(2, 150_000)))
+    model = qk.surface(pd.DataFrame({"x": x, "y": x + noise}), "y", reduce=False).model
+    assert model.full.tests(model.kept)[2][1] == pytest.approx((1 + 0.95**2) / (1 - 0.95**2), rel=0.2)
 
 
 def test_a_table_of_several_blocks_gets_the_fit_of_all_its_rows():

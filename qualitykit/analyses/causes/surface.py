@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SurfaceResult", "surface"]
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #1ea419b7
+# %% ../../../nbs/analyses/causes/surface.ipynb #700a9ef7
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +22,6 @@ from ...core.results import OnDemand, Result, Table
 from ...core.wording import counted, listed, number, percent
 from ...data.columns import find, name_list
 from ...data.notes import set_aside_table
-from ...methods.drift import p_allowing_for
 from ..entry import analysis
 from ..failures.risk_model import INTERCEPT
 from ..scoring import Scorer, Scoring
@@ -36,15 +35,14 @@ from .surface_model import SurfaceModel, expand, fit_surface
 from .tree_pictures import leaf_groups
 
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #a517aad1
+# %% ../../../nbs/analyses/causes/surface.ipynb #221fb685
 def _term_table(model: SurfaceModel) -> pd.DataFrame:
     names = pd.Index(
         [INTERCEPT, *(term.name for term in model.design.terms)], name="term", tupleize_cols=False
     )
-    tests = {
-        "p": model.p,
-        "p_drift": np.fmax(model.p, p_allowing_for(model.p, model.factors, len(model.errors))),
-    }
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = model.estimates**2 / model.covariance.diagonal() / model.full.tests(model.kept)[2]
+    tests = {"p": model.p, "p_drift": np.fmax(model.p, model.full.p(ratios))}
     in_units = uncoded(model)
     sizes = {"estimate": model.estimates, "se": np.sqrt(np.diag(model.covariance))}
     return pd.DataFrame({**sizes, **tests, "uncoded": [in_units[factors] for factors in coded(model)]}, names)

@@ -5,22 +5,26 @@
 # %% auto #0
 __all__ = ["PROBLEMS", "studentised", "residual_checks"]
 
-# %% ../../../nbs/analyses/causes/surface_checks.ipynb #ea44690a
+# %% ../../../nbs/analyses/causes/surface_checks.ipynb #6f193701
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from ...core.blocks import fill_blocks, sum_blocks
 from ...core.results import once_each
 from ...methods.causes.reduction import leverages
 from ...methods.drift import autocorrelations
 from .surface_model import SurfaceModel
 
 
-# %% ../../../nbs/analyses/causes/surface_checks.ipynb #aa9f8bd7
+# %% ../../../nbs/analyses/causes/surface_checks.ipynb #764242a7
 def studentised(model: SurfaceModel) -> np.ndarray:
     "Each residual in its own standard deviations."
-    free = np.maximum(1 - leverages(model.x, np.linalg.inv(model.x.T @ model.x)), 1e-9)
-    return model.errors / (max(model.sigma, 1e-9 * model.data.y.std()) * np.sqrt(free))
+    x = model.x
+    free = fill_blocks(
+        lambda rows: 1 - leverages(np.asarray(x[rows]), model.inverse), np.empty(len(x)), x.shape[1]
+    )
+    return model.errors / (max(model.sigma, 1e-9 * model.data.y.std()) * np.sqrt(np.maximum(free, 1e-9)))
 
 
 def _follows(values: np.ndarray, pattern: np.ndarray, freedom: int) -> float:
@@ -31,7 +35,7 @@ def _follows(values: np.ndarray, pattern: np.ndarray, freedom: int) -> float:
     return float(special.fdtrc(1, freedom, freedom * r2 / (1 - r2)))
 
 
-# %% ../../../nbs/analyses/causes/surface_checks.ipynb #4592211d
+# %% ../../../nbs/analyses/causes/surface_checks.ipynb #c4ee3f2a
 PROBLEMS = {
     "shape": "the surface misses a bend",
     "independence": "they drift, so something that changes slowly is missing",
@@ -48,7 +52,7 @@ def residual_checks(model: SurfaceModel) -> pd.DataFrame:
     fitted = (model.data.y - model.errors - model.data.y.mean()) / model.data.y.std()
     # Ramsey's test: what powers of the prediction add to the model's own terms.
     powers = np.c_[fitted**2, fitted**3]
-    powers -= x @ np.linalg.solve(x.T @ x, x.T @ powers)
+    powers -= x @ (model.inverse @ sum_blocks(lambda rows: np.asarray(x[rows]).T @ powers[rows], *x.shape))
     p = dict.fromkeys(PROBLEMS, np.nan)
     if t.std() > 1e-3 and freedom > 3:
         lags = autocorrelations(model.errors)[:4]

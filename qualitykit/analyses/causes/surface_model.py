@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MAX_SURFACE_TERMS", "lagged", "Expanded", "expand", "SurfaceModel", "fit_surface"]
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #b0229dec
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #91846488
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,18 +14,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
-from ...core.blocks import row_blocks
+from ...core.blocks import in_threads, row_blocks
 from ...core.calls import stage
 from ...core.errors import InputError, check_count
+from ...core.results import once_each
 from ...core.wording import counted
 from ...data.columns import find
 from ...data.design import Design, make_terms
 from ...data.order import time_blocks, time_order
 from ...data.sample import Sample, prepare
 from ...data.targets import Target, define_target
-from ...methods.causes.reduction import significant, variance_factors
+from ...methods.causes.drifting_errors import ErrorDrift
+from ...methods.causes.reduction import FullModel, factors, significant, uneven_pulls
 from ...methods.causes.trees import Inputs
+from ...methods.drift import memory
 from ...methods.likelihood import independent_columns
 from ..readings import intake_of
 from ..settings.profiler import Band, Profiler
@@ -47,8 +51,12 @@ def lagged(table: pd.DataFrame, lags: Any, time: Hashable) -> pd.DataFrame:
     return table
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #38f8e237
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #20ba93c2
 MAX_SURFACE_TERMS = 300
+
+
+def _triangle(rows: np.ndarray) -> np.ndarray:
+    return np.triu(linalg.lapack.dgeqrf(rows, overwrite_a=True)[0][: rows.shape[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +66,18 @@ class Expanded:
     sample: Sample
     target: Target
     y: np.ndarray
-    x: np.ndarray
+    x: Any
     aliased: list[Hashable]
 
     @cached_property
     def triangle(self) -> np.ndarray:
-        "A few rows with the same cross-products as `x` and `y` side by side, and so the same least-squares fits."
-        pieces = [np.linalg.qr(np.c_[self.x[rows], self.y[rows]], "r") for rows in row_blocks(*self.x.shape)]
-        return np.asarray(np.linalg.qr(np.vstack(pieces), "r"))
+        "A few rows with the same cross-products as `x` and the centred `y` side by side, and so the same fits."
+        middle = self.y.mean()
+
+        def piece(rows: slice) -> np.ndarray:
+            return _triangle(np.vstack([np.asarray(self.x[rows]).T, self.y[rows] - middle]).T)
+
+        return _triangle(np.vstack(in_threads(piece, row_blocks(*self.x.shape), self.x.size)))
 
     @cached_property
     def tree(self) -> TreeModel:
@@ -78,7 +90,7 @@ class Expanded:
         return grow_tree(data, 2, 2 * leaf, leaf, False, stop=weaker)
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #c6dfb927
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #af4119bd
 def _second_order(design: Design, n_rows: int) -> Design:
     paired = [variable.name for variable in design.variables if len(variable.levels) <= 2]
     squares = [(variable.name,) * 2 for variable in design.variables if not variable.levels]
@@ -102,28 +114,60 @@ def expand(
     target = define_target(table, name, **failure)
     sample = prepare(lagged(table, lags, options.get("time")), inputs, target=target, **options)
     design, y = _second_order(sample.design, len(sample.rows)), varying_values(target, sample)
-    x = design.matrix(sample.values, intercept=True)
+    x: Any = design.unbuilt(sample.values)
+    x = np.asarray(x) if x.size < 2**18 else x
     kept = independent_columns(x[:, 1:])
     sample = replace(sample, design=replace(design, terms=tuple(compress(design.terms, kept))))
     aliased = [term.name for term in compress(design.terms, ~kept)]
     return Expanded(sample, target, y, x[:, np.r_[True, kept]] if aliased else x, aliased)
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #8ffb5f73
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #1c891a91
+def _drift(y: np.ndarray, x: Any, errors: np.ndarray, clocked: bool) -> ErrorDrift | None:
+    if errors.std() < 1e-7 * y.std() or (memory(errors) is None and memory(y) is None):
+        return None
+    return ErrorDrift(x, errors, y if clocked else None)
+
+
+@once_each
+def _full_model(data: Expanded, timed: bool) -> FullModel:
+    root = np.linalg.inv(data.triangle[:-1, :-1])
+    errors = data.y - data.y.mean()
+    errors -= data.x @ (root @ data.triangle[:-1, -1])
+    blocks = [(), *(tuple(factor.position for factor in term.factors) for term in data.sample.design.terms)]
+    uneven, drift = (
+        uneven_pulls(data.x, errors, root @ root.T),
+        _drift(data.y, data.x, errors, True) if timed else None,
+    )
+    return FullModel(data.triangle, len(errors), blocks, uneven, drift.pulls if drift else None)
+
+
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #27f69963
 def _held_out_r2(model: "SurfaceModel") -> float:
-    x, y = model.x, model.data.y - model.data.y.mean()
-    products, pulls, loss, plain_loss = x.T @ x, x.T @ y, 0.0, 0.0
+    y, own, loss, plain_loss = model.data.y - model.data.y.mean(), model.triangle, 0.0, 0.0
+    products, pulls = own.T @ own, own.T @ model.data.triangle[:, -1]
     for rows in time_blocks(model.data.sample.times, 10):
-        rest = np.linalg.lstsq(products - x[rows].T @ x[rows], pulls - x[rows].T @ y[rows], rcond=1e-10)[0]
-        loss += ((y[rows] - x[rows] @ rest) ** 2).sum()
+        x = np.asarray(model.x[rows])
+        rest = np.linalg.lstsq(products - x.T @ x, pulls - x.T @ y[rows], rcond=1e-10)[0]
+        loss += ((y[rows] - x @ rest) ** 2).sum()
         plain_loss += ((y[rows] + y[rows].sum() / (len(y) - len(y[rows]))) ** 2).sum()
     return float(1 - loss / plain_loss)
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #8ad2edb6
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #fa637797
+def _scorer(model: "SurfaceModel") -> SurfaceScorer:
+    data, inverse, covariance, sigma = model.data, model.inverse, model.covariance, model.sigma
+    uneven = factors(inverse, uneven_pulls(model.x, model.errors, inverse), model.full.owners[model.kept])
+    if model.timed and (drift := _drift(data.y, model.x, model.errors, clocked=False)):
+        covariance, sigma = inverse @ drift.pulls @ inverse, drift.later_sigma(model.freedom)
+    intake = replace(intake_of(data.sample), design=model.design)
+    return SurfaceScorer(intake, model.estimates, covariance, uneven, sigma, len(data.y), {})
+
+
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #0ec34f5a
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
-    "The terms `kept` of the full model, with their `estimates`, textbook `covariance`, `p` and variance `factors`."
+    "The terms `kept` of the full model, with their `estimates` and textbook `covariance` and `p`."
 
     data: Expanded
     kept: np.ndarray
@@ -131,7 +175,19 @@ class SurfaceModel:
     covariance: np.ndarray
     p: np.ndarray
     sigma: float
-    factors: np.ndarray
+    timed: bool
+
+    @property
+    def full(self) -> FullModel:
+        return _full_model(self.data, self.timed)
+
+    @property
+    def triangle(self) -> np.ndarray:
+        return self.data.triangle[:, :-1][:, self.kept]
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.triangle.T @ self.triangle)
 
     @cached_property
     def design(self) -> Design:
@@ -139,7 +195,7 @@ class SurfaceModel:
         return replace(design, terms=tuple(compress(design.terms, self.kept[1:])))
 
     @cached_property
-    def x(self) -> np.ndarray:
+    def x(self) -> Any:
         return self.data.x[:, self.kept]
 
     @cached_property
@@ -160,11 +216,7 @@ class SurfaceModel:
 
     @cached_property
     def scorer(self) -> SurfaceScorer:
-        intake, fit = (
-            replace(intake_of(self.data.sample), design=self.design),
-            (self.estimates, self.covariance),
-        )
-        return SurfaceScorer(intake, *fit, self.factors, self.sigma, len(self.data.y), {})
+        return _scorer(self)
 
     def _bands(self, values: list[np.ndarray]) -> dict[Hashable, Band]:
         return {self.data.target.event or self.data.target.name: self.scorer.band(values, single=False)}
@@ -181,7 +233,7 @@ class SurfaceModel:
         )
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #73224864
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #c9466e30
 @stage
 def fit_surface(
     data: Expanded, alpha: float | None, independent: bool, keep: Sequence[Hashable] = ()
@@ -189,21 +241,16 @@ def fit_surface(
     "The model of the terms that are significant at `alpha`, or of all if that is None. The inputs in `keep` stay."
     from statsmodels.regression.linear_model import OLS  # slow to import, and `qk.drivers` does not need it
 
-    y, kept = data.y - data.y.mean(), np.ones(data.x.shape[1], dtype=bool)
+    kept = np.ones(data.x.shape[1], dtype=bool)
     if not independent:
         data.sample.order.require_one()
-    blocks = [(), *(tuple(factor.position for factor in term.factors) for term in data.sample.design.terms)]
     if alpha is not None:
         staying = [i for i, name in enumerate(data.sample.design.names) if name in keep]
-        kept = significant(data.x, y, blocks, alpha, not independent, staying)
-    regression = OLS(data.triangle[:, -1], data.triangle[:, :-1][:, kept], hasconst=False)
-    regression.df_resid = len(y) - kept.sum()
+        kept = significant(_full_model(data, not independent), alpha, staying)
+    x, y = data.triangle[:, :-1], data.triangle[:, -1]
+    regression = OLS(y + data.y.mean() * x[:, 0], x[:, kept], hasconst=False)
+    regression.df_resid = len(data.y) - kept.sum()
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error to divide by
         fit = regression.fit(method="qr")
         figures = fit.params, fit.cov_params(), fit.pvalues, float(np.sqrt(fit.scale))
-    return SurfaceModel(
-        data,
-        kept,
-        *figures,
-        variance_factors(data.x[:, kept], y, list(compress(blocks, kept)), not independent),
-    )
+    return SurfaceModel(data, kept, *figures, timed=not independent)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SurfaceScorer"]
 
-# %% ../../../nbs/analyses/causes/surface_scorer.ipynb #58666622
+# %% ../../../nbs/analyses/causes/surface_scorer.ipynb #6ccb81fe
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -14,18 +14,19 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ...core.blocks import fill_blocks
 from ...core.errors import InputError
 from ...methods.causes.reduction import leverages
 from ...reading.table import Source
 from ..scoring import WHOLE, RowScorer, Wanted
 
-# %% ../../../nbs/analyses/causes/surface_scorer.ipynb #b848dcf8
+# %% ../../../nbs/analyses/causes/surface_scorer.ipynb #78be1732
 _LONGEST_LAG = 10**6
 
 
 @dataclass(frozen=True, eq=False)
 class SurfaceScorer(RowScorer):
-    "The `estimates` from `n` rows, with their textbook `covariance` and variance `factors`, and each input's lag."
+    "The `estimates` from `n` rows, with their `covariance` and variance `factors`, and each input's lag."
 
     seeks_time = True
     estimates: np.ndarray
@@ -41,13 +42,19 @@ class SurfaceScorer(RowScorer):
 
     def band(self, values: list[np.ndarray], single: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         "The prediction with its 95% interval: for a `single` new row, or for the mean."
-        x, freedom = self.intake.design.matrix(values, intercept=True), self.n - len(self.estimates)
-        variance, facts = leverages(x * np.sqrt(self.factors), self.covariance), float(freedom)
+        covariance = self.covariance * np.sqrt(np.outer(self.factors, self.factors))
+
+        def piece(rows: slice) -> np.ndarray:
+            x = self.intake.design.matrix([column[rows] for column in values], intercept=True)
+            return np.array([x @ self.estimates, np.maximum(leverages(x, covariance), 0)]).T
+
+        middle, variance = fill_blocks(piece, np.empty((len(values[0]), 2), order="F"), len(covariance)).T
+        facts = freedom = float(self.n - len(self.estimates))
         if single:
             unused = max(self.n - self.factors.sum(), freedom / 2)
             variance = (variance + self.sigma**2) * freedom / unused
             facts = max(facts / self.factors[0] - (self.factors > 2).sum(), min(facts, 2))
-        middle, margin = x @ self.estimates, special.stdtrit(facts, 0.975) * np.sqrt(variance)
+        margin = special.stdtrit(facts, 0.975) * np.sqrt(variance)
         return middle, middle - margin, middle + margin
 
     def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:

@@ -16,13 +16,13 @@ __all__ = [
     "fit_wander",
 ]
 
-# %% ../../../nbs/methods/causes/wander.ipynb #b84b2a6a
+# %% ../../../nbs/methods/causes/wander.ipynb #ebef6f5d
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import fft, linalg, signal
+from scipy import fft, linalg, signal, special
 
 
 # %% ../../../nbs/methods/causes/wander.ipynb #32a232c9
@@ -65,14 +65,14 @@ def _weights(memories: np.ndarray, speeds: np.ndarray) -> np.ndarray:
     return keep * smooth / echo
 
 
-# %% ../../../nbs/methods/causes/wander.ipynb #64a53b5b
+# %% ../../../nbs/methods/causes/wander.ipynb #25438b0b
 class Catalogue:
     "Every memory, for series of `n` rows."
 
     def __init__(self, n: int, extra: np.ndarray | None = None) -> None:
         self.extra = np.ones(1) if extra is None else extra
         self.speeds = np.pi * np.arange(1, n) / n
-        self.base = np.abs(np.polyval(self.extra, np.exp(1j * self.speeds))) ** 2
+        self.base = self._extra_weights(self.speeds) if len(self.extra) > 1 else np.ones(n - 1)
         edges = np.unique(np.r_[np.geomspace(1, n, 48), np.linspace(1, n, 24)].round().astype(int)) - 1
         self._starts, sizes = edges[:-1], np.diff(edges)
         self._weights = _weights(_MEMORIES, np.add.reduceat(self.speeds, self._starts) / sizes)
@@ -91,6 +91,21 @@ class Catalogue:
         # A regression absorbs slow waves, and so hides memory. The restricted likelihood makes up for that.
         refund = (logs[:, :-1] - logs[:, -1:]).sum(axis=1) if restricted else 0
         return len(self.speeds) * logs[:, -1] + self._constants + refund
+
+    def likely(self, products: np.ndarray, walk_odds: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        "The entries that may have left the last column of `products`, their chances, and the variance of their shocks."
+        deviances = self.deviances(products, restricted=True) - 2 * np.log(walk_odds) * (_MEMORIES[:, 0] == 1)
+        entries = np.flatnonzero(deviances < deviances.min() + 16)
+        chances = special.softmax(-deviances[entries] / 2)
+        left = given(products.shape[1] - 1, products[entries])[:, 0, 0]
+        return entries, chances, left / max(len(self.speeds) - products.shape[1] + 1, 1)
+
+    def spectra(self, entries: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+        "The variance of a wave at each of `speeds`, for shocks of variance 1."
+        return 1 / (_weights(_MEMORIES[entries], speeds) * self._extra_weights(speeds))
+
+    def _extra_weights(self, speeds: np.ndarray) -> np.ndarray:
+        return np.abs(np.polyval(self.extra, np.exp(1j * speeds))) ** 2
 
     def keeping(self, keep: float) -> np.ndarray:
         "The weights for a series that keeps this share of its last value."
