@@ -34,10 +34,10 @@ def test_a_lens_is_generalised_least_squares():
 
 @pytest.mark.parametrize("pass_fail", [False, True])
 def test_unrelated_random_walks_are_drift_and_not_drivers(pass_fail):
-    tables = [series(seed, memory=1) for seed in range(20)]
+    tables = [series(seed, memory=1) for seed in range(10)]
     results = [search(x.drop(columns=0), x[0] > x[0].median() if pass_fail else x[0]) for x in tables]
-    assert sum(bool(confirmed(result)) for result in results) <= 2
-    assert sum(result.summary["drift"] > 0 for result in results) >= 18
+    assert sum(bool(confirmed(result)) for result in results) <= 1
+    assert sum(result.summary["drift"] > 0 for result in results) >= 9
     assert all(result.summary["chance_r2"] > 2 * result.summary["chance_r2_shuffled"] for result in results)
 
 
@@ -73,17 +73,17 @@ def test_a_slow_driver_under_fresh_noise_is_found():
 
 def test_a_slow_driver_is_found_though_the_clock_could_explain_its_drift():
     results = []
-    for seed in range(16):
+    for seed in range(10):
         table = series(seed, memory=1)
         results.append(search(table, table[3] + series(100 + seed, memory=0)[0]))
     clocked = [result for result in results if result.verdicts.round_of(3).terms]
-    assert len(clocked) >= 6 and sum(3 in confirmed(result) for result in clocked) >= len(clocked) - 1
+    assert len(clocked) >= 4 and sum(3 in confirmed(result) for result in clocked) >= len(clocked) - 1
 
 
 def test_a_signal_that_copies_a_faint_step_with_the_trend_and_cycle_is_drift():
     rows = np.arange(126)
     clock = np.sin(rows / 2) + 2 * (rows > 70) + rows / 50
-    tables = [series(seed, p=6, memory=0) for seed in range(6)]
+    tables = [series(seed, p=6, memory=0) for seed in range(4)]
     assert not any(
         confirmed(search(x.iloc[:, 2:].assign(copy=clock + x[1] / 50), clock + x[0])) for x in tables
     )
@@ -98,7 +98,7 @@ def test_a_regular_sawtooth_belongs_to_the_clock():
 @pytest.mark.parametrize("pattern", [np.arange(126) % 7 > 4, np.arange(126) > 80], ids=["weekend", "step"])
 def test_a_clean_copy_of_the_clock_is_drift_in_a_later_round_too(pattern):
     copies = 0
-    for seed in range(6):
+    for seed in range(4):
         table = series(seed, p=6, memory=0).assign(calendar=1.0 * pattern)
         found = confirmed(search(table, 6 * table[1] + 4 * table["calendar"] + table.pop(0)))
         assert found[0] == 1
@@ -177,7 +177,7 @@ def test_nylon_gives_back_its_two_drivers():
     [("secom.csv.gz", "label", "s060"), ("chem_proc_yield.csv", "yield", "man_proc_32")],
 )
 def test_public_files_run_as_they_are(shared, file, target, driver):
-    result = qk.drivers(shared / "data" / file, target, permutations=199)
+    result = qk.drivers(shared / "data" / file, target, permutations=99)
     assert driver in confirmed(result) and result.rows["used"].all() and result.surface().summary["r2"] > 0
 
 

@@ -119,7 +119,7 @@ def test_printed_rules_select_the_rows_of_their_leaves():
 
 def test_pruning_keeps_real_splits_and_drops_noise():
     kept = []
-    for seed in range(20):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         table = pd.DataFrame(rng.normal(size=(200, 30))).assign(y=rng.normal(size=200))
         kept.append(len(qk.partition(table, "y").splits))

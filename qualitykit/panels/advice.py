@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ["GoalRow", "InputRow", "AdvicePage"]
 
-# %% ../../nbs/panels/advice.ipynb #06c27aed
+# %% ../../nbs/panels/advice.ipynb #3c1b1efb
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..analyses.settings.advice_request import is_risk, usual_range
-from ..analyses.settings.profiler import Input, setting_text
+from ..analyses.settings.profiler import Input, Profile, setting_text
 from ..core.errors import InputError
 from ..core.wording import number, shortened
 from ..data.columns import level_text, name_list
@@ -138,28 +138,61 @@ def _without(settings: Mapping[Any, Any], *defaults: Any) -> dict[Any, Any]:
     return {name: value for name, value in settings.items() if value not in defaults}
 
 
-# %% ../../nbs/panels/advice.ipynb #84f10d5f
-class AdvicePage(Page):
-    "The advice of a result that is `Profiled`."
+# %% ../../nbs/panels/advice.ipynb #0dd8858b
+class _Form(Control):
+    "The request for advice. `ask` hears the margin, and the others a goal or an input."
 
-    def __init__(self, request: Callable[..., None]) -> None:
-        super().__init__([], request)
-        self._asked, self._at, self._profile = dict[str, Any](), dict[Hashable, Any](), None
-        self._target: Hashable = None
-        self.goals = [GoalRow(self._set_goal) for _ in range(_GOALS)]
-        self.inputs = [InputRow(self._set_input) for _ in range(_INPUTS)]
+    def __init__(
+        self, ask: Callable[..., None], set_goal: Callable[..., None], set_input: Callable[..., None]
+    ) -> None:
+        super().__init__("")
+        self._shown: tuple[Profile, Mapping[str, Any]] | None = None
+        self.goals = [GoalRow(set_goal) for _ in range(_GOALS)]
+        self.inputs = [InputRow(set_input) for _ in range(_INPUTS)]
         self.goal_pager, self.pager = Pager(_GOALS, self._draw), Pager(_INPUTS, self._draw)
         self.margin = widgets.Checkbox(description="Keep the whole interval within the limits", indent=False)
-        self.words, self._form = widgets.HTML(layout={"flex": "1 1 0"}).add_class("qk-sheet"), Control("")
-        self._form.request, self._form.layout = self._ask, {"flex": "0 0 470px"}
-        self._form.when_changed(self.margin, lambda: {"margin": self.margin.value})
+        self.request, self.layout = ask, {"flex": "0 0 470px"}
+        self.when_changed(self.margin, lambda: {"margin": self.margin.value})
         self._headings = (
             _heading("Goal", "At least", "At most", "Or target"),
             _heading("Can be set", "Now", "From", "To"),
         )
         self._foot = widgets.HBox([self.margin, self.goal_pager])
         self._search = widgets.HBox([self.pager.search, self.pager])
-        self.children = [self._form, self.words]
+
+    def show(self, profile: Profile, asked: Mapping[str, Any], order: list[Hashable]) -> None:
+        self._shown = profile, asked
+        self.goal_pager.offer(list(profile.profiler.outcomes))
+        self.pager.offer(order)
+
+    def _draw(self) -> None:
+        if not self._shown:
+            return
+        profile, (goal, change, margin) = self._shown[0], self._shown[1].values()
+        profiler, outputs, names = profile.profiler, self.goal_pager.page, self.pager.page
+        with quietly():
+            self.margin.value = bool(margin)
+            for row, output in zip(self.goals, outputs, strict=False):
+                row.show(output, goal.get(output), is_risk(profiler, output))
+            for entry, name in zip(self.inputs, names, strict=False):
+                entry.show(profiler.inputs[name], profile.settings[name], name in change, change.get(name))
+        goals = [self._headings[0], *self.goals[: len(outputs)], self._foot]
+        search = [self._search] * (len(profiler.inputs) > _INPUTS)
+        self.children = [*goals, self._headings[1], *self.inputs[: len(names)], *search]
+
+
+# %% ../../nbs/panels/advice.ipynb #c2ba8e27
+class AdvicePage(Page):
+    "The advice of a result that is `Profiled`."
+
+    def __init__(self, request: Callable[..., None]) -> None:
+        super().__init__([], request)
+        self._asked, self._at = dict[str, Any](), dict[Hashable, Any]()
+        self._target: Hashable = None
+        self.form = _Form(self._ask, self._set_goal, self._set_input)
+        self.goals, self.inputs, self.margin = self.form.goals, self.form.inputs, self.form.margin
+        self.words = widgets.HTML(layout={"flex": "1 1 0"}).add_class("qk-sheet")
+        self.children = [self.form, self.words]
 
     def _ask(self, **changes: Any) -> None:
         self._asked = {**self._asked, **changes}
@@ -194,26 +227,6 @@ class AdvicePage(Page):
         ]
 
     def show(self, contents: Sequence[Any]) -> None:
-        self._profile, self._asked, self._target, order, self.words.value = contents
-        self._at = dict(contents[0].at)
-        self.goal_pager.offer(list(contents[0].profiler.outcomes))
-        self.pager.offer(order)
-
-    def _draw(self) -> None:
-        if not (profile := self._profile):
-            return
-        profiler, (goal, change, margin) = profile.profiler, self._asked.values()
-        outputs, names = self.goal_pager.page, self.pager.page
-        with quietly():
-            self.margin.value = bool(margin)
-            for row, output in zip(self.goals, outputs, strict=False):
-                row.show(output, goal.get(output), is_risk(profiler, output))
-            for entry, name in zip(self.inputs, names, strict=False):
-                entry.show(profiler.inputs[name], profile.settings[name], name in change, change.get(name))
-        goals = [self._headings[0], *self.goals[: len(outputs)], self._foot]
-        self._form.children = [
-            *goals,
-            self._headings[1],
-            *self.inputs[: len(names)],
-            *[self._search] * (len(profiler.inputs) > _INPUTS),
-        ]
+        profile, self._asked, self._target, order, self.words.value = contents
+        self._at = dict(profile.at)
+        self.form.show(profile, self._asked, order)

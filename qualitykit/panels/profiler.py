@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["PROFILER_PAGES", "Setting", "ProfilerPage"]
 
-# %% ../../nbs/panels/profiler.ipynb #ed46361d
+# %% ../../nbs/panels/profiler.ipynb #67912062
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 
-from ..analyses.settings.profile_views import profile_chart, trials_table
+from ..analyses.settings.profile_views import profile_charts, trials_table
 from ..analyses.settings.profiler import Input, Profile, profile_words
 from ..core.charts import Chart
 from ..core.wording import round_step
@@ -50,7 +50,7 @@ class Setting(Control):
         self.dial.show(float(f"{setting:.12g}"))
 
 
-# %% ../../nbs/panels/profiler.ipynb #25f2245f
+# %% ../../nbs/panels/profiler.ipynb #1509dbd3
 @dataclass(frozen=True, eq=False)
 class _Shown:
     profile: Profile
@@ -59,13 +59,8 @@ class _Shown:
 
 
 def _curves(profile: Profile, names: Sequence[Hashable], output: Any) -> _Shown:
-    outputs = list(profile.prediction.index)
-    output = output if output in outputs else outputs[0]
-    frames = [profile.prediction.loc[[output]], *(profile.curve(name, output) for name in names)]
-    low, high = min(frame["lower"].min() for frame in frames), max(frame["upper"].max() for frame in frames)
-    room = 0.05 * (high - low)
-    limits = (low - room, high + room) if room > 0 else None
-    return _Shown(profile, output, {name: profile_chart(profile, name, output, limits) for name in names})
+    output = output if output in profile.present else next(iter(profile.present))
+    return _Shown(profile, output, profile_charts(profile, names, output))
 
 
 # %% ../../nbs/panels/profiler.ipynb #e1db328d
@@ -75,7 +70,7 @@ _KEY = (
 )
 
 
-# %% ../../nbs/panels/profiler.ipynb #f8a5e5d4
+# %% ../../nbs/panels/profiler.ipynb #919439e3
 class ProfilerPage(Page):
     "The profile of a result that is `Profiled`."
 
@@ -119,13 +114,13 @@ class ProfilerPage(Page):
             if self.pager.names != (order := profiler.by_influence(shown.output)):
                 self.pager.offer([])
                 self.pager.offer(order)
-            set_choices(self.output, {name: str(name) for name in profile.prediction.index}, shown.output)
+            set_choices(self.output, {name: str(name) for name in profile.present}, shown.output)
             for live, setting, (name, chart) in zip(
                 self.charts, self.settings, shown.charts.items(), strict=False
             ):
                 live.show(chart)
                 setting.show(profiler.inputs[name], profile.settings[name])
-        self.output.layout.display = None if len(profile.prediction) > 1 else "none"
+        self.output.layout.display = None if len(profile.present) > 1 else "none"
         self._row.children, self._at = self._cells[: len(shown.charts)], dict(profile.at)
         self.words.value = element("span", profile_words(profile, shown.output))
         self._key.value, self._showing = _KEY.format(element("span", profiler.band)), False

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["driver_headline", "driver_findings"]
 
-# %% ../../../nbs/analyses/causes/driver_findings.ipynb #ebab0d45
+# %% ../../../nbs/analyses/causes/driver_findings.ipynb #8b681132
 import numpy as np
 import pandas as pd
 
 from ...core.wording import counted, listed, number, p_value, percent
+from ...data.numbering import row_number
 from ...methods.causes.driver_search import MOST_GROUPS, Group
 from ...methods.causes.wander import waves
 from .driver_model import Verdicts
@@ -72,13 +73,13 @@ def _group_finding(verdicts: Verdicts, group: Group) -> str:
     return words
 
 
-# %% ../../../nbs/analyses/causes/driver_findings.ipynb #e070f3fd
-def _clock_findings(verdicts: Verdicts) -> list[str]:
+# %% ../../../nbs/analyses/causes/driver_findings.ipynb #b36fe2e7
+def _clock_findings(verdicts: Verdicts, table: pd.DataFrame) -> list[str]:
     last, findings = verdicts.found.last, []
     kinds = {term.kind for term in last.terms}
     lengths = dict.fromkeys(number(term.at[0], 2) for term in last.terms if term.kind == "cycle")
     steps = sorted({int(row) for term in last.terms if term.kind in ("steps", "upset") for row in term.at})
-    rows = [f"{row + 1:,}" for row in verdicts.data.sample.rows[steps]]
+    rows = [f"{row:,}" for row in row_number(table, verdicts.data.sample.rows[steps])]
     parts = ["a trend"] * ("trend" in kinds) + [f"a cycle of {listed(lengths, 3, quote=False)} rows"] * bool(
         lengths
     )
@@ -98,9 +99,9 @@ def _clock_findings(verdicts: Verdicts) -> list[str]:
     return findings
 
 
-# %% ../../../nbs/analyses/causes/driver_findings.ipynb #97bb4a73
-def driver_findings(verdicts: Verdicts, summary: pd.Series, trial: str) -> list[str]:
-    "Every finding of a search."
+# %% ../../../nbs/analyses/causes/driver_findings.ipynb #c3aa4cd1
+def driver_findings(verdicts: Verdicts, summary: pd.Series, trial: str, table: pd.DataFrame) -> list[str]:
+    "Every finding of a search in `table`."
     search, groups = verdicts.data.search, verdicts.found.groups
     findings = [
         driver_headline(verdicts, summary["chance_r2"]),
@@ -124,7 +125,7 @@ def driver_findings(verdicts: Verdicts, summary: pd.Series, trial: str) -> list[
         f" ({percent(summary['chance_r2_shuffled'])} if the rows were independent)"
         * search.round_after(()).drifts
     )
-    findings += [*_clock_findings(verdicts), *[trial] * bool(trial)]
+    findings += [*_clock_findings(verdicts, table), *[trial] * bool(trial)]
     findings.append(
         f"The p-values pay for searching {paid}, and {order}. One time in {number(1 / verdicts.alpha)}, "
         f"the best unrelated signal passes R² {percent(summary['chance_r2'])}{shuffled}."

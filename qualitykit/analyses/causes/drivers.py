@@ -76,7 +76,7 @@ def _summary(result: "DriversResult") -> pd.Series:
     )
 
 
-# %% ../../../nbs/analyses/causes/drivers.ipynb #6921ee7f
+# %% ../../../nbs/analyses/causes/drivers.ipynb #c9be350b
 @dataclass(eq=False, repr=False)
 class DriversResult(Result):
     "Every signal with its verdict. `shown` is the rank of the signal that the charts look at."
@@ -121,7 +121,7 @@ class DriversResult(Result):
 
     @cached_property
     def findings(self) -> list[str]:
-        return driver_findings(self.verdicts, self.summary, self._trial.words)
+        return driver_findings(self.verdicts, self.summary, self._trial.words, self.call.table)
 
     @property
     def set_aside(self) -> pd.DataFrame:

@@ -86,10 +86,16 @@ def _sums_table(model: TreeModel) -> pd.DataFrame:
     return table.assign(r2=table["share"].cumsum())
 
 
-# %% ../../../nbs/analyses/causes/partition.ipynb #d1ea5098
+# %% ../../../nbs/analyses/causes/partition.ipynb #73b528fa
 def rival_splits(model: TreeModel, node: int, most: int) -> list[Split]:
     "The best split of each input at `node`, best first."
     return model.rivals_at(node).ranked(0, 1e-12 * model.grower.nodes[node].ss, most)
+
+
+def _rival_table(model: TreeModel, node: int) -> pd.DataFrame:
+    splits = rival_splits(model, node, most=len(model.rules.variables))
+    frame = pd.DataFrame(_split_columns(model, splits) | {"gain": [split.gain for split in splits]})
+    return frame.assign(share=frame["gain"] / model.grower.nodes[node].ss).set_index("variable")
 
 
 def _rival_display(model: TreeModel, node: int) -> Table:
@@ -118,7 +124,7 @@ def _term_table(model: TreeModel) -> pd.DataFrame:
     return pd.DataFrame({**figures, "share_alone": alone}, names).iloc[order]
 
 
-# %% ../../../nbs/analyses/causes/partition.ipynb #2f4209a1
+# %% ../../../nbs/analyses/causes/partition.ipynb #46f7bb9c
 def _headline(model: TreeModel, stop: Sequence[int]) -> str:
     target, rules = model.data.target, model.rules
     what = target.event or f"'{target.name}'"
@@ -145,6 +151,7 @@ def _headline(model: TreeModel, stop: Sequence[int]) -> str:
     return f"{counted(len(model.kept), 'split')} on {listed(names, 4)} {explain} {checked}."
 
 
+# %% ../../../nbs/analyses/causes/partition.ipynb #a9fedd13
 def _edit_findings(model: TreeModel, stop: Sequence[int]) -> list[str]:
     forced, findings = model.grower.forced, []
     edits = {"split": [n for n in forced if n in model.kept], "pruned": [n for n in stop if n in model.grown]}
@@ -193,7 +200,12 @@ def _share_chart(model: TreeModel) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/causes/partition.ipynb #8d02f216
+# %% ../../../nbs/analyses/causes/partition.ipynb #04982439
+def _summary(model: TreeModel) -> pd.Series:
+    shape = {"rows": len(model.data.y), "splits": len(model.kept), "leaves": len(model.leaves)}
+    return pd.Series({**shape, "r2": model.r2, "r2_held_out": model.held_out_r2})
+
+
 def _charts(result: "PartitionResult") -> Mapping[str, Chart]:
     model = result.model
     limits = [result.call[side] for side in ("above", "below") if result.call[side] is not None]
@@ -217,7 +229,7 @@ def _tables(result: "PartitionResult") -> Mapping[str, Table]:
     )
 
 
-# %% ../../../nbs/analyses/causes/partition.ipynb #58c1e999
+# %% ../../../nbs/analyses/causes/partition.ipynb #444cba30
 @dataclass(eq=False, repr=False)
 class PartitionResult(Result, Scoring):
     "A tree of rules. `node` is the node whose rivals are shown."
@@ -253,15 +265,11 @@ class PartitionResult(Result, Scoring):
 
     def rivals(self, node: int = 1) -> pd.DataFrame:
         "The best split of each input at `node`, best first. `gain` is its sum of squares on the rows that have it."
-        splits = rival_splits(self.model, int(node), most=len(self.model.rules.variables))
-        frame = pd.DataFrame(_split_columns(self.model, splits) | {"gain": [split.gain for split in splits]})
-        return frame.assign(share=frame["gain"] / self.model.grower.nodes[node].ss).set_index("variable")
+        return _rival_table(self.model, int(node))
 
     @cached_property
     def summary(self) -> pd.Series:
-        model = self.model
-        shape = {"rows": len(model.data.y), "splits": len(model.kept), "leaves": len(model.leaves)}
-        return pd.Series({**shape, "r2": model.r2, "r2_held_out": model.held_out_r2})
+        return _summary(self.model)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -269,7 +277,7 @@ class PartitionResult(Result, Scoring):
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        return self.model.data.sample.frame(**self.model.predict(self.model.data.sample.values))
+        return self.model.data.sample.frame(**self.model.fitted)
 
     @cached_property
     def findings(self) -> list[str]:

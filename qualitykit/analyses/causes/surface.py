@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SurfaceResult", "surface"]
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #700a9ef7
+# %% ../../../nbs/analyses/causes/surface.ipynb #e508491d
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,11 +31,11 @@ from . import surface_charts
 from .signal_search import MERELY_SORTED
 from .surface_checks import PROBLEMS, residual_checks
 from .surface_equation import coded, equation, uncoded
-from .surface_model import SurfaceModel, expand, fit_surface
+from .surface_model import SurfaceModel, expand, fit_surface, held_out_r2
 from .tree_pictures import leaf_groups
 
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #221fb685
+# %% ../../../nbs/analyses/causes/surface.ipynb #379014a6
 def _term_table(model: SurfaceModel) -> pd.DataFrame:
     names = pd.Index(
         [INTERCEPT, *(term.name for term in model.design.terms)], name="term", tupleize_cols=False
@@ -46,6 +46,20 @@ def _term_table(model: SurfaceModel) -> pd.DataFrame:
     in_units = uncoded(model)
     sizes = {"estimate": model.estimates, "se": np.sqrt(np.diag(model.covariance))}
     return pd.DataFrame({**sizes, **tests, "uncoded": [in_units[factors] for factors in coded(model)]}, names)
+
+
+def _summary(model: SurfaceModel) -> pd.Series:
+    n = len(model.errors)
+    fit = {"r2": model.r2, "r2_adjusted": 1 - (1 - model.r2) * (n - 1) / model.freedom}
+    return pd.Series(
+        {
+            "rows": n,
+            "terms": len(model.design.terms),
+            **fit,
+            "r2_held_out": held_out_r2(model),
+            "sigma": model.sigma,
+        }
+    )
 
 
 def _equation_table(model: SurfaceModel) -> Table:
@@ -74,7 +88,7 @@ def _group_table(model: SurfaceModel) -> Table:
     )
 
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #4d38590e
+# %% ../../../nbs/analyses/causes/surface.ipynb #f146652a
 def _headline(model: SurfaceModel, chosen_from: int, adrift: bool) -> str:
     target, variables = model.data.target, model.design.variables
     what, used = (
@@ -89,7 +103,9 @@ def _headline(model: SurfaceModel, chosen_from: int, adrift: bool) -> str:
         )
         return f"No term in {listed(model.design.names, 4)} has {effect}, so the model is its mean."
     held_out = (
-        f"{percent(model.held_out_r2)} on held-out rows" if model.held_out_r2 > 0 else "none on held-out rows"
+        f"{percent(held_out_r2(model))} on held-out rows"
+        if held_out_r2(model) > 0
+        else "none on held-out rows"
     )
     names = listed([variables[i].name for i in sorted(used)], 4)
     words = f"A surface in {names} explains {percent(model.r2)} of the variation in {what} ({held_out})."
@@ -158,7 +174,7 @@ def _set_aside(result: "SurfaceResult") -> pd.DataFrame:
     return set_aside_table(sample.notes, ("column", sample.left_out), ("term", terms))
 
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #c647a4c8
+# %% ../../../nbs/analyses/causes/surface.ipynb #49c171ce
 @dataclass(eq=False, repr=False)
 class SurfaceResult(Result, Profiled, Scoring):
     "A second-order model. `plotted` are the inputs of its contour plot."
@@ -184,13 +200,7 @@ class SurfaceResult(Result, Profiled, Scoring):
 
     @cached_property
     def summary(self) -> pd.Series:
-        model, n = self.model, len(self.model.errors)
-        fit = {
-            "r2": model.r2,
-            "r2_adjusted": 1 - (1 - model.r2) * (n - 1) / model.freedom,
-            "r2_held_out": model.held_out_r2,
-        }
-        return pd.Series({"rows": n, "terms": len(model.design.terms), **fit, "sigma": model.sigma})
+        return _summary(self.model)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -223,10 +233,10 @@ class SurfaceResult(Result, Profiled, Scoring):
 
     @cached_property
     def scorer(self) -> Scorer:
-        lags = {
-            name: lag for name, lag in (self.call["lags"] or {}).items() if name in self.model.design.names
-        }
-        return replace(self.model.scorer, lags=lags)
+        lags = (self.call["lags"] or {}).items()
+        return replace(
+            self.model.scorer, lags={name: n for name, n in lags if name in self.model.design.names}
+        )
 
 
 # %% ../../../nbs/analyses/causes/surface.ipynb #886beed2

@@ -31,7 +31,7 @@ from .tree_rules import Rules
 from .tree_scorer import TreeScorer
 
 
-# %% ../../../nbs/analyses/causes/tree_model.ipynb #c262dd38
+# %% ../../../nbs/analyses/causes/tree_model.ipynb #916bd55e
 @dataclass(frozen=True, eq=False)
 class Sorted:
     "The chosen rows, ready for searching."
@@ -42,9 +42,13 @@ class Sorted:
     inputs: Inputs
 
     @cached_property
+    def memory(self) -> np.ndarray | None:
+        return memory(self.y)
+
+    @cached_property
     def drifts(self) -> bool:
         # Against itself, even a series of independent rows gets a factor of 1.4.
-        return inflation(memory(self.y), self.y) > 1.6
+        return inflation(self.memory, self.y) > 1.6
 
 
 def varying_values(target: Target, sample: Sample) -> np.ndarray:
@@ -119,7 +123,15 @@ def _forced_columns(data: Sorted, force: Any, stop: Any) -> dict[int, int | None
     return {node: None if name is None else names.index(name) for node, name in force.items()}
 
 
-# %% ../../../nbs/analyses/causes/tree_model.ipynb #ab1235c4
+# %% ../../../nbs/analyses/causes/tree_model.ipynb #deb76893
+def _require(node: int, grown: list[int]) -> None:
+    if node != 1 and node // 2 not in grown:
+        raise InputError(
+            f"This tree has no node {node!r}. The root is node 1, and node i has children 2i and 2i + 1."
+        )
+
+
+# %% ../../../nbs/analyses/causes/tree_model.ipynb #8050168b
 @dataclass(frozen=True, eq=False)
 class TreeModel:
     "One tree. `confirmed` lists the inputs that passed the test for drift, if there was one."
@@ -140,24 +152,19 @@ class TreeModel:
 
     @cached_property
     def errors(self) -> np.ndarray:
-        return self.data.y - self.predict(self.data.sample.values)["predicted"]
+        return self.data.y - self.fitted["predicted"]
 
     def rivals_at(self, node: int) -> Candidates:
         "The best split of every input at `node`."
-        self._require(node)
+        _require(node, self.grown)
         if node not in self.grower.rivals:
-            self.grower.rivals[node] = self.grower.search([self.rows_at(node)])
+            y = self.data.y[rows := self.rows_at(node)]
+            self.grower.rivals[node] = self.data.inputs.search([(rows, y - y.mean())], self.grower.min_leaf)
         return self.grower.rivals[node]
-
-    def _require(self, node: int) -> None:
-        if node != 1 and node // 2 not in self.grown:
-            raise InputError(
-                f"This tree has no node {node!r}. The root is node 1, and node i has children 2i and 2i + 1."
-            )
 
     def rows_at(self, node: int) -> np.ndarray:
         "The positions, among the rows used, of those that reach `node`."
-        self._require(node)
+        _require(node, self.grown)
         return route(self.grower.nodes, path_to(node)[:-1], self.data.inputs.values)[node]
 
     @cached_property
@@ -178,12 +185,13 @@ class TreeModel:
         nodes = {node: self.grower.nodes[node] for node in (*self.kept, *self.leaves)}
         return TreeScorer(intake_of(self.data.sample), nodes, list(self.kept))
 
-    def predict(self, values: list[np.ndarray]) -> dict[str, np.ndarray]:
+    @cached_property
+    def fitted(self) -> dict[str, np.ndarray]:
         "The leaf of each row, and that leaf's mean or failure rate."
-        return self.scorer.predict(values)
+        return self.scorer.predict(self.data.sample.values)
 
 
-# %% ../../../nbs/analyses/causes/tree_model.ipynb #e02f4867
+# %% ../../../nbs/analyses/causes/tree_model.ipynb #69725fda
 @stage
 def grow_tree(
     data: Sorted,
@@ -208,5 +216,5 @@ def grow_tree(
     model = TreeModel(data, growers[0], shape.grown(tree), Pruned(shape.kept(tree)), confirmed)
     if not pruned:
         return model
-    rows_per_fact = 1 if independent else inflation(memory(model.errors), data.y)
+    rows_per_fact = 1 if independent or data.memory is None else inflation(data.memory, model.errors)
     return replace(model, pruned=prune(tree, folds, shape, rows_per_fact, trusted=confirmed != []))

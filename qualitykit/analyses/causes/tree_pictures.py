@@ -63,10 +63,10 @@ def cut_chart(model: TreeModel, node: int) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/causes/tree_pictures.ipynb #8736205d
+# %% ../../../nbs/analyses/causes/tree_pictures.ipynb #0ef556e3
 def leaf_groups(model: TreeModel) -> Groups:
     "The leaf of each row. Past seven leaves, the highest share a colour."
-    leaves, reached = model.leaves[::-1][:7], model.predict(model.data.sample.values)["leaf"]
+    leaves, reached = model.leaves[::-1][:7], model.fitted["leaf"]
     names = [f"{letter} (#{leaf})" for letter, leaf in zip("ABCDEFG", leaves, strict=False)]
     return Groups(
         pd.Index(leaves).get_indexer(pd.Index(reached)), names, rest="higher" * (len(model.leaves) > 7)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Advice", "advise"]
 
-# %% ../../../nbs/analyses/settings/advice.ipynb #837a9563
+# %% ../../../nbs/analyses/settings/advice.ipynb #70a6d140
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,13 +16,12 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError
-from ...core.wording import counted, exact, listed, number
-from ...data.columns import level_text
+from ...core.wording import counted, listed, number
 from ...methods.settings.smallest_change import Dials, smallest_change
 from . import advice_judging as judging
 from .advice_evidence import witness
 from .advice_request import Goal
-from .profiler import Profile, varied
+from .profiler import Profile, setting_text, varied
 
 
 # %% ../../../nbs/analyses/settings/advice.ipynb #4c95a459
@@ -104,20 +103,12 @@ def _predictions(advice: Advice) -> pd.DataFrame:
     )
 
 
-# %% ../../../nbs/analyses/settings/advice.ipynb #57123667
-def _setting(value: Any) -> str:
-    return exact(float(f"{value:.10g}")) if isinstance(value, float) else level_text(value)
-
-
+# %% ../../../nbs/analyses/settings/advice.ipynb #32475edf
 def _present(value: Any, advised: Any) -> str:
     "A present setting, with few digits unless the change needs more."
-    if not isinstance(value, float):
-        return level_text(value)
-    return (
-        number(value, 3 + int(np.log10(max(abs(value / (advised - value)), 1))))
-        if isinstance(advised, float)
-        else _setting(value)
-    )
+    if isinstance(value, float) and isinstance(advised, float):
+        return number(value, 3 + int(np.log10(max(abs(value / (advised - value)), 1))))
+    return setting_text(value, 10)
 
 
 def _outside(advice: Advice, row: np.ndarray) -> str:
@@ -136,7 +127,7 @@ def _why_not(advice: Advice) -> str:
 
 def _headline(advice: Advice) -> str:
     moves = [
-        f"'{name}' from {_present(now, new)} to {_setting(new)}"
+        f"'{name}' from {_present(now, new)} to {setting_text(new, 10)}"
         for name, now, new in advice.changes.itertuples()
     ]
     change = listed(moves, len(moves), quote=False)

@@ -13,7 +13,7 @@ __all__ = [
     "Judge",
 ]
 
-# %% ../../../nbs/analyses/settings/advice_judging.ipynb #066f657c
+# %% ../../../nbs/analyses/settings/advice_judging.ipynb #291d1183
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +22,7 @@ from itertools import compress
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from ...core.results import once_each
 from ...methods.settings.second_opinion import worst_of
 from ...methods.settings.smallest_change import Dials, opening_moves
 from .advice_evidence import Region, Witness, ties
@@ -125,7 +126,23 @@ def effective(
     return np.isin(groups, owners[sure])
 
 
-# %% ../../../nbs/analyses/settings/advice_judging.ipynb #466d59b9
+# %% ../../../nbs/analyses/settings/advice_judging.ipynb #c9bc425d
+def _shortfalls(judge: "Judge", rows: np.ndarray, present: np.ndarray) -> np.ndarray:
+    outlooks = judge.outlooks(np.vstack([judge.start, rows]))
+    lacks = np.array(list(map(Response.lacks, judge.responses, outlooks)))[:, 1:, 1:]
+    gains = [(o[0, 1:] - o[0, 0]) / r.witness.spread for r, o in zip(judge.responses, outlooks, strict=True)]
+    agreed = (judge.needs[:, None] * gains > 0.001).any(axis=0) | present
+    return np.where(agreed[:, None], np.linalg.norm(lacks, axis=0).T * [1, judge.margin], np.inf)
+
+
+@once_each
+def _parts(judge: "Judge") -> set[tuple[int, ...]]:
+    "Each moved input alone, and each group of tied ones."
+    groups = tied_groups(judge.profiler, judge.moved)
+    return {(i,) for i in judge.moved} | {tuple(compress(judge.moved, groups == group)) for group in groups}
+
+
+# %% ../../../nbs/analyses/settings/advice_judging.ipynb #d5b8fbb7
 @dataclass(frozen=True, eq=False)
 class Judge:
     "Gives the search its shortfalls, for changes from `start` to the inputs at `moved`."
@@ -155,14 +172,14 @@ class Judge:
         return np.array(list(map(Response.lacks, self.responses, self.outlooks(rows))))
 
     @cached_property
-    def _needs(self) -> np.ndarray:
+    def needs(self) -> np.ndarray:
         "Which way each response has to go."
         _, predicted, interval = self.lacks(self.start[None])[..., 0].T
         return np.sign(np.where(predicted != 0, predicted, interval * self.margin))
 
     def _supported(self, rows: np.ndarray) -> np.ndarray:
         changes = np.array([shown_change(response, self.start[None], rows) for response in self.responses])
-        helps = (changes * self._needs[:, None] > 0).any(axis=0)
+        helps = (changes * self.needs[:, None] > 0).any(axis=0)
         helps[helps] = self.region.covers(rows[helps])
         return helps
 
@@ -174,25 +191,14 @@ class Judge:
             doubted[doubted] = shown_change(response, without[doubted], rows[doubted]) == 0
         return doubted, without
 
-    @cached_property
-    def _parts(self) -> set[tuple[int, ...]]:
-        groups = tied_groups(self.profiler, self.moved)
-        return {(i,) for i in self.moved} | {tuple(compress(self.moved, groups == group)) for group in groups}
-
     def __call__(self, settings: np.ndarray) -> np.ndarray:
         rows = varied(self.start, self.moved, settings)
         heard = self._supported(rows)
-        for part in self._parts:
+        for part in _parts(self):
             doubted, without = self.in_doubt(rows[heard], part)
             heard[np.flatnonzero(heard)[doubted]] = ~self._supported(without[doubted])
         present = (rows == self.start).all(axis=1)
         heard, shortfalls = np.flatnonzero(heard | present), np.full((len(rows), 2), np.inf)
         if len(heard):
-            outlooks = self.outlooks(np.vstack([self.start, rows[heard]]))
-            lacks = np.array(list(map(Response.lacks, self.responses, outlooks)))[:, 1:, 1:]
-            gains = [
-                (o[0, 1:] - o[0, 0]) / r.witness.spread for r, o in zip(self.responses, outlooks, strict=True)
-            ]
-            agreed = (self._needs[:, None] * gains > 0.001).any(axis=0) | present[heard]
-            shortfalls[heard[agreed]] = np.linalg.norm(lacks, axis=0).T[agreed] * [1, self.margin]
+            shortfalls[heard] = _shortfalls(self, rows[heard], present[heard])
         return shortfalls

@@ -10,18 +10,20 @@ __all__ = [
     "Profiler",
     "varied",
     "Scout",
+    "Trace",
+    "traces",
     "Profile",
     "setting_text",
     "profile_words",
 ]
 
-# %% ../../../nbs/analyses/settings/profiler.ipynb #922185f2
+# %% ../../../nbs/analyses/settings/profiler.ipynb #4390ccfd
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -197,7 +199,27 @@ class Scout:
         return reasons
 
 
-# %% ../../../nbs/analyses/settings/profiler.ipynb #561686de
+# %% ../../../nbs/analyses/settings/profiler.ipynb #9888cdde
+class Trace(NamedTuple):
+    "One output along some rows of settings."
+
+    prediction: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    outside: np.ndarray
+
+
+def traces(profiler: Profiler, batches: Sequence[np.ndarray], output: Any = None) -> list[Trace]:
+    "One `output`, or the first, for each batch of rows. The model is asked once for them all."
+    bands = profiler.bands(rows := np.vstack(batches))
+    if output is not None and output not in bands:
+        raise InputError(f"The model does not predict {output!r}. Choose from {listed(bands)}.")
+    band = next(iter(bands.values())) if output is None else bands[output]
+    columns, ends = (*band, profiler.scout.reasons(rows)), np.cumsum([0, *map(len, batches)])
+    return [Trace(*(column[start:end] for column in columns)) for start, end in pairwise(ends)]
+
+
+# %% ../../../nbs/analyses/settings/profiler.ipynb #54d73e84
 @dataclass(frozen=True, eq=False)
 class Profile:
     "A profiler with some inputs set, by name, in `at`."
@@ -230,38 +252,43 @@ class Profile:
 
     def frame(self, rows: np.ndarray, output: Any = None) -> pd.DataFrame:
         "One `output`, or the first, for `rows` of encoded settings, with why each is outside the history."
-        bands = self.profiler.bands(rows)
-        if output is not None and output not in bands:
-            raise InputError(f"The model does not predict {output!r}. Choose from {listed(bands)}.")
-        band = next(iter(bands.values())) if output is None else bands[output]
-        columns = dict(zip(("prediction", "lower", "upper"), band, strict=True))
-        return pd.DataFrame(columns | {"outside": self.profiler.scout.reasons(rows)})
+        return pd.DataFrame(traces(self.profiler, [rows], output)[0]._asdict())
+
+    @cached_property
+    def present(self) -> dict[Any, tuple[float, float, float, str]]:
+        "Each output at these settings."
+        bands, (outside,) = self.profiler.bands(row := self.encoded[None]), self.profiler.scout.reasons(row)
+        return {
+            output: (middle[0], low[0], high[0], outside) for output, (middle, low, high) in bands.items()
+        }
 
     @cached_property
     def prediction(self) -> pd.DataFrame:
         "A row for each output, at these settings."
-        outputs = list(self.profiler.bands(self.encoded[None]))
-        frames = [self.frame(self.encoded[None], output) for output in outputs]
-        return pd.concat(frames).set_axis(pd.Index(outputs, tupleize_cols=False))
+        outputs = pd.Index(list(self.present), tupleize_cols=False)
+        return pd.DataFrame(list(self.present.values()), outputs, list(Trace._fields))
 
-    def curve(self, name: Hashable, output: Any = None) -> pd.DataFrame:
-        "The prediction across the range or the levels of one input, with the others as they are set."
+    def sweep(self, name: Hashable) -> np.ndarray:
+        "Rows of encoded settings across the range or the levels of one input, with the others as they are set."
         if name not in (inputs := self.profiler.inputs):
             raise InputError(f"The model has no input {name!r}. It has {listed(inputs, 8)}.")
-        stops, levels = inputs[name].stops, list(inputs[name].variable.codes)
-        frame = self.frame(varied(self.encoded, list(inputs).index(name), stops), output)
-        return frame.set_axis(pd.Index(levels or stops, name=name))
+        return varied(self.encoded, list(inputs).index(name), inputs[name].stops)
+
+    def curve(self, name: Hashable, output: Any = None) -> pd.DataFrame:
+        "The prediction along that sweep."
+        frame, entry = self.frame(self.sweep(name), output), self.profiler.inputs[name]
+        return frame.set_axis(pd.Index(list(entry.variable.codes) or entry.stops, name=name))
 
 
-# %% ../../../nbs/analyses/settings/profiler.ipynb #fdbc5cf8
-def setting_text(setting: Any) -> str:
+# %% ../../../nbs/analyses/settings/profiler.ipynb #0cf1e4cb
+def setting_text(setting: Any, digits: int = 6) -> str:
     "A number or a level, as it is shown."
-    return exact(float(f"{setting:.6g}")) if isinstance(setting, float) else level_text(setting)
+    return exact(float(f"{setting:.{digits}g}")) if isinstance(setting, float) else level_text(setting)
 
 
 def profile_words(profile: Profile, output: Any) -> str:
     "The prediction of `output`, and any reason to doubt it."
-    spell, (middle, low, high, outside) = profile.profiler.spell, profile.prediction.loc[[output]].iloc[0]
+    spell, (middle, low, high, outside) = profile.profiler.spell, profile.present[output]
     words = f"{output}: {spell(middle)} ({profile.profiler.band} {spell(low)} to {spell(high)})."
     words += f" Outside the history: {outside}." * bool(outside)
     for name, level in profile.unseen.items():

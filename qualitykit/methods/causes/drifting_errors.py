@@ -6,8 +6,6 @@
 __all__ = ["ErrorDrift"]
 
 # %% ../../../nbs/methods/causes/drifting_errors.ipynb #50ae00e5
-# %% ../../../nbs/methods/causes/drifting_errors.ipynb #deb4864e
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +18,8 @@ from ...core.blocks import row_blocks
 from .clock_terms import Clock, clock_terms
 from .wander import Lens, fit_wander, span, waves
 
-_WALK_ODDS = float(os.environ.get("W", 30))
+# %% ../../../nbs/methods/causes/drifting_errors.ipynb #2799e906
+_WALK_ODDS = 13
 
 
 def _with_the_clock(inputs: np.ndarray, errors: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ from ...core.progress import report
 from .splits import TIE, best_cuts, best_subset, level_sums, sorted_rows
 
 
-# %% ../../../nbs/methods/causes/trees.ipynb #0017edd8
+# %% ../../../nbs/methods/causes/trees.ipynb #c4e67f27
 @dataclass(frozen=True, eq=False)
 class Split:
     "A cut of a number between `below` and `above`, or of a nominal by `sides`: -1 left, 1 right, 0 absent."
@@ -46,9 +46,10 @@ class Split:
         "-1 for left, 1 for right, and 0 where the split cannot say."
         if self.sides is None:
             return (values >= self.threshold).view(np.int8) - (values < self.threshold).view(np.int8)
-        return np.append(self.sides, np.int8(0))[np.fmax(values, -1).astype(np.intp)]
+        return np.concatenate([self.sides, np.zeros(1, np.int8)]).take(np.fmax(values, -1).astype(np.intp))
 
 
+# %% ../../../nbs/methods/causes/trees.ipynb #a70293ed
 @dataclass(eq=False)
 class Node:
     "The root is node 1, and node `i` has children `2i` and `2i + 1`. `loss` and the `held_` figures are of held-out rows."
@@ -65,16 +66,28 @@ class Node:
     gaps_left: bool = True
     majority_left: bool = True
 
+    def learn(self, split: Split, values: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        "Take on `split`, and settle where gaps go. Gives which of the training `rows`, with these `values`, go left."
+        side = split.side_of(values)
+        known, left = int(np.count_nonzero(side)), side < 0
+        self.split, self.gaps = split, len(rows) - known
+        self.gaps_left = self.majority_left = bool(2 * np.count_nonzero(left) >= known)
+        if self.gaps:
+            left_mean, gap_mean, right_mean = (y[rows[side == which]].mean() for which in (-1, 0, 1))
+            self.gaps_left = bool(abs(gap_mean - left_mean) <= abs(gap_mean - right_mean))
+        return side <= 0 if self.gaps and self.gaps_left else left
+
     def goes_left(self, values: np.ndarray) -> np.ndarray:
         "Which of the rows with these `values` of the split's input go left."
         assert self.split is not None
         side = self.split.side_of(values)
-        left, unsure = side < 0, np.flatnonzero(side == 0)
-        left[unsure] = np.where(np.isnan(values[unsure]), self.gaps_left, self.majority_left)
+        left, (unsure,) = side < 0, (side == 0).nonzero()
+        if len(unsure):
+            left[unsure] = np.where(np.isnan(values[unsure]), self.gaps_left, self.majority_left)
         return left
 
 
-# %% ../../../nbs/methods/causes/trees.ipynb #19592cf9
+# %% ../../../nbs/methods/causes/trees.ipynb #51ce3ccf
 class Inputs:
     "Columns made ready for searching. `n_levels` is 0 for a number."
 
@@ -88,14 +101,15 @@ class Inputs:
 
     def search(
         self,
-        node_of: np.ndarray,
-        y: np.ndarray,
-        n_nodes: int,
+        groups: Sequence[tuple[np.ndarray, np.ndarray]],
         min_leaf: int,
         only: Collection[int] | None = None,
     ) -> "Candidates":
-        "The best split of each input, or `only` of some, at each node. Rows of node `n_nodes` take no part."
-        n, total = (np.bincount(node_of, weights, n_nodes + 1).astype(float) for weights in (None, y))
+        "The best split of each input, or `only` of some, in each group of rows with their target about its mean."
+        n_nodes, y = len(groups), np.zeros(len(self.values[0]))
+        node_of, (n, total) = np.full(len(y), n_nodes, dtype=np.uint32), np.zeros((2, n_nodes + 1))
+        for node, (rows, own) in enumerate(groups):
+            node_of[rows], y[rows], n[node], total[node] = node, own, len(rows), own.sum()
 
         def best(column: int) -> tuple[np.ndarray, np.ndarray | None]:
             if only is not None and column not in only:
@@ -105,39 +119,39 @@ class Inputs:
                     self.values[column], *self._sorted[column], node_of, y, n, total, min_leaf
                 ), None
             counts, sums = level_sums(self.values[column], self.n_levels[column], node_of, y, n_nodes)
-            by_mean = np.argsort(sums / np.maximum(counts, 1), axis=1, kind="stable")
+            by_mean = (sums / np.maximum(counts, 1)).argsort(axis=1, kind="stable")
             gains, chosen = zip(*map(best_subset, counts, sums, by_mean, [min_leaf] * n_nodes), strict=True)
             return np.array(gains)[:, None], np.where(chosen, -1, 1) * (counts > 0)
 
         return Candidates(in_threads(best, range(len(self.values)), self.cells))
 
 
-# %% ../../../nbs/methods/causes/trees.ipynb #6d0d0931
+# %% ../../../nbs/methods/causes/trees.ipynb #48848ad9
 class Candidates:
     "What a search found. `gains` has a row per node and a column per input."
 
     def __init__(self, found: list[tuple[np.ndarray, np.ndarray | None]]) -> None:
         self._found = found
-        self.gains = np.stack([best[:, 0] for best, _ in found], axis=1)
+        self.gains = np.array([best[:, 0] for best, _ in found]).T
 
     def split(self, node: int, column: int) -> Split:
         best, sides = self._found[column]
         if sides is None:
             return Split(column, *best[node].tolist())
-        first = sides[node][np.flatnonzero(sides[node])[0]]
+        first = sides[node][sides[node].nonzero()[0][0]]
         return Split(column, float(best[node, 0]), sides=(-first * sides[node]).astype(np.int8))
 
     def ranked(self, node: int, least: float, most: int) -> list[Split]:
         "Up to `most` of a node's splits that gain more than `least`, best first."
         gains, splits = self.gains[node].copy(), list[Split]()
-        while len(splits) < most and gains.max() > least:
-            column = int(np.argmax(gains * TIE >= gains.max()))
+        while len(splits) < most and (top := gains.max()) > least:
+            column = int((gains * TIE >= top).argmax())
             splits.append(self.split(node, column))
             gains[column] = 0
         return splits
 
 
-# %% ../../../nbs/methods/causes/trees.ipynb #ed6fbf62
+# %% ../../../nbs/methods/causes/trees.ipynb #3c9fd381
 class Grower:
     "Grows one tree on demand. `nodes` maps each node's number to the node."
 
@@ -153,55 +167,43 @@ class Grower:
     ) -> None:
         self.inputs, self.y, self.min_split, self.min_leaf = inputs, y, max(min_split, 2 * min_leaf), min_leaf
         self.only, self.forced = only, forced or {}
-        training = np.ones(len(y), dtype=bool)
-        training[held_out] = False
         self.nodes: dict[int, Node] = {}
-        self._open: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._open: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         self.rivals: dict[int, Candidates] = {}  # by node; they hold at every depth
         self._depth = 0
-        self._add(1, np.flatnonzero(training), np.flatnonzero(~training))
+        rows = np.arange(len(y))
+        self._add(1, np.delete(rows, held_out), rows[held_out].copy())
 
     def grow(self, depth: int) -> None:
         "Make sure that every node down to `depth` exists."
         while self._depth < depth and self._open:
             report("Growing the tree", self._depth / depth)
             level, self._open = self._open, {}
-            candidates = self.search([rows for rows, _ in level.values()], self.only)
-            for position, (number, rows) in enumerate(level.items()):
-                column = self.forced.get(number)
-                found, at = (candidates, position) if column is None else (self.search(rows[:1], [column]), 0)
+            candidates = self.inputs.search([group[:2] for group in level.values()], self.min_leaf, self.only)
+            for position, (number, (rows, y, held_out)) in enumerate(level.items()):
+                found, at = candidates, position
+                if (column := self.forced.get(number)) is not None:
+                    found, at = self.inputs.search([(rows, y)], self.min_leaf, [column]), 0
                 for split in found.ranked(at, 1e-12 * self.nodes[number].ss, most=1):
-                    self._divide(self.nodes[number], split, *rows)
+                    self._divide(self.nodes[number], split, rows, held_out)
             self._depth += 1
 
-    def search(self, groups: Sequence[np.ndarray], only: Collection[int] | None = None) -> Candidates:
-        "The best split of each input within each group of rows."
-        node_of, residuals = np.full(len(self.y), len(groups), dtype=np.uint32), np.zeros(len(self.y))
-        for position, rows in enumerate(groups):
-            y = self.y[rows]
-            node_of[rows], residuals[rows] = position, y - y.mean()
-        return self.inputs.search(node_of, residuals, len(groups), self.min_leaf, only)
-
     def _add(self, number: int, rows: np.ndarray, held_out: np.ndarray) -> None:
-        y, held = self.y[rows], self.y[held_out]
-        mean = float(y.mean())
-        ss, loss = (float(np.einsum("i,i", errors, errors)) for errors in (y - mean, held - mean))
-        self.nodes[number] = Node(number, len(rows), mean, ss, loss, len(held_out), float(held.sum()))
+        y, held = self.y.take(rows), self.y.take(held_out)
+        mean, held_sum = float(y.sum() / len(y)), float(held.sum())
+        y -= mean
+        ss, loss = (float(np.einsum("i,i", errors, errors)) for errors in (y, held - mean))
+        self.nodes[number] = Node(number, len(rows), mean, ss, loss, len(held_out), held_sum)
         if (
             len(rows) >= (2 * self.min_leaf if number in self.forced else self.min_split)
-            and y.min() < y.max()
+            and (y != y[0]).any()
         ):
-            self._open[number] = rows, held_out
+            self._open[number] = rows, y, held_out
 
     def _divide(self, node: Node, split: Split, rows: np.ndarray, held_out: np.ndarray) -> None:
         column = self.inputs.values[split.column]
-        side = split.side_of(column[rows])
-        node.split, node.gaps = split, int(np.count_nonzero(side == 0))
-        node.gaps_left = node.majority_left = bool(side.sum() <= 0)
-        if node.gaps:
-            left_mean, gap_mean, right_mean = (self.y[rows[side == which]].mean() for which in (-1, 0, 1))
-            node.gaps_left = bool(abs(gap_mean - left_mean) <= abs(gap_mean - right_mean))
-        left, held_left = (side < 0) | ((side == 0) & node.gaps_left), node.goes_left(column[held_out])
+        left = node.learn(split, column.take(rows), self.y, rows)
+        held_left = node.goes_left(column.take(held_out))
         # `compress` is several times faster than indexing by a mask that follows no pattern.
         self._add(2 * node.number, rows.compress(left), held_out.compress(held_left))
         self._add(2 * node.number + 1, rows.compress(~left), held_out.compress(~held_left))

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ["Opinion", "second_opinion", "worst_of"]
 
-# %% ../../../nbs/methods/settings/second_opinion.ipynb #1556ba6e
+# %% ../../../nbs/methods/settings/second_opinion.ipynb #4feb81a8
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from ..drift import inflation, memory, unexplained_memory
+from ..likelihood import steady_fit
 
 
-# %% ../../../nbs/methods/settings/second_opinion.ipynb #e7cb2423
+# %% ../../../nbs/methods/settings/second_opinion.ipynb #ffa7b314
 @dataclass(frozen=True, eq=False)
 class _Fit:
     coefficients: np.ndarray
@@ -24,18 +25,15 @@ class _Fit:
 
 
 def _fit(x: np.ndarray, y: np.ndarray, binary: bool) -> _Fit:
-    prior = np.r_[1e-8, np.full(x.shape[1] - 1, 1 / 9 if binary else 1e-8)]
-    coefficients, middle, weights = np.zeros(x.shape[1]), np.full(len(y), 0.5 * binary), np.ones(len(y))
-    for _ in range(50 if binary else 1):
-        weights = np.maximum(middle * (1 - middle), 1e-9) if binary else weights
-        sizes, directions = np.linalg.eigh((x.T * weights) @ x + np.diag(prior))
-        root = directions / np.sqrt(np.maximum(sizes, 1e-8))
-        step = root @ (root.T @ (x.T @ (y - middle) - prior * coefficients))
-        coefficients += step / (max(np.abs(step).max() / 2, 1) if binary else 1)
-        middle = special.expit(x @ coefficients) if binary else x @ coefficients
-        if np.abs(step).max() < 1e-6:
-            break
-    return _Fit(coefficients, root, y - middle, weights)
+    if binary:
+        fit = steady_fit(x, y)
+        risks, (sizes, directions) = special.expit(x @ fit.coefficients), np.linalg.eigh(fit.covariance)
+        root, weights = directions * np.sqrt(np.abs(sizes)), np.maximum(risks * (1 - risks), 1e-9)
+        return _Fit(fit.coefficients, root, y - risks, weights)
+    sizes, directions = np.linalg.eigh(x.T @ x)
+    root = directions / np.sqrt(np.maximum(sizes, 0) + 1e-8)
+    coefficients = root @ (root.T @ (x.T @ y))
+    return _Fit(coefficients, root, y - x @ coefficients, np.ones(len(y)))
 
 
 # %% ../../../nbs/methods/settings/second_opinion.ipynb #655ff9fa
