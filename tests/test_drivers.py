@@ -225,8 +225,8 @@ def test_the_trial_is_sized_by_the_effect_that_was_found():
 def test_a_confirmed_driver_stays_in_its_surface():
     table = series(0, p=3, memory=1)
     found = search(table, table[0] + table.pop(2))
-    assert confirmed(found) == [0] and len(found.surface(keep=None).terms) == 1
-    assert len(found.surface().terms) == 2
+    assert confirmed(found) == [0] and len(found.surface(alpha=0.001, keep=None).terms) == 1
+    assert len(found.surface(alpha=0.001).terms) == 2
 
 
 def test_two_machines_logged_in_turn_have_a_memory_of_their_own():
