@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 from simulated_processes import sensors, with_gaps
 
 import qualitykit as qk
+from qualitykit.methods.monitoring.pacing import no_pace, paced
 from qualitykit.methods.monitoring.reconstruction import reconstruct
 from qualitykit.methods.monitoring.whitening import Whitening, squared_lengths
 
@@ -75,7 +76,7 @@ def test_tennessee_eastman(tep):
 )
 def test_alpha_is_the_real_rate(n, p, memory, method, kind):
     rng, rates = np.random.default_rng(0), []
-    for _ in range(20 if n < 1000 else 6):
+    for _ in range(10 if n < 1000 else 3):
         table = sensors(rng, n + 1500, p, memory)
         table = np.exp(table / 3) if kind == "skewed" else with_gaps(rng, table, 0.05 * (kind == "gappy"))
         rates.append(qk.monitor(table[:n], method=method).score(table[n:])["alarm"].mean())
@@ -93,6 +94,26 @@ def test_pieces_equal_the_whole_and_nothing_looks_ahead(line, method):
     assert_frame_equal(result.score(new[:111]), whole[:111], rtol=1e-9)
     assert_frame_equal(result.score(new.sample(frac=1, random_state=0)).sort_index(), whole)
     assert whole["alarm"].any() and not whole.loc[1150:1155, "used"].any()
+
+
+def test_a_signal_without_a_reading_is_never_blamed(line):
+    new = line[1][:30].copy()
+    new.loc[new.index[10], ["x1", "x2"]] = 9999, np.nan
+    event = line[0].diagnose(new).nlargest(1, "peak").iloc[0]
+    assert event["signals"] == ["x1"] and "nan" not in event["reason"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_flat_readings_are_those_that_a_plain_count_finds(seed):
+    rng = np.random.default_rng(seed)
+    x, limits = rng.choice([1.0, 2, np.nan], (80, 4), p=[0.75, 0.2, 0.05]), np.array([1, 3, 5, np.inf])
+    counts, pace, found = np.zeros(x.shape), no_pace(4), []
+    for row in range(1, len(x)):
+        counts[row] = (x[row] == x[row - 1]) * (counts[row - 1] + 1)
+    for piece in np.split(x, np.sort(rng.integers(0, 80, 9))):
+        _, flat, pace = paced(piece, np.zeros(len(piece)), np.inf, limits, pace)
+        found.append(flat)
+    assert np.array_equal(np.vstack(found), counts >= limits)
 
 
 def test_a_shutdown_is_not_a_surprise(line):

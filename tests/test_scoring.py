@@ -65,6 +65,7 @@ def test_single_rows_equal_the_whole(kind):
         lambda rows: rows.set_index("at"),
         lambda rows: rows.assign(at=rows["at"].dt.tz_localize("Asia/Tokyo")),
         lambda rows: rows[::-1],
+        lambda rows: rows.assign(a=np.nan, b=[1e30, np.nan] * 3),
         lambda rows: rows.assign(a=np.inf, press=" p2"),
     ],
 )

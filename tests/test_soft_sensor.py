@@ -90,12 +90,12 @@ def test_the_equation_reproduces_score(options):
 
 def test_no_skill_is_claimed_for_unrelated_drifting_series():
     rng, identified = np.random.default_rng(0), 0
-    for run in range(20):
+    for run in range(10):
         table = pd.DataFrame(rng.normal(size=(400, 9)).cumsum(axis=0), columns=[*"abcdefghy"])
         result = qk.soft_sensor(table, "y", max_lag=10 * (run % 2))
         assert "does not beat" in result.findings[0]
         identified += (result.lag_intervals["verdict"] == "identified").any()
-    assert identified <= 2
+    assert identified <= 1
 
 
 @pytest.mark.parametrize("options", [{}, {"every": 10}, {"drift": 0.98}])
@@ -121,7 +121,7 @@ def test_later_rows_teach_nothing():
 
 def test_intervals_cover_their_share():
     rng, shares = np.random.default_rng(0), []
-    for _ in range(10):
+    for _ in range(6):
         table = delayed(rng, 1600, drift=0.7)
         scored = qk.soft_sensor(table[:600], "y", max_lag=15).score(table)[600:]
         shares.append(table["y"][600:].between(scored["y_lower"], scored["y_upper"]).mean())

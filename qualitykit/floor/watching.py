@@ -72,7 +72,7 @@ class _Loop(threading.Thread):
                 self.error = error
 
 
-# %% ../../nbs/floor/watching.ipynb #77b900e9
+# %% ../../nbs/floor/watching.ipynb #4ef4afe5
 class Watch:
     "A model at work on a source. At the end of a notebook cell it shows as a live panel."
 
@@ -127,7 +127,7 @@ class Watch:
 
     def panel(self) -> Any:
         "The live panel."
-        return import_module("qualitykit.panels.watch").panel(self)
+        return import_module("qualitykit.panels.watch").WatchPanel(self)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return {**self.panel()._repr_mimebundle_(**options), "text/plain": repr(self)}
@@ -142,7 +142,7 @@ class Watch:
         self.stop()
 
 
-# %% ../../nbs/floor/watching.ipynb #29df3415
+# %% ../../nbs/floor/watching.ipynb #2da5cd2f
 _started = WeakValueDictionary[tuple[Path, str, int], _Loop]()
 
 
@@ -167,7 +167,7 @@ def _start(
         log = opened.enter_context(closing(Log(path)))
         shift = Shift(content, opened.enter_context(closing(feed)), log, lab)
         with log.transaction():
-            log.note("started", f"{shift.model.title}, model {shift.number}, on {feed.name}.")
+            log.note("started", f"Started: {shift.model.title}, model {shift.number}, on {feed.name}.")
             if learning and predicted_columns(model):
                 shift.learner = Learner(log, model, *learning)
             elif learning:

@@ -18,7 +18,8 @@ __all__ = [
     "trends",
 ]
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #b434d2ef
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #3efc6294
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -36,7 +37,7 @@ from .monitor_events import Run, contributions, leading
 from .monitor_history import History
 from .monitor_model import Learnt
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #831272d3
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #cc9c5386
 TITLES = {
     "t2": "T²: a usual pattern, taken far",
     "q": "Q: a pattern that the components do not hold",
@@ -47,17 +48,25 @@ TITLES = {
 }
 
 
-def log_axis(logs: np.ndarray, limit: float) -> Axis:
-    "An axis for some values that are given as `logs`, with room for the logarithm of their `limit`."
-    limit, some = float(np.nan_to_num(limit)), logs[:: max(len(logs) // 20_000, 1)]
-    low = min(float(np.partition(some, len(some) // 50)[len(some) // 50]), limit - 0.3)
-    high = min(max(float(logs.max()), limit + 0.1), limit + 2)
-    low, high = max(low, limit - 4) - 0.04 * (high - low), high + 0.06 * (high - low)
-    decades = np.arange(np.floor(low), high, max((high - low) // 3, 1))
-    ticks = np.outer(10**decades, [1, 2, 5] if high - low < 1.7 else [1]).ravel()
-    return Axis(
-        "", (low, high), {np.log10(tick): number(tick) for tick in ticks if low <= np.log10(tick) <= high}
+def log_axis(logs: np.ndarray, limit: float) -> tuple[Axis, float, float]:
+    "An axis for values that are given as `logs`, with room for the logarithm of their `limit`; and where they are cut off."
+    limit, some, highest = (
+        float(np.nan_to_num(limit)),
+        logs[:: max(len(logs) // 20_000, 1)],
+        float(logs.max()),
     )
+    low = max(min(float(np.partition(some, len(some) // 50)[len(some) // 50]), limit - 0.3), limit - 4)
+    high = min(max(highest, limit + 0.1), limit + 2)
+    decades = range(math.floor(low), math.floor(high) + 1, max(int(high - low) // 3, 1))
+    values = [
+        step * 10.0**decade for decade in decades for step in ((1, 2, 5) if high - low < 1.55 else (1,))
+    ]
+    ticks = {math.log10(value): number(value) for value in values if low <= math.log10(value) <= high}
+    if highest > high:
+        ticks = {at: text for at, text in ticks.items() if at < high - 0.2 * (high - low)} | {
+            high: f"{number(10**high, 2)}+"
+        }
+    return Axis("", (low - 0.04 * (high - low), high + 0.06 * (high - low)), ticks), low, high
 
 
 def shaded(rows: np.ndarray, y: Axis, name: str) -> Boxes:
@@ -71,7 +80,7 @@ def shaded(rows: np.ndarray, y: Axis, name: str) -> Boxes:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #bb5c3e57
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #0484fb1f
 @once_each
 def _places(learnt: Learnt) -> tuple[slice | np.ndarray, np.ndarray, np.ndarray]:
     "Which rows were scored, where they are drawn, and their positions in the table."
@@ -83,9 +92,8 @@ def over_time(title: str, values: np.ndarray, limit: float, high: np.ndarray, le
     "The `values` of the scored rows, with their limit. Those that are `high` are alarms."
     scored, at, rows = _places(learnt)
     logs, level = np.maximum(values[scored], 1e-12, dtype=np.float32), np.log10(limit)  # ample for pixels
-    y = log_axis(np.log10(logs, out=logs), level)
-    floor, top = y.limits or (0, 1)
-    logs.clip(floor + 0.02 * (top - floor), top - 0.04 * (top - floor), out=logs)
+    y, lowest, highest = log_axis(np.log10(logs, out=logs), level)
+    logs.clip(lowest, highest, out=logs)
     names = counted(len(alarms := np.flatnonzero(high[scored])), "alarm"), "limit"
     layers = [
         shaded(learnt.history.rows, y, "baseline"),

@@ -31,15 +31,15 @@ def _trusted(rehearsal: Rehearsal) -> np.ndarray:
     return rehearsal.chosen.estimates.trusted & rehearsal.record.usable
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #19d3a02f
-_MOST_ROWS, _BINS = 1200, 200
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #c2036d30
+_MOST_ROWS, _MOST_POINTS, _BINS = 4000, 1200, 200
 
 
 class _Bins:
-    "Neighbours among `n` rows."
+    "Neighbours among `n` rows, of which so many have `results`."
 
-    def __init__(self, n: int) -> None:
-        self.size = 1 if n <= _MOST_ROWS else -(-n // _BINS)
+    def __init__(self, n: int, results: int) -> None:
+        self.size = 1 if n <= _MOST_ROWS and results <= _MOST_POINTS else -(-n // _BINS)
         self.firsts = np.arange(0, n, self.size)
         self.middles = (self.firsts + np.minimum(self.firsts + self.size, n) + 1) / 2
 
@@ -56,7 +56,7 @@ class _Bins:
         return self.firsts + np.nan_to_num(self._table(values), nan=-np.inf).argmax(axis=1)
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #19f48a9f
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #f199b04b
 @dataclass(frozen=True, eq=False)
 class _Course:
     "A chart without its interval, and for each bin its place and its `lowest` and `highest` prediction."
@@ -70,9 +70,9 @@ class _Course:
 def _measured(y: np.ndarray, rows: np.ndarray, bins: _Bins, start: int) -> list[Layer]:
     present = np.flatnonzero(~np.isnan(y))
     points = Points(present + (start + 1.0), y[present], rows=rows[present], name="measured")
-    if len(present) <= _MOST_ROWS:
+    if len(present) <= _MOST_POINTS:
         return [points]
-    return [replace(points, role="context"), Line(start + bins.middles, bins.means(y), name="their mean")]
+    return [replace(points, role="context"), Line(start + bins.middles, bins.means(y), name="measured mean")]
 
 
 @once_each
@@ -82,7 +82,8 @@ def _course(rehearsal: Rehearsal, target: int, label: str, start: int) -> _Cours
         rehearsal.predicted[start:, target],
         _trusted(rehearsal)[start:],
     )
-    bins, rows, y = _Bins(len(trusted)), record.sample.rows[start:], record.y[:, target]
+    rows, y = record.sample.rows[start:], record.y[:, target]
+    bins = _Bins(len(rows), int(np.isfinite(y[start:]).sum()))
     at, sound = start + bins.middles, np.logical_or.reduceat(trusted, bins.firsts)
     values = np.where(trusted | ~sound.repeat(bins.size)[: len(trusted)], found.values, np.nan)
     lowest, highest = found[bins.highest(-values)], found[bins.highest(values)]

@@ -101,14 +101,13 @@ def reconstruction_gains(residuals: np.ndarray, directions: np.ndarray) -> np.nd
     return (residuals @ directions.T) ** 2 / np.where(sizes > 1e-9, sizes, np.inf)
 
 
-# %% ../../../nbs/methods/monitoring/reconstruction.ipynb #b7afd7f4
-def _without(
-    signals: Sequence[int], residuals: np.ndarray, directions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    "Residuals and directions once the `signals` have been reconstructed."
-    taken = directions[list(signals)]
-    inverse = np.linalg.pinv(taken)
-    return residuals - residuals @ inverse @ taken, directions - directions @ inverse @ taken
+# %% ../../../nbs/methods/monitoring/reconstruction.ipynb #f2267ffd
+def _without(signals: Sequence[int], whitening: Whitening, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "Residuals and directions once the `signals` have been reconstructed, together with each row's gaps."
+    hidden, taken = x.copy(), whitening.weights[list(signals)]
+    hidden[:, list(signals)] = np.nan
+    left = whitening.weights - whitening.weights @ np.linalg.pinv(taken) @ taken
+    return whitening(reconstruct(whitening, hidden).filled), left
 
 
 def _best_pair(residuals: np.ndarray, directions: np.ndarray) -> list[int]:
@@ -122,19 +121,19 @@ def _best_pair(residuals: np.ndarray, directions: np.ndarray) -> list[int]:
     return sorted(map(int, np.unravel_index(gains.argmax(), gains.shape)))
 
 
-# %% ../../../nbs/methods/monitoring/reconstruction.ipynb #c5eb7970
+# %% ../../../nbs/methods/monitoring/reconstruction.ipynb #53e39fcb
 def culprits(
     whitening: Whitening, x: np.ndarray, known: Sequence[int], standout: float, room: float
 ) -> list[int] | None:
     "The fewest signals, beside those `known` to have failed, that explain the rows `x`. None if no few do."
-    found, width = reconstruct(whitening, x), x.shape[1]
-    known = sorted({*known, *np.flatnonzero(np.isnan(x).all(axis=0)).tolist()})
-    start = _without(known, whitening(found.filled), whitening.weights)
+    gaps, width = np.isnan(x), x.shape[1]
+    known = sorted({*known, *np.flatnonzero(gaps.all(axis=0)).tolist()})
+    start, lost = _without(known, whitening, x), max(gaps.sum(axis=1).mean(), len(known))
     chosen: list[int] = []
     while len(chosen) <= min(4, width // 2):
-        residuals, directions = _without(chosen, *start)
+        residuals, directions = _without([*known, *chosen], whitening, x) if chosen else start
         gains = reconstruction_gains(residuals, directions).mean(axis=0)
-        usual = width - max(found.lost.mean(), len(known)) - len(chosen)
+        usual = width - lost - len(chosen)
         if gains.max() <= standout and squared_lengths(residuals).mean() <= usual + room:
             return [j for j in chosen if j not in known]
         chosen = _best_pair(*start) if len(chosen) == 1 else [*chosen, int(gains.argmax())]

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ["Memory", "Measured", "Meter", "explaining", "shares_of", "Alarms", "severity_of", "judge"]
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #b3303b48
+# %% ../../../nbs/methods/monitoring/watching.ipynb #52df74db
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ...core.blocks import row_blocks
 from .gauges import Gauge, Trail, measure_all, no_trail
 from .pacing import Pace, no_pace, paced
 from .reconstruction import reconstruction_gains
@@ -101,7 +102,7 @@ def shares_of(
     return shares + broke * np.maximum(np.nansum(shares, axis=1, keepdims=True), 1)
 
 
-# %% ../../../nbs/methods/monitoring/watching.ipynb #955c8566
+# %% ../../../nbs/methods/monitoring/watching.ipynb #291c9fd8
 @dataclass(frozen=True, eq=False)
 class Alarms:
     "Each row's severity, and whether it alarms. For the `rows` that do, the numbers of their `events`."
@@ -114,9 +115,9 @@ class Alarms:
 
 def severity_of(statistics: np.ndarray, limits: np.ndarray) -> np.ndarray:
     "The highest of each row's statistics, as a multiple of its limit."
-    severity = np.zeros(len(statistics))
-    for values, limit in zip(statistics.T, limits.tolist(), strict=True):
-        np.fmax(severity, values / limit, out=severity)
+    severity = np.empty(len(statistics))
+    for rows in row_blocks(len(statistics), 4 * len(limits)):
+        np.fmax.reduce(statistics[rows].T / limits[:, None], initial=0, out=severity[rows])
     return severity
 
 
