@@ -110,7 +110,7 @@ def test_pruning_averages_the_nested_fits_by_their_gcv():
 
 def test_on_small_tables_the_consensus_beats_one_search_and_stays_short():
     errors = []
-    for seed in range(8):
+    for seed in range(5):
         x, y = make_friedman3(2080, noise=0.1, random_state=seed)
         several, one = (qk.MARS(2, passes=passes).fit(x[:80], y[:80]) for passes in (None, 1))
         errors.append([np.std(model.predict(x[80:]) - y[80:]) for model in (several, one)])

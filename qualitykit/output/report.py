@@ -21,7 +21,7 @@ from .report_contents import Contents, Items
 from .report_page import contents_html
 
 
-# %% ../../nbs/output/report.ipynb #889220ee
+# %% ../../nbs/output/report.ipynb #ed38ccd1
 def _sheets(contents: Contents, title: str) -> Iterator[Table]:
     lines, numbers = [("title", title)], iter(contents.results)
     lines += [("data", "These data are simulated.")] * any(data.simulated for data in contents.datasets)
@@ -39,7 +39,11 @@ def _sheets(contents: Contents, title: str) -> Iterator[Table]:
     yield Table("Code", pd.DataFrame({"Python": contents.script.splitlines()}))
 
 
-# %% ../../nbs/output/report.ipynb #d0de70ad
+def _workbook(contents: Contents, title: str) -> bytes:
+    return marked(workbook(_sheets(contents, title)))
+
+
+# %% ../../nbs/output/report.ipynb #4e0ae277
 _TITLE = "Quality review"
 
 
@@ -50,7 +54,7 @@ def report_html(items: Items, title: str = _TITLE) -> str:
 
 def report_workbook(items: Items, title: str = _TITLE) -> bytes:
     "The report as the bytes of an Excel file."
-    return marked(workbook(_sheets(Contents(items), title)))
+    return _workbook(Contents(items), title)
 
 
 def report(items: Items, path: str | os.PathLike[str], title: str = _TITLE) -> Path:
@@ -60,9 +64,8 @@ def report(items: Items, path: str | os.PathLike[str], title: str = _TITLE) -> P
     """
     contents = Contents(items)
     check_destination(path, [data.source for data in contents.datasets])
-    items = [note if result is None else (result, note) for result, note in contents.entries]
     excel = Path(path).suffix.lower() == ".xlsx"
-    content = report_workbook(items, title) if excel else report_html(items, title).encode(errors="replace")
+    content = _workbook(contents, title) if excel else contents_html(contents, title).encode(errors="replace")
     with replacing(path) as file:
         file.write(content)
     return Path(path).expanduser()

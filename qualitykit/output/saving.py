@@ -30,7 +30,7 @@ from ..data.variables import Variable
 from ..reading.table import Source
 
 
-# %% ../../nbs/output/saving.ipynb #5acef8f6
+# %% ../../nbs/output/saving.ipynb #79893051
 @dataclass(frozen=True)
 class Distribution:
     "The name and shapes of one of SciPy's distributions, and its keywords."
@@ -46,6 +46,10 @@ def _stored(option: Any) -> Any:
     return (
         Distribution(plain(arguments), plain(keywords)) if arguments else "a distribution of the user's own"
     )
+
+
+def _restored(option: Any) -> Any:
+    return distribution(*option.arguments, **option.keywords) if isinstance(option, Distribution) else option
 
 
 # %% ../../nbs/output/saving.ipynb #238707db
@@ -64,7 +68,7 @@ def _outcome(call: Call) -> Variable | None:
     )
 
 
-# %% ../../nbs/output/saving.ipynb #ccc906d4
+# %% ../../nbs/output/saving.ipynb #7633f4b0
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Scoring):
     "A model without its table. `qk.<analysis>(table, **options)` made it."
@@ -83,12 +87,7 @@ class Model(Scoring):
 
     @property
     def options(self) -> dict[str, Any]:
-        return {
-            name: distribution(*option.arguments, **option.keywords)
-            if isinstance(option, Distribution)
-            else option
-            for name, option in self.stored_options.items()
-        }
+        return {name: _restored(option) for name, option in self.stored_options.items()}
 
     @property
     def summary(self) -> pd.Series:

@@ -45,7 +45,7 @@ def _marked_first(rows: np.ndarray, marked: np.ndarray, spare: np.ndarray) -> No
         rows[front + np.uint64(position)] = spare[position]
 
 
-# %% ../../../nbs/methods/prediction/forests.ipynb #000319db
+# %% ../../../nbs/methods/prediction/forests.ipynb #1a364423
 @compiled
 def _grow(
     x: np.ndarray,
@@ -66,7 +66,7 @@ def _grow(
         for row in lists[0, start:end]:
             whole, total = whole + sums[row, 0], total + sums[row, 1]
         numbers[node] = mean = total / whole
-        best, column, size, tried = 1e-20 * mean * mean, 0, 0, 0
+        best, column, size, tried = 1e-26 * mean * mean, 0, 0, 0  # any less is rounding
         while end - start >= 2 * leaf and tried < (luck.shape[1] if size else len(x)):
             pick = tried + int(luck[count // 2, tried % luck.shape[1]] * (len(x) - tried))
             trying, columns[pick] = columns[pick], columns[tried]
