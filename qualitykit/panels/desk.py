@@ -59,7 +59,7 @@ class TabBars:
         self._tabs.selected_index, self._placing = index, False
 
 
-# %% ../../nbs/panels/desk.ipynb #dbf41dad
+# %% ../../nbs/panels/desk.ipynb #97bd1cfd
 class Desk:
     "A session, shown in `tabs`. `saved_as` tells the user where it is kept."
 
@@ -88,12 +88,12 @@ class Desk:
             shown = getattr(self, _OWN_TABS[name]) if name in _OWN_TABS else self.panels.open(name, page)
         except InputError as error:
             shown, self._needs.value = self._needs, element("p", error, "qk-error")
+        self._panel = shown if isinstance(shown, Panel) else None
+        self._highlight()
         self._bars.place(name, shown)
         if isinstance(shown, SelectionTab | ReportTab):
             shown.refresh()
-        self._panel = shown if isinstance(shown, Panel) else None
         self._session.history.record(view=(name, self._panel.screen.pages.value if self._panel else ""))
-        self._highlight()
         return shown
 
     def follow(self) -> None:

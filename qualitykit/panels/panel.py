@@ -82,7 +82,7 @@ def _open_in_place(panel: "Panel", call: Call) -> None:
     panel.children = following.children
 
 
-# %% ../../nbs/panels/panel.ipynb #4e4b7a2c
+# %% ../../nbs/panels/panel.ipynb #c30b911d
 _Groupings = Callable[[Any], Sequence[Grouping]]
 
 
@@ -119,10 +119,10 @@ class Panel(Console):
         follow_all(self.controls.values(), self.call, self.screen.pages.value)
         self.screen.run(partial(_worked_out, self.call, page), lambda outcome: self._show(page, *outcome))
 
-    def highlight(self) -> None:
-        "Show the selection on the charts of the open page."
+    def highlight(self, page: Page | None = None) -> None:
+        "Show the selection on the charts of a page, by default the open one."
         link = Link(self.selection, partial(self._groupings, self._result))
-        for live in live_charts(self.screen.body):
+        for live in live_charts(page or self.screen.body):
             live.highlight(link)
 
     def lead_to(self, call: Call) -> None:
@@ -137,8 +137,8 @@ class Panel(Console):
     def _show(self, page: Page, result: Result, headline: str, footer: str, contents: list[Any]) -> str:
         self._result, self.screen.footer.value = result, footer
         page.show(contents)
+        self.highlight(page)  # first, since a figure that is still appearing can miss a new mark
         self.screen.body.children = [page]
-        self.highlight()
         self.actions.offer([live.chart for live in live_charts(page) if live.chart])
         adapt_all(self.controls.values(), result)
         return headline
