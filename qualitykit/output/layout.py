@@ -79,13 +79,16 @@ def _widened(limits: tuple[float, float], span: float) -> tuple[float, float]:
     return middle - span / 2, middle + span / 2
 
 
-# %% ../../nbs/output/layout.ipynb #d71fb3ef
-def _apart(ticks: dict[float, str], pixels_per_unit: float) -> dict[float, str]:
-    "`ticks` less those whose label would touch the one before."
-    kept, end = {}, -np.inf
+# %% ../../nbs/output/layout.ipynb #0efd9c0b
+def _apart(
+    ticks: dict[float, str], x: tuple[float, float], width: int, margins: dict[str, int]
+) -> dict[float, str]:
+    "`ticks` less those whose label would touch the one before, or pass the picture's edge."
+    kept, end = {}, -float(margins["left"])
     for at, text in sorted(ticks.items()):
-        if at * pixels_per_unit - text_width(text) / 2 >= end:
-            kept[at], end = text, at * pixels_per_unit + text_width(text) / 2 + 4
+        middle, half = (at - x[0]) / (x[1] - x[0]) * width, text_width(text) / 2
+        if middle - half >= end and middle + half <= width + margins["right"]:
+            kept[at], end = text, middle + half + 4
     return kept
 
 
@@ -111,7 +114,7 @@ def lay_out(chart: Chart, width: int, height: int) -> Frame:
         per_pixel = max((x[1] - x[0]) / width, (y[1] - y[0]) / height)
         x, y = _widened(x, per_pixel * width), _widened(y, per_pixel * height)
         names = ticks_for(chart.y, *y, height // 50)
-    across = _apart(ticks_for(chart.x, *x, max(width // 52, 4)), width / (x[1] - x[0]))
+    across = _apart(ticks_for(chart.x, *x, max(width // 52, 4)), x, width, margins)
     return Frame(x, y, width, height, margins, across, names)
 
 
