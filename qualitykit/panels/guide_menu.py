@@ -16,12 +16,12 @@ from ..output.guides import copy_guide, guide_titles
 from .browser import Courier
 
 
-# %% ../../nbs/panels/guide_menu.ipynb #94be14f8
+# %% ../../nbs/panels/guide_menu.ipynb #28c84c6b
 class GuideMenu(widgets.Box):
     "`tell` hears where the copy is, or why there is none."
 
     def __init__(self, tell: Callable[[str], None]) -> None:
-        guides = [("Open a worked study…", None), *((title, name) for name, title in guide_titles().items())]
+        guides = [("Open a worked study…", ""), *((title, name) for name, title in guide_titles().items())]
         self.menu, self.courier, self._tell = (
             widgets.Dropdown(options=guides, layout={"width": "180px"}),
             Courier(),
