@@ -73,11 +73,7 @@ class Readings:
         )
 
 
-# %% ../../nbs/analyses/readings.ipynb #5c8b7b7c
-def _matrix(design: Design, values: Sequence[np.ndarray]) -> np.ndarray:
-    return signals(design, design.searchable(values))[0]
-
-
+# %% ../../nbs/analyses/readings.ipynb #708ebdc0
 def _readings(design: Design, table: pd.DataFrame, order: Order, values: Any, taken: Any) -> Readings:
     "`values` are those of the design's variables, in the table's order."
     in_order = len(table) < 2 or (order.positions[1:] > order.positions[:-1]).all()
@@ -85,7 +81,9 @@ def _readings(design: Design, table: pd.DataFrame, order: Order, values: Any, ta
     x, whole = signals(design, in_time)
     if whole:
         return Readings(table, order, RowNotes(len(x)), x, taken)
-    notes, x = design.notes_on(list(values)), _matrix(design, in_time) if design.gaps == "fill" else x
+    notes = design.notes_on(list(values))
+    if design.gaps == "fill":
+        x = signals(design, design.searchable(in_time))[0]
     x[np.flatnonzero(~notes.used[order.positions])] = np.nan
     return Readings(table, order, notes, x, taken)
 
@@ -95,7 +93,7 @@ def readings_of(design: Design, table: pd.DataFrame, order: Order) -> Readings:
     if not isinstance(table, Partitioned):
         return _readings(design, table, order, design.values_in(table), {})
     notes = design.notes_on(values := tall_values(design, table))
-    return Readings(table, order, notes, tall_signals(design, values, notes.used, _matrix)[order.positions])
+    return Readings(table, order, notes, tall_signals(design, values, notes.used)[order.positions])
 
 
 def own_readings(sample: Sample, table: pd.DataFrame, order: Order) -> Readings:
@@ -103,7 +101,7 @@ def own_readings(sample: Sample, table: pd.DataFrame, order: Order) -> Readings:
     design, values, notes = sample.design, sample.values, sample.notes
     if len(sample.rows) < len(table) or notes.marked:
         return readings_of(design, table, order)
-    x = tall_signals(design, values, notes.used, _matrix) if is_tall(values) else signals(design, values)[0]
+    x = tall_signals(design, values, notes.used) if is_tall(values) else signals(design, values)[0]
     return Readings(table, order, notes, x)
 
 

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ["WHOLE", "Wanted", "Scorer", "RowScorer", "Stream", "Scoring"]
 
-# %% ../../nbs/analyses/scoring.ipynb #8adb3c66
+# %% ../../nbs/analyses/scoring.ipynb #c6b563c9
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,7 +37,7 @@ class Wanted:
 WHOLE = Wanted()
 
 
-# %% ../../nbs/analyses/scoring.ipynb #57483743
+# %% ../../nbs/analyses/scoring.ipynb #7073070f
 @dataclass(frozen=True, eq=False)
 class Scorer(ABC):
     "All that scoring needs. One that `seeks_time` takes any time column if its own is not there."
@@ -68,7 +69,11 @@ class Scorer(ABC):
         "The scores of the next rows, and the memory after them."
 
     def score(self, new: Source) -> pd.DataFrame:
-        return self.step(new, self.start())[0]
+        return self.step(new, self._first_memory)[0]
+
+    @cached_property
+    def _first_memory(self) -> Any:
+        return self.start()
 
     def blank(self, n_rows: int) -> pd.DataFrame:
         "Rows of ones, with every column that is used."
