@@ -6,7 +6,7 @@
 __all__ = ["MAX_SIGNALS", "Readings", "readings_of", "own_readings", "Intake", "intake_of", "check_width"]
 
 # %% ../../nbs/analyses/readings.ipynb #d2762230
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
