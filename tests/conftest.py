@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -9,6 +10,10 @@ from threadpoolctl import threadpool_limits
 import qualitykit as qk
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all the imported libraries
 
 
 def unavailable(reason):

@@ -24,7 +24,7 @@ FLOORS = {
     ("drivers", 1000, 1000): {"10 trees": 1},
     ("MARS", 1511, 19): {"earth": 1},
     ("MARS", 20_000, 20): {"earth": 5},
-    ("chains", 1511, 19): {"scikit-learn": 3},
+    ("chains", 1511, 19): {"one by one": 3},
     ("soft_sensor", 20_000, 86): {"ikpls": 1, "scikit-learn": 50},
     ("score", 1, 50): {"scikit-learn": 2},
     ("compare_charts", 10_000): {"NumPy loop": 20},

@@ -14,7 +14,6 @@ import pandas as pd
 import statsmodels.api as sm
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
-from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_curve
@@ -106,9 +105,7 @@ def surface(table, axes, _):
 
 def predict_quality(table, axes, _):
     x, y, n = table[NUMBERS], table["y"], len(table) * 8 // 10
-    predicted = (
-        clone(regression.FOREST).set_params(n_estimators=60, n_jobs=-1).fit(x[:n], y[:n]).predict(x[n:])
-    )
+    predicted = regression.forest(60).set_params(n_jobs=-1).fit(x[:n], y[:n]).predict(x[n:])
     axes[0].plot(predicted, y[n:], ".")
     axes[1].plot(y[n:] - predicted, ".")
 
@@ -140,7 +137,7 @@ PANELS = {
 # These shorten the first fit to a million rows. They leave the cost of the control as it is.
 QUICKER = {
     "machines": {"inputs": ["spinning"]},
-    "drivers": {"permutations": 99},
+    "drivers": {"inputs": NUMBERS[3:], "permutations": 99},
     "predict_quality": {"trees": 3, "folds": 2, "degree": 1},
 }
 PAGES = {"machines": "Over time", "surface": "Profiler"}  # where the control acts, if not on the first page

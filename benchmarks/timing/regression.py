@@ -7,6 +7,7 @@ import numpy as np
 import statsmodels.api as sm
 from joblib import Parallel, delayed
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import Ridge
 from sklearn.multioutput import RegressorChain
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import PolynomialFeatures, scale
@@ -43,19 +44,38 @@ sizes, expand = [(126, 3), (1260, 3), (1_000_000, 3)], PolynomialFeatures().fit_
 peers = {"statsmodels": lambda t: sm.OLS(t["y"], expand(scale(t.drop(columns="y")))).fit().pvalues}
 job("surface", "all terms", sizes, sensors, lambda t: qk.surface(t, "y", reduce=False).terms, peers)
 
-sizes, one = [(1511, 19), (20_000, 20), (1_000_000, 20)], partial(lab_results, count=1)
+sizes, one = [(103, 7), (1511, 19), (20_000, 20), (1_000_000, 20)], partial(lab_results, count=1)
 peers = {"earth": partial(timed_in_r, call="earth(x, y, degree = 2)")}
 job("MARS", "degree 2", sizes, one, lambda t: qk.MARS(2).fit(t.drop(columns="y"), t["y"]), peers)
 
-FOREST = RandomForestRegressor(10, max_features=0.5, min_samples_leaf=3)
+
+def forest(trees):
+    return RandomForestRegressor(trees, max_features=0.5, min_samples_leaf=3)
 
 
-def chains(table, ours=True):
+def ensemble(estimator, table):
+    x = table.filter(like="x")
+    return qk.ChainEnsemble(estimator).fit(x, table.filter(like="y")).predict(x)
+
+
+def chains(estimator, workers, table):
     x, y = table.filter(like="x"), table.filter(like="y")
-    if ours:
-        return qk.ChainEnsemble(FOREST).fit(x, y).predict(x)
-    fits = (delayed(RegressorChain(FOREST, order=order).fit)(x, y) for order in permutations(range(4)))
-    return np.mean([chain.predict(x) for chain in Parallel(-1, prefer="threads")(fits)], axis=0)
+    fits = (delayed(RegressorChain(estimator, order=order).fit)(x, y) for order in permutations(range(4)))
+    return np.mean([chain.predict(x) for chain in Parallel(workers, prefer="threads")(fits)], axis=0)
+
+
+sizes = [(1511, 19)]
+job(
+    "chains",
+    "the default forests",
+    sizes,
+    lab_results,
+    partial(ensemble, None),
+    {"in threads": partial(chains, forest(30), -1)},
+)
+for estimator in (forest(10), DecisionTreeRegressor(min_samples_leaf=5), Ridge()):
+    peers = {"one by one": partial(chains, estimator, 1), "in threads": partial(chains, estimator, -1)}
+    job("chains", type(estimator).__name__, sizes, lab_results, partial(ensemble, estimator), peers)
 
 
 def lof(table):
@@ -64,8 +84,7 @@ def lof(table):
     return fit_lof(table.to_numpy(), 10)
 
 
-sizes, peers = [(1511, 19), (15_110, 19)], {"scikit-learn": partial(chains, ours=False)}
-job("chains", "24 orders of small forests", sizes[:1], lab_results, chains, peers)
+sizes = [(1511, 19), (15_110, 19)]
 peers = {"scikit-learn": LocalOutlierFactor(10).fit}
 job("lof", "10 neighbours", sizes, partial(sensors, target=False), lof, peers)
 three, results = partial(lab_results, count=3), ["y", "y1", "y2"]

@@ -150,7 +150,7 @@ def time_line(run: Run, history: History) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #705ce06b
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #08c63ab1
 def scores_chart(run: Run, history: History, alpha: float, textbook: bool) -> Chart:
     "Baseline and other rows on the first two components."
     baseline, scores, rows = history.baseline, scores_of(run, history, 2), np.flatnonzero(run.measured.scored)
@@ -163,7 +163,13 @@ def scores_chart(run: Run, history: History, alpha: float, textbook: bool) -> Ch
     kinds = np.where(run.alarms.alarm, 1, 2 * ~np.isin(np.arange(len(scores)), history.rows))[rows]
     groups = Groups(kinds, ["baseline", "alarm", "other rows"], label="kind of row")
     return score_plot(
-        scores[rows], history.sample.rows[rows], groups, whole.eigenvalues, range(k), limit.value, alpha
+        list(scores[rows].T),
+        history.sample.rows[rows],
+        groups,
+        whole.eigenvalues,
+        range(k),
+        limit.value,
+        alpha,
     )
 
 

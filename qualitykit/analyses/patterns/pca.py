@@ -14,9 +14,9 @@ __all__ = [
     "pca",
 ]
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #5b882577
+# %% ../../../nbs/analyses/patterns/pca.ipynb #93802c6e
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -35,7 +35,7 @@ from qualitykit.methods.components import (
     without_each,
 )
 
-from ...core.blocks import fill_blocks
+from ...core.blocks import row_blocks
 from ...core.calls import stage
 from ...core.charts import Chart, Groups
 from ...core.errors import InputError, check_axes, check_choice, check_count, check_share
@@ -56,7 +56,7 @@ from .colouring import colour_groups
 from .pca_scorer import PcaScorer, judged
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #44290273
+# %% ../../../nbs/analyses/patterns/pca.ipynb #3f80ddc9
 @dataclass(frozen=True, eq=False)
 class Decomposition:
     "The chosen rows, their matrix, and all its components."
@@ -65,6 +65,14 @@ class Decomposition:
     x: np.ndarray
     components: Components
     seed: int
+    _plotted: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def scores_along(self, axes: Sequence[int]) -> list[np.ndarray]:
+        "A user changes one axis at a time, so the scores of the last plane are kept for the next."
+        last = {axis: self._plotted.pop(axis) for axis in list(self._plotted)}
+        kept = {a: last[a] if a in last else self.components.scores(self.x, [a])[:, 0] for a in axes}
+        self._plotted.update(kept)
+        return list(kept.values())
 
     @property
     def _draws(self) -> int:
@@ -180,7 +188,7 @@ class PcaModel:
 _model = stage(PcaModel)
 
 
-# %% ../../../nbs/analyses/patterns/pca.ipynb #7f58c02a
+# %% ../../../nbs/analyses/patterns/pca.ipynb #4e615e0c
 @dataclass(frozen=True, eq=False)
 class ScorePlane:
     "The rows on the components `axes`, with the limit of their T² there."
@@ -194,10 +202,12 @@ class ScorePlane:
     @cached_property
     def chart(self) -> Chart:
         fit, axes, alpha, eigenvalues = self.fit, self.axes, self.alpha, self.fit.components.eigenvalues
-        scores, limit = fit.components.scores(fit.x, axes), t2_fitted(len(fit.x), len(axes), alpha)
+        scores, limit = fit.scores_along(axes), t2_fitted(len(fit.x), len(axes), alpha)
         if not self.textbook:
-            weights = 1 / eigenvalues[list(axes)]
-            t2 = fill_blocks(lambda rows: scores[rows] ** 2 @ weights, np.empty(len(scores)), len(axes))
+            t2 = np.zeros(len(fit.x))
+            for rows in row_blocks(len(t2), 8):  # too little work for threads
+                for along, axis in zip(scores, axes, strict=True):
+                    t2[rows] += along[rows] ** 2 * (1 / eigenvalues[axis])
             limit = checked_limit(limit, t2, alpha)
         return pca_charts.score_plot(
             scores, fit.sample.rows, self.groups, eigenvalues, axes, limit.value, alpha

@@ -78,13 +78,13 @@ def validation_chart(errors: np.ndarray, kept: int, best: int) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/patterns/pca_charts.ipynb #f4c424d2
+# %% ../../../nbs/analyses/patterns/pca_charts.ipynb #b3873e52
 def _component_axis(eigenvalues: np.ndarray, index: int) -> Axis:
     return Axis(f"PC{index + 1} ({percent(eigenvalues[index] / len(eigenvalues))})")
 
 
 def score_plot(
-    scores: np.ndarray,
+    scores: Sequence[np.ndarray],
     rows: np.ndarray,
     groups: Groups | None,
     eigenvalues: np.ndarray,
@@ -96,13 +96,13 @@ def score_plot(
     x = _component_axis(eigenvalues, axes[0])
     title = f"Scores, by {shortened(groups.label, 30)}" if groups else "Scores"
     if len(axes) == 1:
-        line_up = Points(scores[:, 0], np.arange(1.0, len(rows) + 1), rows=rows, groups=groups)
+        line_up = Points(scores[0], np.arange(1.0, len(rows) + 1), rows=rows, groups=groups)
         return Chart(title, x, Axis("Row, in time order"), [line_up])
     angle, radii = np.linspace(0, 2 * np.pi, 121), np.sqrt(t2 * eigenvalues[list(axes)])
     ellipse = Line(
         radii[0] * np.cos(angle), radii[1] * np.sin(angle), role="limit", name=f"{percent(1 - alpha)} limit"
     )
-    points = Points(scores[:, 0], scores[:, 1], rows=rows, groups=groups)
+    points = Points(scores[0], scores[1], rows=rows, groups=groups)
     return Chart(title, x, _component_axis(eigenvalues, axes[1]), [points, ellipse])
 
 
