@@ -144,3 +144,9 @@ def test_a_table_of_several_blocks_gets_the_fit_of_all_its_rows():
     estimates, covariance = np.polyfit(z, table["y"], 2, cov=True)
     np.testing.assert_allclose(terms["estimate"], estimates[::-1], atol=1e-7)
     np.testing.assert_allclose(terms["se"], np.sqrt(np.diag(covariance))[::-1], rtol=1e-6)
+
+
+def test_a_long_history_may_end_in_a_flat_stretch():
+    x = np.random.default_rng(0).normal(size=9000).cumsum()
+    result = qk.surface(pd.DataFrame({"x": x, "y": np.where(np.arange(9000) < 3000, x, 0)}), "y")
+    assert result.terms["p_drift"].notna().all() and np.isfinite(result.rows["upper"]).all()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MERELY_SORTED", "earlier_values", "most_rows", "search_signals"]
 
-# %% ../../../nbs/analyses/causes/signal_search.ipynb #b8f9a69a
+# %% ../../../nbs/analyses/causes/signal_search.ipynb #2b9fab5a
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +15,6 @@ from ...core.progress import report
 from ...data.sample import Sample
 from ...methods.causes.driver_round import Draws
 from ...methods.causes.driver_search import Search
-from ...methods.causes.shapes import CUTS, MOST_LEVELS
 
 
 # %% ../../../nbs/analyses/causes/signal_search.ipynb #f9cc16d2
@@ -40,14 +39,14 @@ def earlier_values(sample: Sample, table: pd.DataFrame, max_lag: int) -> list[np
     ]
 
 
-# %% ../../../nbs/analyses/causes/signal_search.ipynb #de2667b1
-_MOST_CELLS = 760_000_000
+# %% ../../../nbs/analyses/causes/signal_search.ipynb #4ebfb03c
+_MOST_BYTES = 3_040_000_000
 
 
 def most_rows(sample: Sample, max_lag: int = 0) -> int:
     "How many rows of these inputs a search can hold."
-    shapes = sum(min(len(v.levels), MOST_LEVELS + 1) or 2 + len(CUTS) for v in sample.design.variables)
-    return _MOST_CELLS // (shapes * (max_lag + 1))
+    row = sum(1 if variable.levels else 9 for variable in sample.design.variables)
+    return _MOST_BYTES // (row * (max_lag + 1))
 
 
 def search_signals(

@@ -159,7 +159,7 @@ class Clock:
             yield from _steps(plain)
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #fc13a7c0
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #6c94a03a
 def _judged(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: list[ClockTerm]
 ) -> Iterator[ClockTerm]:
@@ -182,13 +182,13 @@ def _judged(
 def _best_term(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: Iterator[ClockTerm]
 ) -> ClockTerm | None:
-    # A long history has room for only a few proposals at a time.
-    batches = iter(lambda: list(islice(offered, max(2**13 // len(target), 4))), [])
+    # A long history has room for few proposals at a time, though enough to outweigh the known columns.
+    batches = iter(lambda: list(islice(offered, max(2**13 // len(target), len(known) // 2, 4))), [])
     judged = (term for batch in batches for term in _judged(catalogue, target, known, batch))
     return max((term for term in judged if term.margin > 0), key=lambda term: term.margin, default=None)
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #adff6f4f
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #de4b8428
 def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[ClockTerm]:
     "The terms that the clock adds to the `known` waves in explaining the `target` waves."
     plain_memory = clock.memories is None
@@ -196,7 +196,7 @@ def clock_terms(target: np.ndarray, known: np.ndarray, clock: Clock) -> list[Clo
     while len(terms) < 16 and len(target) > 7:
         columns = np.vstack([known, *(term.columns for term in terms)])
         plain = Lens(catalogue.base, columns).unexplained(target)
-        if plain @ plain < 1e-8 * (target @ target):
+        if plain @ plain <= 1e-8 * (target @ target):
             break
         whitened = from_waves(Lens(best_entry(catalogue, target, columns).weights, columns).residual(target))
         room = min(len(target) // 2, len(target) - 6) - len(columns)
