@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ["subgroup_axis", "stairs", "run_chart", "shape_chart"]
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #26c512ac
+# %% ../../../nbs/analyses/control/control_plots.ipynb #8602c9ff
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -54,10 +56,27 @@ def _baseline_edges(stretch: Sequence[int], drawn: Mapping[str, np.ndarray]) -> 
     ]
 
 
-# %% ../../../nbs/analyses/control/control_plots.ipynb #13c3005e
+# %% ../../../nbs/analyses/control/control_plots.ipynb #8e73a034
+_JOINED = 400
+
+
 @once_each
-def _places(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
-    return np.arange(1.0, len(gathered.present) + 1), gathered.first_rows[gathered.present]
+def _places(gathered: Gathered) -> tuple[np.ndarray, np.ndarray, dict[Any, Any]]:
+    "Each point's place and row, and room for the layers that were last made of them."
+    return np.arange(1.0, len(gathered.present) + 1), gathered.first_rows[gathered.present], {}
+
+
+def _points(
+    gathered: Gathered, title: str, y: np.ndarray, chosen: np.ndarray, role: Role, name: str = ""
+) -> Points:
+    (at, rows, kept), chosen = _places(gathered), chosen & np.isfinite(y)
+    last = kept.get((title, role, name := name * bool(chosen.any())))
+    if last and last[0] is y and np.array_equal(last[1], chosen):
+        return last[2]
+    points = Points(at[chosen], y[chosen], rows=rows[chosen], role=role, name=name)
+    if role != "alarm":
+        kept[title, role, name] = y, chosen, points
+    return points
 
 
 def run_chart(
@@ -70,23 +89,18 @@ def run_chart(
     stretch: Sequence[int] = (),
 ) -> Chart:
     "`drawn` has `plotted`, `center`, `lower` and `upper`, and may have both sums of a CUSUM. `stretch` set the limits."
-    y, (at, rows) = drawn["plotted"], _places(gathered)
-    known, count = np.isfinite(y), int(np.count_nonzero(alarms))
-    tracks = [drawn["cusum_up"], drawn["cusum_down"]] if "cusum_up" in drawn else [y] * (len(y) <= 400)
-
-    def points(chosen: np.ndarray, role: Role, name: str = "") -> Points:
-        chosen = chosen & known
-        return Points(at[chosen], y[chosen], rows=rows[chosen], role=role, name=name * bool(chosen.any()))
-
+    y, at = drawn["plotted"], _places(gathered)[0]
+    tracks = [drawn["cusum_up"], drawn["cusum_down"]] if "cusum_up" in drawn else [y] * (len(y) <= _JOINED)
+    points, plain = partial(_points, gathered, title, y), ~alarms if len(y) <= _JOINED else True
     layers = [
-        *(Line(at[known], track[known], role="context") for track in tracks),
-        points(~alarms & ~aside, "data"),
-        points(~alarms & aside, "context", "left out of the limits"),
+        *(Line(at[np.isfinite(y)], track[np.isfinite(y)], role="context") for track in tracks),
+        points(plain & ~aside, "data"),
+        points(plain & aside, "context", "left out of the limits"),
         stairs(drawn["center"], "fit", "centre"),  # over the points, or a cloud of them would hide it
         stairs(drawn["upper"], "limit", "limits"),
         stairs(drawn["lower"], "limit"),
         *_baseline_edges(stretch, drawn),
-        points(alarms, "alarm", counted(count, "alarm")),
+        points(alarms, "alarm", counted(int(np.count_nonzero(alarms)), "alarm")),
     ]
     return Chart(title, subgroup_axis(gathered), Axis(shortened(label, 26)), layers)
 
