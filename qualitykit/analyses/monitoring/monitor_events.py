@@ -14,7 +14,7 @@ __all__ = [
     "event_table",
 ]
 
-# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #41e00939
+# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #d501a414
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...core.partwise import rows_of
+from ...core.partwise import collected, rows_of
 from ...core.progress import steps
 from ...core.results import once_each
 from ...core.wording import listed, number
@@ -139,7 +139,7 @@ def _sensor_faults(
     return Diagnosis(f"{kind} sensor", list(faults), f"{words}. The rest agree with each other")
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #540b4de1
+# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #fa73361c
 def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
     "The verdict on the event in `rows`."
     whitening, width = run.model.meter.gauge.whitening, run.readings.x.shape[1]
@@ -172,7 +172,7 @@ def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
 @once_each
 def rows_per_fact(learnt: Learnt) -> float:
     "The usual correlation time of a whitened signal in the baseline."
-    latest = rows_of(learnt.history.baseline.filled, slice(-5000, None))
+    latest = collected(learnt.history.baseline.filled[-2000:])
     return float(signal_times(learnt.meter.gauge.whitening(latest)).mean())
 
 

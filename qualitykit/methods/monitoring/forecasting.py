@@ -103,7 +103,7 @@ class Forecast:
         return [Whitening(s.mean, m @ e.weights) for s, m, e in zip(sums, maps, errors, strict=True)]
 
 
-# %% ../../../nbs/methods/monitoring/forecasting.ipynb #faf7552c
+# %% ../../../nbs/methods/monitoring/forecasting.ipynb #417fdf12
 def _shorter(held: Sequence[Moments], count: int) -> Folds:
     "The folds of the windows' first `count` columns."
     return folds_of([Moments(sums.n, sums.mean[:count], sums.products[:count, :count]) for sums in held])
@@ -111,7 +111,7 @@ def _shorter(held: Sequence[Moments], count: int) -> Folds:
 
 def _window_moments(x: np.ndarray, rows: np.ndarray, lags: int) -> Moments:
     def piece(part: np.ndarray) -> Moments:
-        lead_in = x[part[0] - lags : part[-1] + 1]
+        lead_in = np.asarray(x[part[0] - lags : part[-1] + 1])
         every = windows(lead_in, np.full(len(lead_in) - lags, lags), lags)
         return moments(every if len(every) == len(part) else every[part - part[0]])
 

@@ -102,7 +102,7 @@ def measured_together(y: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-# %% ../../../nbs/methods/monitoring/lag_models.ipynb #7608e1ed
+# %% ../../../nbs/methods/monitoring/lag_models.ipynb #60e96c66
 @dataclass(frozen=True, eq=False)
 class Lesson:
     "Inputs `x` and targets `y`, as a `group` sees them through some `terms`."
@@ -112,7 +112,7 @@ class Lesson:
     y: np.ndarray
     group: Group
 
-    def pieces(self, work: Callable[[Array], Any], block: slice, overlap: int = 0) -> list[Any]:
+    def pieces(self, work: Callable[[Array], Any], block: slice, overlap: int = 0) -> Iterator[Any]:
         "`work` on the terms and targets of each piece of a `block`. Neighbouring pieces share `overlap` rows."
         rows, targets = self.group.rows[block], self.group.targets
         width, reach = len(self.terms.source) + len(targets), self.terms.reach
@@ -124,7 +124,11 @@ class Lesson:
             return work(looking_back(self.terms.matrix, self.x, some, y, reach=reach, width=width))
 
         firsts = range(0, max(len(rows) - overlap, 1), size)
-        return in_threads(on_piece, firsts, len(rows) * width * (len(firsts) > 1))
+        wave = (
+            1 if len(firsts) < 8 else 8
+        )  # only so many answers wait to be taken, and a short table needs no threads
+        for start in range(0, len(firsts), wave):
+            yield from in_threads(on_piece, firsts[start : start + wave], len(rows) * width * (wave > 1))
 
     def sums(self, work: Callable[[Array], Moments], overlap: int = 0) -> list[Moments]:
         "The sum of `work` over the pieces of each block."
@@ -134,7 +138,9 @@ class Lesson:
         "The terms and targets of every row, less its block's centre, times its block's weights."
         parts = []
         for block, own, centre in zip(self.group.blocks, weights, centres, strict=True):
-            parts.append(np.vstack(self.pieces(partial(per_row, partial(_times, own)), block)) - centre @ own)
+            parts.append(
+                np.vstack(list(self.pieces(partial(per_row, partial(_times, own)), block))) - centre @ own
+            )
         return np.vstack(parts)
 
 
