@@ -76,7 +76,7 @@ def test_an_error_is_plain_and_hides_the_old_result(case):
 
 def test_a_fault_in_qualitykit_is_shown_too(monkeypatch):
     panel = qk.pca(plant()).panel().wait()
-    monkeypatch.setattr("qualitykit.analyses.patterns.pca.find_components", lambda x: 1 / 0)
+    monkeypatch.setattr("qualitykit.analyses.patterns.pca_model.find_components", lambda x: 1 / 0)
     panel.change(columns=["speed", "temp"])
     assert panel.wait().result is None and "ZeroDivisionError" in panel.screen.headline.value
 
@@ -84,7 +84,7 @@ def test_a_fault_in_qualitykit_is_shown_too(monkeypatch):
 @pytest.fixture
 def stalled(monkeypatch):
     """A PCA panel whose next decomposition reports progress until it is released."""
-    from qualitykit.analyses.patterns.pca import find_components
+    from qualitykit.analyses.patterns.pca_model import find_components
 
     panel, release = qk.pca(plant()).panel().wait(), Event()
 
@@ -93,7 +93,7 @@ def stalled(monkeypatch):
             report("Turning the handle", 0.4)
         return find_components(x)
 
-    monkeypatch.setattr("qualitykit.analyses.patterns.pca.find_components", slow)
+    monkeypatch.setattr("qualitykit.analyses.patterns.pca_model.find_components", slow)
     panel.change(columns=["speed", "temp", "flow"])
     yield panel, release
     release.set()

@@ -15,7 +15,11 @@ __all__ = [
     "Chart",
     "strokes",
     "columns",
+    "bin_count",
+    "histogram_bars",
+    "histogram",
     "named_rows",
+    "named_bars",
     "share_bars",
 ]
 
@@ -126,7 +130,7 @@ class Chart:
         return chart_svg(self)
 
 
-# %% ../../nbs/core/charts.ipynb #f468d7e0
+# %% ../../nbs/core/charts.ipynb #ef205091
 def strokes(
     x: np.ndarray, y: np.ndarray, x2: np.ndarray, y2: np.ndarray, role: Role = "data", name: str = ""
 ) -> Line:
@@ -140,16 +144,37 @@ def columns(at: np.ndarray, heights: np.ndarray, role: Role = "data", name: str 
     return Boxes(at - 0.4, np.zeros(len(at)), x2=at + 0.4, y2=heights, role=role, name=name)
 
 
+def bin_count(n_values: int) -> int:
+    "How many bars a histogram of so many values gets."
+    return int(np.clip(2 * n_values ** (1 / 3), 5, 60))
+
+
+def histogram_bars(counts: np.ndarray, edges: np.ndarray) -> Boxes:
+    "Touching bars between the `edges`, pale enough for a line to show over them."
+    return Boxes(edges[:-1], 0.0 * counts, x2=edges[1:], y2=1.0 * counts, shade=np.full(len(counts), 0.6))
+
+
+def histogram(values: np.ndarray) -> Boxes:
+    "The bars of finite `values`. They are binned from the smallest, which keeps readings near 1e9 apart."
+    counts, edges = np.histogram(values - values.min(), bin_count(len(values)))
+    return histogram_bars(counts, edges + values.min())
+
+
+# %% ../../nbs/core/charts.ipynb #8366f1a2
 def named_rows(names: Sequence[str]) -> Axis:
     "A vertical axis that lists `names` downwards, at 0, -1, -2 and so on."
     return Axis(limits=(0.4 - max(len(names), 4), 0.6), ticks={-i: name for i, name in enumerate(names)})
 
 
+def named_bars(title: str, x: Axis, names: Sequence[str], values: np.ndarray) -> Chart:
+    "A horizontal bar for each name's value."
+    at = -np.arange(len(names), dtype=float)
+    return Chart(title, x, named_rows(names), [Boxes(0 * at, at - 0.35, x2=values, y2=at + 0.35)])
+
+
 def share_bars(
     title: str, label: str, names: Sequence[str], shares: np.ndarray, top: float | None = None
 ) -> Chart:
-    "A horizontal bar for each name's share."
-    at = -np.arange(len(names), dtype=float)
-    bars = Boxes(np.zeros(len(at)), at - 0.35, x2=shares, y2=at + 0.35)
+    "The same for shares, on an axis that ends at `top`."
     top = top or 1.05 * shares.max(initial=0.01)
-    return Chart(title, Axis(label, (0, top), percent=True), named_rows(names), [bars])
+    return named_bars(title, Axis(label, (0, top), percent=True), names, shares)

@@ -19,7 +19,7 @@ from ..core.partwise import on_columns, per_row
 from ..core.wording import counted
 
 
-# %% ../../nbs/data/notes.ipynb #9d4a47f3
+# %% ../../nbs/data/notes.ipynb #1a888c84
 class RowNotes:
     "Which rows are still used, and a note for those that are left out or marked."
 
@@ -40,10 +40,6 @@ class RowNotes:
         twin.used, twin.left_out = self.used.copy(), dict(self.left_out)
         twin._texts, twin._codes = list(self._texts), self._codes.copy()
         return twin
-
-    def texts(self) -> list[str]:
-        "Each row's note."
-        return [self._texts[code] for code in self._codes]
 
     def part(self, span: slice) -> "RowNotes":
         "The notes on a stretch of the rows, for its `frame`."

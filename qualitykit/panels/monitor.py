@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["MethodControl", "PeriodControl", "panel", "start", "renumbered"]
 
-# %% ../../nbs/panels/monitor.ipynb #f1dc2405
+# %% ../../nbs/panels/monitor.ipynb #0eb86d32
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ import numpy as np
 from ..analyses.first_look.opening import Opening
 from ..analyses.monitoring import monitor_charts
 from ..analyses.monitoring.monitor import MonitorResult
-from ..analyses.patterns.pca import many_levels
+from ..analyses.patterns.pca_model import many_levels
 from ..core.calls import Call
 from ..core.charts import Chart
 from ..core.wording import percent

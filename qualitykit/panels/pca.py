@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/pca.ipynb #07d63bc9
+# %% ../../nbs/panels/pca.ipynb #0f5729b0
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..analyses.first_look.opening import Opening
-from ..analyses.patterns.pca import PcaResult, many_levels
+from ..analyses.patterns.pca import PcaResult
+from ..analyses.patterns.pca_model import many_levels
 from ..core.calls import Call
 from ..core.wording import percent
 from .column_controls import Offer

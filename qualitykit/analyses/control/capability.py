@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Study", "CapabilityResult", "capability"]
 
-# %% ../../../nbs/analyses/control/capability.ipynb #47040a63
+# %% ../../../nbs/analyses/control/capability.ipynb #544526f0
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +24,7 @@ from qualitykit.methods.control.capability_indices import (
 )
 
 from ...core.calls import stage
-from ...core.charts import Axis, Boxes, Chart, Layer, Line, Role, strokes
+from ...core.charts import Axis, Chart, Layer, Line, Role, bin_count, histogram_bars, strokes
 from ...core.errors import InputError, check_choice, check_count, check_share
 from ...core.results import OnDemand, Result, Table, once_each
 from ...core.wording import counted, listed, number, p_value, percent, shortened
@@ -303,11 +303,11 @@ def _findings(result: CapabilityResult) -> list[str]:
     return findings + [past] * bool(unstable)
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #eaccd4ae
+# %% ../../../nbs/analyses/control/capability.ipynb #27b3bb9a
 @once_each
 def _bars_and_curves(study: Study) -> list[Layer]:
     ranked, grain, law = study.ranked, study.fitted.grain, study.law
-    width = (ranked[-1] - ranked[0]) / np.clip(2 * len(ranked) ** (1 / 3), 5, 60)
+    width = (ranked[-1] - ranked[0]) / bin_count(len(ranked))
     width = grain * np.ceil(width / grain) if grain else width
     counts = np.bincount(((ranked - ranked[0] + grain / 2) / width).astype(np.intp)).astype(float)
     edges = ranked[0] - grain / 2 + width * np.arange(len(counts) + 1)
@@ -318,7 +318,7 @@ def _bars_and_curves(study: Study) -> list[Layer]:
             grid, len(ranked) * (law.cdf(grid + width / 2) - law.cdf(grid - width / 2)), role=role, name=name
         )
 
-    bars = Boxes(edges[:-1], 0 * counts, x2=edges[1:], y2=counts, shade=np.full(len(counts), 0.6))
+    bars = histogram_bars(counts, edges)
     if law.shape is None:
         return [bars, curve(law, "fit", "normal")]
     return [bars, curve(study.overall, "context", "normal"), curve(smoothed(law), "fit", "fitted")]

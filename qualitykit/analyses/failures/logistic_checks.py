@@ -12,7 +12,7 @@ __all__ = [
     "ratio_tests",
 ]
 
-# %% ../../../nbs/analyses/failures/logistic_checks.ipynb #533058eb
+# %% ../../../nbs/analyses/failures/logistic_checks.ipynb #8a58dc62
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -34,7 +34,7 @@ from ...data.design import Factor, term_of
 from ...methods.failures.level_scores import Scores
 from ...methods.failures.model_space import with_parents
 from ...methods.likelihood import lowest_deviance
-from ..patterns.pca_charts import row_axis
+from ..history_axes import row_axis
 from .risk_model import Z95, RiskModel
 
 

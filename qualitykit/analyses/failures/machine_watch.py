@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Watch", "watch", "subgroups", "p_chart", "cusum_chart", "every_watch", "alarm_table"]
 
-# %% ../../../nbs/analyses/failures/machine_watch.ipynb #69bfa832
+# %% ../../../nbs/analyses/failures/machine_watch.ipynb #665f3a58
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from ...core.progress import steps
 from ...core.results import once_each
 from ...core.wording import counted, shortened
 from ...methods.failures.risk_charts import count_limits, cusum, cusum_limit
-from ..patterns.pca_charts import row_axis
+from ..history_axes import row_axis
 from .standings import Standings
 
 

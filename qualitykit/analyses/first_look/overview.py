@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Look", "OverviewResult", "overview"]
 
-# %% ../../../nbs/analyses/first_look/overview.ipynb #8b81cf58
+# %% ../../../nbs/analyses/first_look/overview.ipynb #889ad872
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.calls import stage
-from ...core.charts import Axis, Boxes, Chart, Layer, Line, strokes
+from ...core.charts import Axis, Chart, Layer, Line, histogram, strokes
 from ...core.results import OnDemand, Result, Table
 from ...core.wording import counted, number, percent, shortened, telling_digits
 from ...data.columns import Column, find, survey
@@ -68,7 +68,7 @@ def _look(table: pd.DataFrame, name: Hashable, time: Hashable, *failure: Any) ->
     )
 
 
-# %% ../../../nbs/analyses/first_look/overview.ipynb #e27ab2fc
+# %% ../../../nbs/analyses/first_look/overview.ipynb #16632771
 def _by_stretch(look: Look, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     starts = np.unique(
         np.linspace(0, len(look.rows), np.clip(len(look.rows) // 10, 1, 20), endpoint=False).astype(int)
@@ -99,10 +99,8 @@ def _rate_chart(look: Look) -> Chart:
 
 
 def _histogram(look: Look, limits: np.ndarray) -> Chart:
-    values = look.column.values[look.rows]
-    counts, edges = np.histogram(values - values.min(), int(np.clip(2 * len(values) ** (1 / 3), 5, 60)))
-    edges, top = edges + values.min(), 1.08 * counts.max()
-    bars = Boxes(edges[:-1], 0.0 * counts, x2=edges[1:], y2=1.0 * counts, shade=np.full(len(counts), 0.6))
+    bars = histogram(look.column.values[look.rows])
+    top = 1.08 * bars.y2.max()
     lines = strokes(limits, 0 * limits, limits, 0 * limits + top, "limit", "limit" * bool(len(limits)))
     return Chart("Histogram", Axis(look.upright[0].label), Axis("Rows", (0, top)), [bars, lines])
 

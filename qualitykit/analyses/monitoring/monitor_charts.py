@@ -18,7 +18,7 @@ __all__ = [
     "trends",
 ]
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #3efc6294
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #8565ad63
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,8 +31,9 @@ from ...core.results import once_each
 from ...core.wording import counted, number, shortened
 from ...methods.limits import counted_limit, t2_new
 from ...methods.monitoring.reconstruction import reconstruct
+from ..history_axes import row_axis
 from ..limit_layers import against_limit
-from ..patterns.pca_charts import row_axis, score_plot
+from ..patterns.pca_charts import score_plot
 from .monitor_events import Run, contributions, leading
 from .monitor_history import History
 from .monitor_model import Learnt

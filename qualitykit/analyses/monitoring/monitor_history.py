@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["rows_within", "History", "learn_history"]
 
-# %% ../../../nbs/analyses/monitoring/monitor_history.ipynb #87e45634
+# %% ../../../nbs/analyses/monitoring/monitor_history.ipynb #abe75601
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -35,7 +35,7 @@ from ...data.sample import Sample, prepare
 from ...methods.monitoring.pacing import ages_of, breaks_in, longest_step
 from ...methods.monitoring.reconstruction import distances
 from ...methods.monitoring.suspects import suspects, wild
-from ..patterns.pca import many_levels
+from ..patterns.pca_model import many_levels
 from ..readings import Intake, Readings, check_width, intake_of, own_readings, readings_of
 from .tall_readings import many_numbers
 

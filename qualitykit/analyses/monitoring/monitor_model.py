@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Learnt", "learn_gauge", "MonitorModel", "textbook_limits", "freeze"]
 
-# %% ../../../nbs/analyses/monitoring/monitor_model.ipynb #a8278830
+# %% ../../../nbs/analyses/monitoring/monitor_model.ipynb #1f35b63a
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,7 +28,7 @@ from ...methods.monitoring.flatlines import flat_limits
 from ...methods.monitoring.gauges import PcaGauge, Trail
 from ...methods.monitoring.watching import Alarms, Measured, Memory, Meter, judge, shares_of
 from ...reading.table import Source
-from ..patterns.pca import worth_keeping
+from ..patterns.pca_model import worth_keeping
 from ..readings import Readings
 from ..scoring import WHOLE, Scorer, Wanted
 from .monitor_history import History

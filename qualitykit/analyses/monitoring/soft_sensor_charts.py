@@ -5,17 +5,28 @@
 # %% auto #0
 __all__ = ["over_time", "parity", "validation_curve", "target_scores", "largest_bars", "lag_chart"]
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #a5d8ace9
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #9809bb5f
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ...core.charts import Axis, Boxes, Chart, Groups, Layer, Line, Points, named_rows, strokes
+from qualitykit.core.charts import (
+    Axis,
+    Chart,
+    Groups,
+    Layer,
+    Line,
+    Points,
+    named_bars,
+    named_rows,
+    strokes,
+)
+
 from ...core.results import once_each
 from ...core.wording import percent, shortened
-from ..patterns.pca_charts import row_axis
+from ..history_axes import row_axis
 from .soft_sensor_model import Predicted
 from .soft_sensor_trial import Rehearsal, Trial
 
@@ -179,17 +190,15 @@ def target_scores(scores: np.ndarray, y: np.ndarray, rows: np.ndarray) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #45dab728
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #8725dcfc
 _MOST_NAMED = 16
 
 
 def largest_bars(title: str, label: str, names: Sequence[object], values: np.ndarray) -> Chart:
     "A bar for each of the largest `values`."
     shown = np.argsort(-np.abs(values), kind="stable")[:_MOST_NAMED]
-    at = -np.arange(len(shown), dtype=float)
     title += f": {len(shown)} largest of {len(values):,}" * (len(shown) < len(values))
-    bars = Boxes(0 * at, at - 0.35, x2=values[shown], y2=at + 0.35)
-    return Chart(title, Axis(label), named_rows([str(names[i]) for i in shown]), [bars])
+    return named_bars(title, Axis(label), [str(names[i]) for i in shown], values[shown])
 
 
 def lag_chart(lags: pd.DataFrame, evidence: np.ndarray, reach: int) -> Chart:

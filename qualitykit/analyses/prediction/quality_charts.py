@@ -12,13 +12,25 @@ __all__ = [
     "importance_chart",
 ]
 
-# %% ../../../nbs/analyses/prediction/quality_charts.ipynb #6045217f
+# %% ../../../nbs/analyses/prediction/quality_charts.ipynb #e065b38b
 import numpy as np
 import pandas as pd
 
-from ...core.charts import Axis, Boxes, Chart, Layer, Line, Points, Role, named_rows, share_bars
+from qualitykit.core.charts import (
+    Axis,
+    Boxes,
+    Chart,
+    Layer,
+    Line,
+    Points,
+    Role,
+    histogram,
+    named_rows,
+    share_bars,
+)
+
 from ...core.wording import number, shortened
-from ..patterns.pca_charts import row_axis
+from ..history_axes import row_axis
 from .quality_judging import Judged
 
 
@@ -94,14 +106,14 @@ def unusual_chart(judged: Judged, lof: np.ndarray, threshold: float) -> Chart:
     return Chart("Unusual operation", row_axis(sample), Axis("Local outlier factor", ticks=ticks), layers)
 
 
-# %% ../../../nbs/analyses/prediction/quality_charts.ipynb #5c809f63
+# %% ../../../nbs/analyses/prediction/quality_charts.ipynb #d4b2ad66
 def distribution_chart(judged: Judged, target: int) -> Chart:
     "A histogram of one target's results."
     values = judged.contest.data.y[:, target]
-    values = values[~np.isnan(values)]
-    counts, edges = np.histogram(values, min(int(len(values) ** 0.5) + 1, 30))
-    bars = Boxes(edges[:-1], np.zeros(len(counts)), x2=edges[1:], y2=counts.astype(float))
-    return Chart("Distribution", Axis(_named(judged, target)), Axis("Rows", (0, 1.05 * counts.max())), [bars])
+    bars = histogram(values[~np.isnan(values)])
+    return Chart(
+        "Distribution", Axis(_named(judged, target)), Axis("Rows", (0, 1.05 * bars.y2.max())), [bars]
+    )
 
 
 def importance_chart(judged: Judged, target: int, importance: pd.Series) -> Chart:
