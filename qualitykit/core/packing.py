@@ -81,7 +81,7 @@ def _conforms(value: Any, hint: Any) -> bool:
 
 _hints = cache(get_type_hints)
 
-# %% ../../nbs/core/packing.ipynb #4cd9a8b7
+# %% ../../nbs/core/packing.ipynb #49f59740
 _PLAIN_TAGS: dict[str, Any] = {
     "float": float,
     "tuple": tuple,
@@ -105,10 +105,8 @@ class _Reader:
             return self._array(*content)
         if tag in _PLAIN_TAGS:
             return _PLAIN_TAGS[tag](self.value(content))
-        kind, given = (
-            resolve_name(self.kinds[tag]),
-            {name: self.value(item) for name, item in content.items()},
-        )
+        kind = resolve_name(self.kinds[tag])
+        given = {name: self.value(item) for name, item in content.items()}
         if wrong := [name for name, item in given.items() if not _conforms(item, _hints(kind)[name])]:
             raise ValueError(f"'{wrong[0]}' of a {tag} is of the wrong type")
         return kind(**given)

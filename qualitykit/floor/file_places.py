@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..reading.dates import is_stamp, read_clock
 
-# %% ../../nbs/floor/file_places.ipynb #634d72d1
+# %% ../../nbs/floor/file_places.ipynb #8489225a
 _KEPT, BLOCK = 4096, 2**20
 
 
@@ -32,10 +32,8 @@ class Place:
 
     def after(self, read: bytes, lines: int) -> "Place":
         "The place after some more of the file."
-        head, tail = (
-            (self.head + read[:_KEPT].hex())[: 2 * _KEPT],
-            (self.tail + read[-_KEPT:].hex())[-2 * _KEPT :],
-        )
+        head = (self.head + read[:_KEPT].hex())[: 2 * _KEPT]
+        tail = (self.tail + read[-_KEPT:].hex())[-2 * _KEPT :]
         return replace(self, offset=self.offset + len(read), line=self.line + lines, head=head, tail=tail)
 
     def block(self) -> bytes | None:

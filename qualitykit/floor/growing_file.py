@@ -129,7 +129,7 @@ def _text_file(path: str | os.PathLike[str]) -> Path:
     return whole
 
 
-# %% ../../nbs/floor/growing_file.ipynb #e8098cfb
+# %% ../../nbs/floor/growing_file.ipynb #f0c5c563
 class GrowingFile:
     "The rows of a text file, as they are written. It must have the `needed` columns."
 
@@ -141,10 +141,8 @@ class GrowingFile:
         clock: Hashable,
         options: Options,
     ) -> None:
-        self._cursor, self._needed = (
-            _Cursor(_text_file(path), BlockReader(roles, clock, options)),
-            list(needed),
-        )
+        self._cursor = _Cursor(_text_file(path), BlockReader(roles, clock, options))
+        self._needed = list(needed)
         self.name, self.status, self.trouble = str(self._cursor.path), "", False
 
     @property

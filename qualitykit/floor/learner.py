@@ -58,7 +58,7 @@ class _Trial:
     awaited: int = 1
 
 
-# %% ../../nbs/floor/learner.ipynb #c0ff1ec4
+# %% ../../nbs/floor/learner.ipynb #972e3193
 class _Judge:
     "Holds the `trial` of a log's present challenger."
 
@@ -67,11 +67,9 @@ class _Judge:
 
     def advance(self, contest: Contest) -> tuple[int, Model] | None:
         "Take the look that is due, or fit a challenger. Gives the number and model of one that has won."
-        trial, rows, content = (
-            self.trial,
-            contest.table.index[contest.results.measured],
-            self._log.kept("challenger"),
-        )
+        trial = self.trial
+        rows = contest.table.index[contest.results.measured]
+        content = self._log.kept("challenger")
         if not content or not len(rows) or rows[0] > trial.last:
             self._fit(contest)
             return None

@@ -101,7 +101,7 @@ def _refit(model: Model, table: pd.DataFrame) -> Model:
     return replace(as_model(result), outcome=outcome)
 
 
-# %% ../../nbs/floor/refitting.ipynb #69fe3b47
+# %% ../../nbs/floor/refitting.ipynb #626901df
 class Results:
     "The `values` of a model's targets in the rows of a table that are `measured`, and whether they are `pass_fail`."
 
@@ -112,12 +112,10 @@ class Results:
             *(_outcomes(model, table[name]) for name in predicted_columns(model)), strict=True
         )
         self.measured = np.flatnonzero(~np.isnan(values := np.column_stack(columns)).all(axis=1))
-        self.values, self.pass_fail, self._outcome, self._table = (
-            values[self.measured],
-            any(kinds),
-            model.outcome,
-            table,
-        )
+        self.values = values[self.measured]
+        self.pass_fail = any(kinds)
+        self._outcome = model.outcome
+        self._table = table
         self.first_look = 100 if self.pass_fail else 20  # results at the first look
         self.least = self.first_look * 3 // 2  # the fewest to learn from
 

@@ -50,7 +50,7 @@ def why_never(model: Model) -> str:
     )
 
 
-# %% ../../nbs/floor/relearning.ipynb #fd8f6cd6
+# %% ../../nbs/floor/relearning.ipynb #f97afa1a
 def _in_order(model: Model, history: Source) -> pd.DataFrame:
     roles = learning_roles(model)
     options = Options(roles={name: role for name, role in roles.items() if role != "auto"})
@@ -73,10 +73,8 @@ def relearn(model: Any, history: Source, *, test: float = 0.3, alpha: float = 0.
     total = len(contest.results.measured)
     count = total - max(round(test * total), 2 * contest.results.first_look)
     if count < contest.results.least:
-        needs, unknown = (
-            f"{contest.results.least} to learn from and {total - count:,} to judge by",
-            contest.results.unknown_results(),
-        )
+        needs = f"{contest.results.least} to learn from and {total - count:,} to judge by"
+        unknown = contest.results.unknown_results()
         raise InputError(
             f"The history has {counted(total, 'result')}, and relearning needs {needs}. Wait for more.{unknown}"
         )

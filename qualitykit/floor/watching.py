@@ -72,17 +72,15 @@ class _Loop(threading.Thread):
                 self.error = error
 
 
-# %% ../../nbs/floor/watching.ipynb #4ef4afe5
+# %% ../../nbs/floor/watching.ipynb #e9377b38
 class Watch:
     "A model at work on a source. At the end of a notebook cell it shows as a live panel."
 
     def __init__(self, loop: _Loop) -> None:
-        self._loop, self._shift, self.log, self.source = (
-            loop,
-            loop.shift,
-            loop.shift.log.path,
-            loop.shift.feed.name,
-        )
+        self._loop = loop
+        self._shift = loop.shift
+        self.log = loop.shift.log.path
+        self.source = loop.shift.feed.name
 
     model = property(lambda self: self._shift.model, doc="The model in force.")
     count = property(lambda self: self._shift.count, doc="How many rows have been read.")

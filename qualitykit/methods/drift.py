@@ -72,7 +72,7 @@ def fewest_facts(series: np.ndarray) -> float:
     return float(n / max(rows_per_fact(alike), (1 + first) / (1 - first)))
 
 
-# %% ../../nbs/methods/drift.ipynb #47793d12
+# %% ../../nbs/methods/drift.ipynb #4af4d7d3
 def inflation(remembered: np.ndarray | None, other: np.ndarray) -> float:
     "How many rows make one independent fact about the relation of `other` to a series with this `memory`."
     if remembered is None or (others := memory(other)) is None:
@@ -88,8 +88,6 @@ def unexplained_memory(outcome: np.ndarray, errors: np.ndarray) -> np.ndarray | 
 
 def p_allowing_for(p: np.ndarray, factors: np.ndarray, n: int) -> np.ndarray:
     "Two-sided p-values from `n` rows, corrected by their inflation `factors`. Each drifting term uses up a fact."
-    z, facts = (
-        special.ndtri(np.maximum(p, 1e-300) / 2),
-        np.maximum(n / factors - 1 - (factors > 2).sum(), 0.5),
-    )
+    z = special.ndtri(np.maximum(p, 1e-300) / 2)
+    facts = np.maximum(n / factors - 1 - (factors > 2).sum(), 0.5)
     return np.where(factors > 1, 2 * special.stdtr(facts, z / np.sqrt(factors)), p)

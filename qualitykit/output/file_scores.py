@@ -135,7 +135,7 @@ def _scored(
     yield _joined(waiting, stream.finish())
 
 
-# %% ../../nbs/output/file_scores.ipynb #fe1fd254
+# %% ../../nbs/output/file_scores.ipynb #de8d5e9d
 def file_scores(
     model: Model, file: Surveyed, keep: Sequence[Hashable] = (), contributors: int = 0, seen: Any = int
 ) -> Iterator[pd.DataFrame]:
@@ -147,10 +147,8 @@ def file_scores(
     samples, file = _samples(file, fed)
     if (clock := _clock(model, file, samples)) not in (None, model.time):
         intake = replace(model.scorer.intake, time=clock, dated=True)
-        model, fed = (
-            replace(model, frozen=replace(model.scorer, intake=intake)),
-            list(dict.fromkeys([*fed, clock])),
-        )
+        model = replace(model, frozen=replace(model.scorer, intake=intake))
+        fed = list(dict.fromkeys([*fed, clock]))
     named = {*keep, *keys, model.time}
     kept = [
         name for name in names if name in named or (name not in model.columns and _identifies(samples[name]))

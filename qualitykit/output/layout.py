@@ -79,7 +79,7 @@ def _widened(limits: tuple[float, float], span: float) -> tuple[float, float]:
     return middle - span / 2, middle + span / 2
 
 
-# %% ../../nbs/output/layout.ipynb #0efd9c0b
+# %% ../../nbs/output/layout.ipynb #188c8bc8
 def _apart(
     ticks: dict[float, str], x: tuple[float, float], width: int, margins: dict[str, int]
 ) -> dict[float, str]:
@@ -97,10 +97,8 @@ def lay_out(chart: Chart, width: int, height: int) -> Frame:
     x, y = _limits(chart, "x"), _limits(chart, "y")
     if any(chart.room):
         width, height = max(width, chart.room[0]), max(height, chart.room[1])
-        x, y = (
-            (x[0], x[0] + (x[1] - x[0]) * width / chart.room[0]),
-            _widened(y, (y[1] - y[0]) * height / chart.room[1]),
-        )
+        x = (x[0], x[0] + (x[1] - x[0]) * width / chart.room[0])
+        y = _widened(y, (y[1] - y[0]) * height / chart.room[1])
         return Frame(x, y, width, height, dict.fromkeys(("top", "right", "bottom", "left"), 0), {}, {})
     most = max(height // 55, min(height // 42, 4))
     names = {at: fitted(text, 0.5 * width) for at, text in ticks_for(chart.y, *y, most).items()}

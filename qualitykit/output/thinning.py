@@ -17,7 +17,7 @@ from ..core.charts import Line, Points
 from .layout import Frame
 from .palette import colour, group_colours
 
-# %% ../../nbs/output/thinning.ipynb #1b76e8b6
+# %% ../../nbs/output/thinning.ipynb #4a704c32
 MOST_POINTS = 600
 _DOT = sorted(product(range(-2, 3), repeat=2), key=lambda offset: offset[0] ** 2 + offset[1] ** 2)
 _OPACITIES = (165, 200, 230, 255)
@@ -33,10 +33,8 @@ def _cells(points: Points, frame: Frame, rows: slice) -> np.ndarray:
         column.min() >= 2 and row.min() >= 2 and column.max() <= width - 3 and row.max() <= height - 3
     ):  # or a NaN
         known = np.isfinite(column) & np.isfinite(row)
-        column, row = (
-            np.where(known, column.clip(2, width - 3), 0),
-            np.where(known, row.clip(2, height - 3), height),
-        )
+        column = np.where(known, column.clip(2, width - 3), 0)
+        row = np.where(known, row.clip(2, height - 3), height)
     cells = row.astype(np.int32)
     cells *= width
     cells += column.astype(np.int32)

@@ -33,16 +33,14 @@ def _typed_edges(text: str) -> list[Any]:
     ]
 
 
-# %% ../../nbs/panels/ca.ipynb #413a431e
+# %% ../../nbs/panels/ca.ipynb #a9716ade
 class Variable(Control):
     "The variable on one `side` of the table, 'rows' or 'columns'."
 
     def __init__(self, label: str, side: str, offer: Offer) -> None:
         self._side, self._other = side, "columns" if side == "rows" else "rows"
-        self._choices, self._numeric = (
-            offer.names("number", "nominal", "time", "identifier"),
-            dict[Hashable, bool](),
-        )
+        self._choices = offer.names("number", "nominal", "time", "identifier")
+        self._numeric = dict[Hashable, bool]()
         self.choice = widgets.Dropdown().add_class(f"qk-{side}")
         self.edges = widgets.Text(placeholder="Bin edges, as 100, 500", continuous_update=False).add_class(
             f"qk-{side}-edges"

@@ -257,15 +257,13 @@ class Several(Control):
         )
 
 
-# %% ../../nbs/panels/controls.ipynb #f4537260
+# %% ../../nbs/panels/controls.ipynb #91202568
 class Switch(Control):
     "On or off."
 
     def __init__(self, label: str, option: str) -> None:
-        self.option, self.box = (
-            option,
-            widgets.Checkbox(description=label, indent=False).add_class(f"qk-{option}"),
-        )
+        self.option = option
+        self.box = widgets.Checkbox(description=label, indent=False).add_class(f"qk-{option}")
         super().__init__("", self.box)
         self.when_changed(self.box, lambda: {option: self.box.value})
 

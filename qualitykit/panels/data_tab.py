@@ -62,7 +62,7 @@ class _Contents(widgets.Box):
         self.children = [self._sheet if sheet else self.columns]
 
 
-# %% ../../nbs/panels/data_tab.ipynb #843ef17f
+# %% ../../nbs/panels/data_tab.ipynb #f61a8310
 RENUMBERING = ("sheet", "header", "first_row", "last_row")
 _OnRead = Callable[[Call, Opened], None]
 
@@ -74,11 +74,9 @@ class DataTab(Console):
         self, call: Call, guard: str, on_read: _OnRead, on_file: Callable[[Source, Any], None]
     ) -> None:
         self.call, self._on_read, self._contents = call, on_read, _Contents()
-        self.picker, self.filter, self.columns = (
-            SourcePicker(call.table, on_file),
-            RowFilter(),
-            self._contents.columns,
-        )
+        self.picker = SourcePicker(call.table, on_file)
+        self.filter = RowFilter()
+        self.columns = self._contents.columns
         self.options = {control.label: control for control in reader_controls()}
         self._controls: list[Control] = [self.filter, self.columns, *self.options.values()]
         for control in self._controls:

@@ -59,17 +59,15 @@ class TabBars:
         self._tabs.selected_index, self._placing = index, False
 
 
-# %% ../../nbs/panels/desk.ipynb #97bd1cfd
+# %% ../../nbs/panels/desk.ipynb #efff7308
 class Desk:
     "A session, shown in `tabs`. `saved_as` tells the user where it is kept."
 
     def __init__(self, tabs: widgets.Tab, session: Session, notice: Notice, saved_as: str) -> None:
         self._session, self._saved_as, self.data = session, saved_as, session.data
         self.panels, self.tools = ReviewPanels(session, self.visit), Tools(self._to_rows, self._step)
-        self._bars, self._needs = (
-            TabBars(tabs, self.tools, notice, self.visit),
-            widgets.HTML().add_class("qk-needs"),
-        )
+        self._bars = TabBars(tabs, self.tools, notice, self.visit)
+        self._needs = widgets.HTML().add_class("qk-needs")
         self._panel: Panel | None = None
         session.on_select = self._highlight
 

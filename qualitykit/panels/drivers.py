@@ -21,7 +21,7 @@ from .pages import Slot
 from .panel import Panel
 from .questions import FAILURE
 
-# %% ../../nbs/panels/drivers.ipynb #650fb5d5
+# %% ../../nbs/panels/drivers.ipynb #b77a4ca5
 _PAGES = {
     "Ranking": [Slot("ranking", 0.52, click="shown"), Slot("effect", 0.46)],
     "Over time": [Slot("target", 1, 0.5), Slot("signal", 1, 0.5)],
@@ -32,10 +32,8 @@ _PAGES = {
 
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.drivers`."
-    offer, button = (
-        Offer(call),
-        widgets.Button(description="Fit a surface to these ›").add_class("qk-to-surface"),
-    )
+    offer = Offer(call)
+    button = widgets.Button(description="Fit a surface to these ›").add_class("qk-to-surface")
     controls = [
         TargetControl(offer, pass_fail=False),
         risk_choice("Risk of a false driver"),

@@ -16,17 +16,15 @@ from ..output.guides import copy_guide, guide_titles
 from .browser import Courier
 
 
-# %% ../../nbs/panels/guide_menu.ipynb #28c84c6b
+# %% ../../nbs/panels/guide_menu.ipynb #fc9456c5
 class GuideMenu(widgets.Box):
     "`tell` hears where the copy is, or why there is none."
 
     def __init__(self, tell: Callable[[str], None]) -> None:
         guides = [("Open a worked study…", ""), *((title, name) for name, title in guide_titles().items())]
-        self.menu, self.courier, self._tell = (
-            widgets.Dropdown(options=guides, layout={"width": "180px"}),
-            Courier(),
-            tell,
-        )
+        self.menu = widgets.Dropdown(options=guides, layout={"width": "180px"})
+        self.courier = Courier()
+        self._tell = tell
         super().__init__([self.menu.add_class("qk-guides"), self.courier])
         self.menu.observe(lambda _: self._open(), "value")
 

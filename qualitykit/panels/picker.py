@@ -18,7 +18,7 @@ from ..data.columns import name_list
 from ..output.page import element
 from .controls import Control, button, quietly
 
-# %% ../../nbs/panels/picker.ipynb #654979d2
+# %% ../../nbs/panels/picker.ipynb #ea547c59
 _PAGE = 40
 _ROLES = ("target", "targets", "machine", "by")  # options whose columns cannot be inputs too
 
@@ -35,10 +35,8 @@ class Pager(widgets.HBox):
         self._size, self._on_turn, self._start = size, on_turn, 0
         self.names, self.matches, self.page = list[Hashable](), list[Hashable](), list[Hashable]()
         self.search, self._place = widgets.Text(placeholder="Search").add_class("qk-search"), widgets.Label()
-        self.back, self.forward = (
-            button("‹", partial(self._turn, -size)),
-            button("›", partial(self._turn, size)),
-        )
+        self.back = button("‹", partial(self._turn, -size))
+        self.forward = button("›", partial(self._turn, size))
         super().__init__([self.back, self._place, self.forward])
         self.add_class("qk-heading")
         self.search.observe(lambda _: self._turn(-len(self.names)), "value")

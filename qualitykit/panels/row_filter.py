@@ -30,7 +30,7 @@ def _in_words(name: Hashable, condition: Any) -> str:
     return f"{name} {' '.join(ends)}"
 
 
-# %% ../../nbs/panels/row_filter.ipynb #a46ae373
+# %% ../../nbs/panels/row_filter.ipynb #b9a20207
 class RowFilter(Control):
     "The conditions on the rows."
 
@@ -40,11 +40,9 @@ class RowFilter(Control):
         self.low, self.high = (
             widgets.Text(placeholder=word, continuous_update=False) for word in ("from", "up to")
         )
-        self._range, self._list, self.clear = (
-            widgets.HBox([self.low, self.high]),
-            widgets.HTML(),
-            widgets.Button(description="Clear"),
-        )
+        self._range = widgets.HBox([self.low, self.high])
+        self._list = widgets.HTML()
+        self.clear = widgets.Button(description="Clear")
         super().__init__("Keep rows by", self.column, self.levels, self._range, self._list, beside=self.clear)
         self.column.observe(lambda _: self.follow(self.call), "value")
         self.when_changed(self.levels, lambda: self._options(list(self.levels.value)))

@@ -29,15 +29,13 @@ def _explain(error: Exception) -> str:
     return f"{element('div', words, 'qk-error')}<details><summary>Details for a bug report</summary>{details}</details>"
 
 
-# %% ../../nbs/panels/screen.ipynb #7b064a00
+# %% ../../nbs/panels/screen.ipynb #5c198e8d
 class Screen(widgets.VBox):
     "The right-hand side of a panel. `rerun` is called when the page changes, or Run is pressed."
 
     def __init__(self, pages: Sequence[str], rerun: Callable[[], None], *beside_footer: Any) -> None:
-        self.headline, self.footer = (
-            widgets.HTML().add_class("qk-headline"),
-            widgets.HTML().add_class("qk-footer"),
-        )
+        self.headline = widgets.HTML().add_class("qk-headline")
+        self.footer = widgets.HTML().add_class("qk-footer")
         self.pages = widgets.ToggleButtons(options=pages).add_class("qk-pages")
         self.progress, self.button = widgets.FloatProgress(max=1), widgets.Button()
         self._activity, self.body = widgets.HBox([self.progress, self.button]), widgets.Box()

@@ -48,7 +48,7 @@ def _entries(folder: Path) -> dict[Any, str]:
     return {None: f"Browse {folder.name or folder}/ …", folder.parent: "../", **tables, **folders}
 
 
-# %% ../../nbs/panels/source_controls.ipynb #378504e4
+# %% ../../nbs/panels/source_controls.ipynb #f2ae2bf7
 class SourcePicker(Control):
     "Calls `on_choice` with a path or with uploaded bytes, and the name by which code should call it."
 
@@ -57,10 +57,8 @@ class SourcePicker(Control):
         self.path = widgets.Text(placeholder="Path of a file or folder", continuous_update=False).add_class(
             "qk-path"
         )
-        self.browser, self.upload = (
-            widgets.Dropdown().add_class("qk-browser"),
-            widgets.FileUpload(multiple=True),
-        )
+        self.browser = widgets.Dropdown().add_class("qk-browser")
+        self.upload = widgets.FileUpload(multiple=True)
         super().__init__(label, self.path, self.browser, beside=self.upload)
         self.show(source)
         self.when_changed(self.path, lambda: self._go(Path(self.path.value.strip().strip('"')).expanduser()))

@@ -134,16 +134,14 @@ def _header_row(head: _Head) -> int | None:
     return next(i for i in block if head.filled(i) == fullest)
 
 
-# %% ../../nbs/reading/heading.ipynb #7c57efa9
+# %% ../../nbs/reading/heading.ipynb #2d228f36
 def _is_units(head: _Head, i: int) -> bool:
-    row, keys = (
-        head.rows[i],
-        [
-            j
-            for j in head.used
-            if head.kinds.get(j) != "number" and all(r[j] and not is_status(r[j]) for r in head.body)
-        ],
-    )
+    row = head.rows[i]
+    keys = [
+        j
+        for j in head.used
+        if head.kinds.get(j) != "number" and all(r[j] and not is_status(r[j]) for r in head.body)
+    ]
     cells = [
         text for j, text in enumerate(row) if text not in ("", "-") and (j not in keys or j in head.kinds)
     ]

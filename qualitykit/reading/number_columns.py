@@ -66,15 +66,13 @@ def _words_are_gaps(column: NumberColumn, words: set[str], numbers: np.ndarray, 
     return n_words <= 0.15 * (n_words + n_numbers) and min(map(len, words)) > 2
 
 
-# %% ../../nbs/reading/number_columns.ipynb #ce19fae1
+# %% ../../nbs/reading/number_columns.ipynb #ddc86527
 def why_not_numbers(column: NumberColumn) -> str:
     "The reason to keep a column as text, or an empty string."
     plain = column.cells.numbers[~np.isnan(column.cells.numbers)]
     read = [next(iter(reading.values.values())) for reading in column.readings if reading]
-    n_numbers, some = (
-        len(plain) + column.count(lambda _, reading: reading),
-        np.unique(np.r_[plain[:5000], read]),
-    )
+    n_numbers = len(plain) + column.count(lambda _, reading: reading)
+    some = np.unique(np.r_[plain[:5000], read])
     words = {
         text
         for text, reading in zip(column.texts, column.readings, strict=True)

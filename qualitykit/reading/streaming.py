@@ -113,7 +113,7 @@ def _in_order(blocks: Iterator[bytes], layout: Layout) -> Iterator[tuple[bytes, 
         yield from ((block, job.result()) for block, job in waiting)
 
 
-# %% ../../nbs/reading/streaming.ipynb #3ddf34ff
+# %% ../../nbs/reading/streaming.ipynb #d6e8035c
 class Harvest:
     "What the blocks of a file have held so far."
 
@@ -142,11 +142,9 @@ class Harvest:
 
     def columns(self) -> list[Cells]:
         "The cells of each column, and then those beyond the last column as one more."
-        lanes, texts, (row, column) = (
-            [*self.lanes, -1],
-            pa.concat_arrays(self._texts),
-            np.concatenate(self._places).T,
-        )
+        lanes = [*self.lanes, -1]
+        texts = pa.concat_arrays(self._texts)
+        row, column = np.concatenate(self._places).T
         column = np.minimum(column, len(self.lanes)).astype(np.uint16)
         groups = np.split(
             np.argsort(column, kind="stable"), np.bincount(column, minlength=len(lanes)).cumsum()[:-1]

@@ -25,7 +25,7 @@ from .dates import STAMP, column_order, is_stamp, read_clock, read_date
 from .options import Options
 from .words import is_status
 
-# %% ../../nbs/reading/time_columns.ipynb #9cdb2926
+# %% ../../nbs/reading/time_columns.ipynb #ad5c85d1
 _NOT_A_TIME = np.iinfo(np.int64).min
 _ORDERS = {"any": "as written", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -35,10 +35,8 @@ def _from_text(name: Hashable, texts: Any, dayfirst: bool | None) -> tuple[pd.Da
     dates, clocks = (
         pc.struct_field(halves, half).fill_null("").dictionary_encode() for half in ("date", "clock")
     )
-    date_texts, readings = (
-        dates.dictionary.to_pylist(),
-        [read_clock(text) for text in clocks.dictionary.to_pylist()],
-    )
+    date_texts = dates.dictionary.to_pylist()
+    readings = [read_clock(text) for text in clocks.dictionary.to_pylist()]
     order = column_order(name, date_texts, dayfirst)
     days = np.array(
         [read_date(text).get(order, read_date(text).get("any")) for text in date_texts], dtype=float

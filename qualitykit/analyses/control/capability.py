@@ -303,7 +303,7 @@ def _findings(result: CapabilityResult) -> list[str]:
     return findings + [past] * bool(unstable)
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #27b3bb9a
+# %% ../../../nbs/analyses/control/capability.ipynb #cc4b4664
 @once_each
 def _bars_and_curves(study: Study) -> list[Layer]:
     ranked, grain, law = study.ranked, study.fitted.grain, study.law
@@ -327,10 +327,8 @@ def _bars_and_curves(study: Study) -> list[Layer]:
 def _histogram(result: CapabilityResult) -> Chart:
     layers = _bars_and_curves(result.study)
     limits = np.array([limit for limit in (result.lower, result.upper) if not np.isnan(limit)])
-    top, (low, high) = (
-        1.1 * max(getattr(layer, "y2", layer.y).max() for layer in layers),
-        layers[-1].x[[0, -1]],
-    )
+    top = 1.1 * max(getattr(layer, "y2", layer.y).max() for layer in layers)
+    low, high = layers[-1].x[[0, -1]]
     step, room = (high - low) / 4, (high - low) / 20
     left, right = (
         step * np.ceil(max(beyond, 0) / step) + room for beyond in (low - limits[0], limits[-1] - high)
@@ -347,7 +345,7 @@ def _normal_plot(study: Study) -> Chart:
     return shape_chart(study.gathered.layout.label, study.gathered.values, study.gathered.rows, study.law)
 
 
-# %% ../../../nbs/analyses/control/capability.ipynb #48a49dc3
+# %% ../../../nbs/analyses/control/capability.ipynb #f4ea1b07
 @analysis
 def capability(
     table: pd.DataFrame,
@@ -373,10 +371,8 @@ def capability(
     for name, given in {"lower": lower, "upper": upper, "target": target}.items():
         if given is not None and (not isinstance(given, int | float) or not np.isfinite(given)):
             raise InputError(f"{name} must be a number in the units of '{value}', not {given!r}.")
-    study, (low, high) = (
-        _study(table, value, subgroup, within, time, seed),
-        np.array([lower, upper], dtype=float),
-    )
+    study = _study(table, value, subgroup, within, time, seed)
+    low, high = np.array([lower, upper], dtype=float)
     if lower is None and upper is None:
         raise InputError(f"Give the specification of '{value}': a lower limit, an upper limit, or both.")
     if low >= high:

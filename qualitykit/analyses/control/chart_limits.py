@@ -167,13 +167,11 @@ def _ewma(
     )
 
 
-# %% ../../../nbs/analyses/control/chart_limits.ipynb #2b095859
+# %% ../../../nbs/analyses/control/chart_limits.ipynb #c35baa7f
 def _shewhart(chart: MeasurementLimits, groups: Subgroups) -> tuple[dict[str, np.ndarray], np.ndarray, Any]:
     process, means, sizes = chart.process, groups.means, groups.sizes
-    (lower, upper), hair = (
-        map(groups.by_size, limits_of(process, chart.limit, groups.distinct[0])),
-        1e-9 * process.law.sd,
-    )
+    lower, upper = map(groups.by_size, limits_of(process, chart.limit, groups.distinct[0]))
+    hair = 1e-9 * process.law.sd
     if chart.network:  # its evidence is drawn against equal tails
         lower, upper = process.at(-chart.limit, sizes), process.at(chart.limit, sizes)
     plotted, beyond = means, (means < lower - hair) | (means > upper + hair)
@@ -202,23 +200,19 @@ def _location(chart: MeasurementLimits, groups: Subgroups, past: Past) -> tuple[
     return {**drawn, "signal": chart.signals(beyond, scores)}, sums
 
 
-# %% ../../../nbs/analyses/control/chart_limits.ipynb #98fa46c7
+# %% ../../../nbs/analyses/control/chart_limits.ipynb #e9e399e6
 def _spread(chart: MeasurementLimits, groups: Subgroups, past: Past) -> dict[str, np.ndarray]:
     found = (
         np.abs(_steps(groups, past)) if chart.measure == "moving range" else spreads(groups, chart.measure)
     )
     mean, sd = spread_constants(chart.measure, groups.distinct[0])
-    center, lower, upper = (
-        chart.sigma * mean,
-        chart.sigma * (mean - 3 * sd).clip(0),
-        chart.sigma * (mean + 3 * sd),
-    )
+    center = chart.sigma * mean
+    lower = chart.sigma * (mean - 3 * sd).clip(0)
+    upper = chart.sigma * (mean + 3 * sd)
     if law := chart.spread_law:
-        center, lower, upper = (
-            law.mean * mean,
-            np.sign(lower) * max(law.at(-3.0), 0) * mean,
-            law.at(3.0) * mean,
-        )
+        center = law.mean * mean
+        lower = np.sign(lower) * max(law.at(-3.0), 0) * mean
+        upper = law.at(3.0) * mean
     center, lower, upper = map(groups.by_size, (center, lower, upper))
     limits = {"spread_center": center, "spread_lower": lower, "spread_upper": upper}
     return {"spread": found, **limits, "spread_alarm": (found < lower) | (found > upper)}
@@ -242,7 +236,7 @@ def tallies(gathered: Gathered, bounded: bool) -> tuple[np.ndarray, np.ndarray]:
     return np.bincount(which, values).astype(float), np.bincount(which, gathered.units).astype(float)
 
 
-# %% ../../../nbs/analyses/control/chart_limits.ipynb #54561cbb
+# %% ../../../nbs/analyses/control/chart_limits.ipynb #96b1690a
 @dataclass(frozen=True, eq=False)
 class CountLimits(Limits):
     "`exact` or textbook limits for `counts`. The chart plots `totals`, or else rates."
@@ -263,11 +257,9 @@ class CountLimits(Limits):
 
     def judge(self, gathered: Gathered, past: Past) -> tuple[dict[str, np.ndarray], Past]:
         found, units = tallies(gathered, self.counts.bounded)
-        rates, (lower, upper), per = (
-            found / units,
-            self.on_rate(units),
-            units if self.totals else np.ones(len(units)),
-        )
+        rates = found / units
+        lower, upper = self.on_rate(units)
+        per = units if self.totals else np.ones(len(units))
         drawn = {
             "plotted": rates * per,
             "center": self.counts.rate * per,

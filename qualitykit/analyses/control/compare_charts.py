@@ -265,14 +265,12 @@ def _curves(result: ComparisonResult) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/control/compare_charts.ipynb #84f7bde0
+# %% ../../../nbs/analyses/control/compare_charts.ipynb #3c18bdaa
 def _bars(result: ComparisonResult) -> Chart:
     terms = result.terms.sort_values("both", kind="stable")
-    at, top, layers = (
-        -np.arange(len(terms), dtype=float),
-        4 * max(terms[["up", "down"]].to_numpy().max(), 10),
-        list[Layer](),
-    )
+    at = -np.arange(len(terms), dtype=float)
+    top = 4 * max(terms[["up", "down"]].to_numpy().max(), 10)
+    layers = list[Layer]()
     sides: tuple[tuple[str, Role, float], ...] = (("up", "data", 0.2), ("down", "fit", -0.2))
     for side, role, offset in sides:
         lengths = np.log10(terms[side].to_numpy())

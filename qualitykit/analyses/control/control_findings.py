@@ -129,14 +129,12 @@ def fault_findings(faults: Faults, means: np.ndarray, named: Namer, checked: boo
     return [f"{' '.join(findings)} The limits come from {basis}, so they have not widened to make room."]
 
 
-# %% ../../../nbs/analyses/control/control_findings.ipynb #d4a5daef
+# %% ../../../nbs/analyses/control/control_findings.ipynb #339b853e
 def _traits(model: MeasurementChart) -> list[str]:
     "The ways in which the process is not the textbook's."
     baseline, traits = model.baseline, []
-    truth, what = (
-        baseline.truth,
-        "transformed " * bool(baseline.transform) + ("means" if baseline.truth.mean_size else "readings"),
-    )
+    truth = baseline.truth
+    what = "transformed " * bool(baseline.transform) + ("means" if baseline.truth.mean_size else "readings")
     if truth.hold > 1:
         traits.append(f"each reading is held for about {number(truth.hold, 2)} subgroups, and counts once")
     if truth.memory:

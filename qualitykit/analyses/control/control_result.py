@@ -290,22 +290,18 @@ def _tables(result: ControlChartResult) -> Mapping[str, Table]:
     )
 
 
-# %% ../../../nbs/analyses/control/control_result.ipynb #581e701b
+# %% ../../../nbs/analyses/control/control_result.ipynb #2a0a1346
 def _titles(kind: str, layout: Layout) -> tuple[str, str]:
     "The title of the location chart, and the label of its axis."
-    name, labels = (
-        CHART_NAMES[kind],
-        {"cusum": "Sum, in sigmas", "p": "Share defective", "u": "Defects per unit"},
-    )
+    name = CHART_NAMES[kind]
+    labels = {"cusum": "Sum, in sigmas", "p": "Share defective", "u": "Defects per unit"}
     title = f"{name[0].upper() + name[1:] if len(name) > 2 else name} chart of {layout.value}"
     return title, labels.get(kind, layout.label)
 
 
 def _spread_chart(result: ControlChartResult, baseline: Measurements, aside: np.ndarray) -> Chart:
-    judged, measure = (
-        result.judged,
-        {"sd": "standard deviation"}.get(baseline.measure, baseline.measure).capitalize(),
-    )
+    judged = result.judged
+    measure = {"sd": "standard deviation"}.get(baseline.measure, baseline.measure).capitalize()
     drawn = {name: judged[f"spread_{name}"] for name in ("center", "lower", "upper")} | {
         "plotted": judged["spread"]
     }

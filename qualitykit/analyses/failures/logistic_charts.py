@@ -84,7 +84,7 @@ def odds_chart(model: RiskModel) -> Chart:
     return Chart(title, odds_axis(low.min(initial=0), high.max(initial=0)), rows, layers)
 
 
-# %% ../../../nbs/analyses/failures/logistic_charts.ipynb #f2e2ba01
+# %% ../../../nbs/analyses/failures/logistic_charts.ipynb #d25e1b2b
 def side_by_side_chart(models: Mapping[str, RiskModel]) -> Chart:
     "The odds ratios of the terms that are clearest in any of the first seven `models`."
     entries = [
@@ -102,11 +102,9 @@ def side_by_side_chart(models: Mapping[str, RiskModel]) -> Chart:
     shown = [(names.index(name), *figures) for name, *figures in entries if name in names]
     row, code, middle, margin = np.array(shown).reshape(-1, 4).T
     count = min(len(models), 7)
-    at, low, high = (
-        -row - 0.6 * ((code + 0.5) / count - 0.5),
-        (middle - margin).clip(-100),
-        (middle + margin).clip(max=100),
-    )
+    at = -row - 0.6 * ((code + 0.5) / count - 0.5)
+    low = (middle - margin).clip(-100)
+    high = (middle + margin).clip(max=100)
     rows, groups = named_rows(names), Groups(code.astype(np.intp), list(models)[:count])
     layers = [
         Line(np.zeros(2), np.array(rows.limits), role="limit"),

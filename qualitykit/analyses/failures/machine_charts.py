@@ -15,7 +15,7 @@ from ...data.columns import level_text
 from .logistic_charts import odds_axis
 from .logistic_checks import diagonal_chart
 
-# %% ../../../nbs/analyses/failures/machine_charts.ipynb #43fceb8c
+# %% ../../../nbs/analyses/failures/machine_charts.ipynb #ab67d3cf
 _MOST_ROWS = 22
 _ROLES: dict[str, Role] = {"worse": "alarm", "better": "fit", "usual": "data"}
 
@@ -39,11 +39,9 @@ def league_chart(table: pd.DataFrame) -> Chart:
     "The odds ratio of each machine in a league `table`."
     shown = _most_unusual(table).head(_MOST_ROWS).sort_values("odds_ratio", ascending=False, kind="stable")
     middle, low, high = np.log(shown[["odds_ratio", "lower", "upper"]].to_numpy().T).clip(-20, 20)
-    at, rows, known = (
-        -np.arange(len(shown), dtype=float),
-        named_rows(list(map(level_text, shown.index))),
-        ~np.isnan(middle),
-    )
+    at = -np.arange(len(shown), dtype=float)
+    rows = named_rows(list(map(level_text, shown.index)))
+    known = ~np.isnan(middle)
     layers: list[Layer] = [
         Line(np.zeros(2), np.array(rows.limits), role="limit"),
         strokes(low[known], at[known], high[known], at[known], "context", "95% interval"),
@@ -76,18 +74,14 @@ def expected_chart(table: pd.DataFrame) -> Chart:
     return diagonal_chart("Observed and expected", "Expected of a usual one, on its work", layers)
 
 
-# %% ../../../nbs/analyses/failures/machine_charts.ipynb #acb43f04
+# %% ../../../nbs/analyses/failures/machine_charts.ipynb #3312ac72
 def ranking_chart(ranked: pd.DataFrame) -> Chart:
     "The machines with the lowest risks on an order."
     shown = ranked.head(_MOST_ROWS)
-    names, at = (
-        np.array(list(map(level_text, shown.index)), dtype=object),
-        -np.arange(len(shown), dtype=float),
-    )
-    (middle, low, high), new = (
-        shown[["probability", "lower", "upper"]].to_numpy().T,
-        shown["outside"].to_numpy() != "",
-    )
+    names = np.array(list(map(level_text, shown.index)), dtype=object)
+    at = -np.arange(len(shown), dtype=float)
+    middle, low, high = shown[["probability", "lower", "upper"]].to_numpy().T
+    new = shown["outside"].to_numpy() != ""
     layers = [
         strokes(low, at, high, at, "context", "95% interval"),
         Points(middle[~new], at[~new], tips=list(names[~new])),

@@ -128,7 +128,7 @@ def _risk_model(sample: Sample, target: Target) -> RiskModel:
     return RiskModel(sample, target, ones > 0, fit, None, None, probability, ones)
 
 
-# %% ../../../nbs/analyses/failures/machine_model.ipynb #e2d80834
+# %% ../../../nbs/analyses/failures/machine_model.ipynb #aa49e6e8
 def _fit(
     table: pd.DataFrame, target: Target, seed: int, codes: list[Hashable], options: dict[str, Any]
 ) -> MachineModel:
@@ -149,10 +149,8 @@ def _fit(
         v.name: meetings(values, bool(v.levels), machines, len(last.levels))
         for v, values in zip(inputs, sample.values, strict=False)
     }
-    probability, drifts = (
-        special.expit(x @ work.fit.coefficients),
-        drift_is_left(x, y, work.of_machines),
-    )
+    probability = special.expit(x @ work.fit.coefficients)
+    drifts = drift_is_left(x, y, work.of_machines)
     spells = spell_factors(y, probability, machines, len(last.levels), drifts)
     field = _field(x, work, y, machines, families(list(meets.values()), np.bincount(machines)), spells)
     return MachineModel(risk, work, field, meets, spells, codes)

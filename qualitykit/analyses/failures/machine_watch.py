@@ -71,7 +71,7 @@ def watch(standings: Standings, machine: int, arl0: float) -> Watch:
     return Watch(standings, machine, arl0)
 
 
-# %% ../../../nbs/analyses/failures/machine_watch.ipynb #ef326d44
+# %% ../../../nbs/analyses/failures/machine_watch.ipynb #c25e6658
 def subgroups(watched: Watch, size: int | None) -> pd.DataFrame:
     "Each subgroup's size and last run, and its observed and expected failure rates with their limits."
     n = len(watched.y)
@@ -90,10 +90,8 @@ def subgroups(watched: Watch, size: int | None) -> pd.DataFrame:
 
 def p_chart(watched: Watch, size: int | None) -> Chart:
     table = subgroups(watched, size)
-    edges, alarm = (
-        np.stack([table["last"] - table["runs"] + 0.5, table["last"] + 0.5], axis=1),
-        table["alarm"].to_numpy(),
-    )
+    edges = np.stack([table["last"] - table["runs"] + 0.5, table["last"] + 0.5], axis=1)
+    alarm = table["alarm"].to_numpy()
     x, rate = edges.mean(axis=1), table["observed"].to_numpy()
     lower, upper, expected = (table[name].to_numpy().repeat(2) for name in ("lower", "upper", "expected"))
     layers: list[Layer] = [

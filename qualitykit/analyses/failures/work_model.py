@@ -78,12 +78,10 @@ class Work:
     allowances: list[tuple[Hashable, ...]]
 
 
-# %% ../../../nbs/analyses/failures/work_model.ipynb #777cb45a
+# %% ../../../nbs/analyses/failures/work_model.ipynb #e0581f62
 def _matrix_with_gaps(sample: Sample, machines: np.ndarray) -> np.ndarray:
-    x, gaps = (
-        sample.design.matrix(sample.values, intercept=True),
-        [np.isnan(values) for values in sample.values],
-    )
+    x = sample.design.matrix(sample.values, intercept=True)
+    gaps = [np.isnan(values) for values in sample.values]
     if not (gappy := np.logical_or.reduce(gaps)).any():
         return x
     for column, term in zip(x.T[1:], sample.design.terms, strict=True):

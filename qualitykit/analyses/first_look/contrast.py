@@ -17,7 +17,7 @@ from ...data.columns import Column, level_text
 from ...data.times import date_text
 
 
-# %% ../../../nbs/analyses/first_look/contrast.ipynb #d93742a4
+# %% ../../../nbs/analyses/first_look/contrast.ipynb #28d678cb
 def _difference(column: Column, chosen: np.ndarray) -> tuple[str, str, str, float] | None:
     known = ~np.isnan(column.values)
     inside, outside = column.values[known & chosen], column.values[known & ~chosen]
@@ -29,10 +29,8 @@ def _difference(column: Column, chosen: np.ndarray) -> tuple[str, str, str, floa
             for part in (inside, outside)
         )
         level = int((here - there).argmax())
-        name, spread = (
-            f"{column.name} = {level_text(column.levels[level])}",
-            (column.values[known] == level).std(),
-        )
+        name = f"{column.name} = {level_text(column.levels[level])}"
+        spread = (column.values[known] == level).std()
         return name, percent(here[level]), percent(there[level]), (here[level] - there[level]) / spread
     means, spread = (inside.mean(), outside.mean()), column.values[known].std()
     digits = telling_digits(means[1], spread)

@@ -38,7 +38,7 @@ from .monitor_events import Run, contributions, leading
 from .monitor_history import History
 from .monitor_model import Learnt
 
-# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #cc9c5386
+# %% ../../../nbs/analyses/monitoring/monitor_charts.ipynb #03ed4c7d
 TITLES = {
     "t2": "T²: a usual pattern, taken far",
     "q": "Q: a pattern that the components do not hold",
@@ -51,11 +51,9 @@ TITLES = {
 
 def log_axis(logs: np.ndarray, limit: float) -> tuple[Axis, float, float]:
     "An axis for values that are given as `logs`, with room for the logarithm of their `limit`; and where they are cut off."
-    limit, some, highest = (
-        float(np.nan_to_num(limit)),
-        logs[:: max(len(logs) // 20_000, 1)],
-        float(logs.max()),
-    )
+    limit = float(np.nan_to_num(limit))
+    some = logs[:: max(len(logs) // 20_000, 1)]
+    highest = float(logs.max())
     low = max(min(float(np.partition(some, len(some) // 50)[len(some) // 50]), limit - 0.3), limit - 4)
     high = min(max(highest, limit + 0.1), limit + 2)
     decades = range(math.floor(low), math.floor(high) + 1, max(int(high - low) // 3, 1))

@@ -139,7 +139,7 @@ def _sensor_faults(
     return Diagnosis(f"{kind} sensor", list(faults), f"{words}. The rest agree with each other")
 
 
-# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #fa73361c
+# %% ../../../nbs/analyses/monitoring/monitor_events.ipynb #9230227f
 def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
     "The verdict on the event in `rows`."
     whitening, width = run.model.meter.gauge.whitening, run.readings.x.shape[1]
@@ -148,10 +148,8 @@ def diagnose(run: Run, rows: np.ndarray, rows_per_fact: float) -> Diagnosis:
         names = listed(run.names[j] for j in moved)
         return Diagnosis("setting changed", moved, f"{names} never varied in the baseline, and has moved")
     x = rows_of(run.readings.x, rows[np.unique(np.linspace(0, len(rows) - 1, 200).astype(int))])
-    facts, brief = (
-        max(min(len(rows) / rows_per_fact, 200), 1),
-        len(rows) < 5 and run.alarms.severity[rows].max() < 2,
-    )
+    facts = max(min(len(rows) / rows_per_fact, 200), 1)
+    brief = len(rows) < 5 and run.alarms.severity[rows].max() < 2
     standout, room = max(special.chdtri(facts, 0.01 / width) / facts, 4), special.chdtri(width, 0.01) - width
     off = [] if brief and not flat else culprits(whitening, x, flat, standout, room)
     if off is not None and (flat or off):

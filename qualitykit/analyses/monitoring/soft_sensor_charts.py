@@ -67,7 +67,7 @@ class _Bins:
         return self.firsts + np.nan_to_num(self._table(values), nan=-np.inf).argmax(axis=1)
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #f199b04b
+# %% ../../../nbs/analyses/monitoring/soft_sensor_charts.ipynb #0c2896a6
 @dataclass(frozen=True, eq=False)
 class _Course:
     "A chart without its interval, and for each bin its place and its `lowest` and `highest` prediction."
@@ -88,11 +88,9 @@ def _measured(y: np.ndarray, rows: np.ndarray, bins: _Bins, start: int) -> list[
 
 @once_each
 def _course(rehearsal: Rehearsal, target: int, label: str, start: int) -> _Course:
-    record, found, trusted = (
-        rehearsal.record,
-        rehearsal.predicted[start:, target],
-        _trusted(rehearsal)[start:],
-    )
+    record = rehearsal.record
+    found = rehearsal.predicted[start:, target]
+    trusted = _trusted(rehearsal)[start:]
     rows, y = record.sample.rows[start:], record.y[:, target]
     bins = _Bins(len(rows), int(np.isfinite(y[start:]).sum()))
     at, sound = start + bins.middles, np.logical_or.reduceat(trusted, bins.firsts)

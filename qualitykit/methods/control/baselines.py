@@ -239,7 +239,7 @@ def _outliers(groups: Subgroups) -> np.ndarray:
     return apart | _shifted_ranks(groups, ranked) if groups.sizes.max() > 1 else apart
 
 
-# %% ../../../nbs/methods/control/baselines.ipynb #014c2b31
+# %% ../../../nbs/methods/control/baselines.ipynb #44cdd372
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     """A baseline's faults, its subgroups at the usual `level`, and the `stable` ones among those.
@@ -265,10 +265,8 @@ def _stable_process(
     m, memory = len(groups.sizes), fit_memory(ranked_scores(groups.means))[0]
     own_means = bool((own_means or memory) and np.ptp(groups.means))
     values = groups.means if own_means else groups.values
-    p, textbook = (
-        normal_p(values, memory.inflation(m, 3)),
-        textbook_process(groups, "moving range" if own_means else measure),
-    )
+    p = normal_p(values, memory.inflation(m, 3))
+    textbook = textbook_process(groups, "moving range" if own_means else measure)
     if p < 0.01 or always_fit:
         law = fit_law(values)
     else:
@@ -279,14 +277,12 @@ def _stable_process(
     return Process(law, memory, textbook.mean_size, textbook.within), p
 
 
-# %% ../../../nbs/methods/control/baselines.ipynb #a56fad14
+# %% ../../../nbs/methods/control/baselines.ipynb #6dc187be
 def _diagnose_held(groups: Subgroups, measure: str, always_fit: bool, hold: float) -> Diagnosis:
     news = is_news(groups.means)
-    found, starts, source = (
-        diagnose(groups.only(news), measure, always_fit),
-        np.flatnonzero(news),
-        news.cumsum() - 1,
-    )
+    found = diagnose(groups.only(news), measure, always_fit)
+    starts = np.flatnonzero(news)
+    source = news.cumsum() - 1
     seen = found.faults
     cuts, spread_cuts = (
         tuple(starts[list(places)].tolist()) for places in (seen.changes.cuts, seen.spread_cuts)
@@ -309,10 +305,8 @@ def diagnose(groups: Subgroups, measure: str = "", always_fit: bool = False) -> 
     faults = _step_faults(groups, measure)
     level = (groups.less(faults.drift) if faults.slope else groups).only(~faults.shifted)
     own_means = groups.sizes.max() > 1 and (measure == "moving range" or means_vary_on_their_own(level))
-    far, outliers = (
-        _outliers(singles(level.means) if own_means else level),
-        np.zeros(len(groups.sizes), dtype=bool),
-    )
+    far = _outliers(singles(level.means) if own_means else level)
+    outliers = np.zeros(len(groups.sizes), dtype=bool)
     outliers[~faults.shifted] = far = far & (far.mean() < 0.5)
     faults, stable = replace(faults, outliers=outliers), level.only(~far)
     if np.ptp(stable.values) <= 1e-9 * np.ptp(groups.values):

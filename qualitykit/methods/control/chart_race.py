@@ -141,7 +141,7 @@ def _bound(weights: np.ndarray, steady: np.ndarray, arl0: float) -> tuple[float,
     return power, float((influence**2).sum())
 
 
-# %% ../../../nbs/methods/control/chart_race.ipynb #712da897
+# %% ../../../nbs/methods/control/chart_race.ipynb #c19f8ba9
 def _lane(chance: np.ndarray, variance: np.ndarray) -> Lane:
     arl = 1 / chance.clip(1 / LONGEST, 1)
     return Lane(arl, np.sqrt(variance.clip(0)) * arl**2, arl >= LONGEST, exact=False)
@@ -150,11 +150,9 @@ def _lane(chance: np.ndarray, variance: np.ndarray) -> Lane:
 def _simulated(
     charts: Mapping[str, NeuralChart], law: Law, size: int, arl0: float, shifts: np.ndarray, seed: int
 ) -> dict[str, Lane]:
-    rng, totals, lanes = (
-        np.random.default_rng([seed, 1]),
-        dict.fromkeys(charts, np.zeros((2, len(shifts)))),
-        {},
-    )
+    rng = np.random.default_rng([seed, 1])
+    totals = dict.fromkeys(charts, np.zeros((2, len(shifts))))
+    lanes = {}
     for batch in range(1, 9):
         report("Racing the networks", 1 - 1 / batch)
         values, weights = _weighted_draws(law, size, shifts, rng)

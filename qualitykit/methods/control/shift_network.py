@@ -51,7 +51,7 @@ def _draw(law: Law, size: int, shifts: np.ndarray, rng: np.random.Generator) -> 
     return as_read(law, unshifted + shifts[:, None] / np.sqrt(size))
 
 
-# %% ../../../nbs/methods/control/shift_network.ipynb #80cae832
+# %% ../../../nbs/methods/control/shift_network.ipynb #559513fc
 def _train(law: Law, size: int, published: bool, rng: np.random.Generator) -> Network:
     # scikit-learn takes a second to import, and only this chart needs it.
     from sklearn.exceptions import ConvergenceWarning
@@ -59,10 +59,8 @@ def _train(law: Law, size: int, published: bool, rng: np.random.Generator) -> Ne
 
     labels = rng.choice(3, 6000 if published else 16_000, p=[0.2, 0.6, 0.2])
     shifts = (labels - 1) * rng.uniform(1, 3 if published else 2.5, len(labels))
-    inputs, seed = (
-        _inputs(_draw(law, size, shifts, rng), published).astype(np.float32),
-        int(rng.integers(2**31)),
-    )
+    inputs = _inputs(_draw(law, size, shifts, rng), published).astype(np.float32)
+    seed = int(rng.integers(2**31))
     if published:
         descent = {"learning_rate_init": 0.1, "momentum": 0.6, "nesterovs_momentum": False, "batch_size": 50}
         model = MLPClassifier(
@@ -78,7 +76,7 @@ def _train(law: Law, size: int, published: bool, rng: np.random.Generator) -> Ne
     return Network(hidden * half, model.intercepts_[0] * half, output[:, [0, 2]] - output[:, [1]], published)
 
 
-# %% ../../../nbs/methods/control/shift_network.ipynb #5fab5f6d
+# %% ../../../nbs/methods/control/shift_network.ipynb #0c473044
 _SHARES = np.array([0.5, 0.3, 0.7, 0.15, 0.85, 0.05, 0.95])
 _TRIAL_SHIFTS = np.array([-2.0, -1, 1, 2])
 
@@ -95,10 +93,8 @@ def _trial(
 
 def _best_share(network: Network, law: Law, size: int, arl0: float, rng: np.random.Generator) -> float | None:
     "The share of false alarms to give to down, or None if the mean does as well as the network."
-    steady, shifted = (
-        _draw(law, size, np.zeros(120_000), rng),
-        _draw(law, size, np.repeat(_TRIAL_SHIFTS, 15_000), rng),
-    )
+    steady = _draw(law, size, np.zeros(120_000), rng)
+    shifted = _draw(law, size, np.repeat(_TRIAL_SHIFTS, 15_000), rng)
     arls = _trial(network, steady, shifted, min(arl0, 500)) * np.where(_SHARES == 0.5, 1, 1.03)
     by_mean = _trial(
         lambda standard: np.outer([-1, 1], standard.mean(axis=1)), steady, shifted, min(arl0, 500)

@@ -201,15 +201,13 @@ def find_changes(means: np.ndarray) -> Changes:
     )
 
 
-# %% ../../../nbs/methods/control/stability.ipynb #f0928100
+# %% ../../../nbs/methods/control/stability.ipynb #c67fea80
 def usual_stretches(means: np.ndarray, cuts: tuple[int, ...]) -> np.ndarray:
     "Which of `means` lie in a stretch at the usual level."
     stretches = np.split(means, cuts)
     lengths = np.array([len(stretch) for stretch in stretches])
-    levels, main = (
-        np.array([stretch.mean() for stretch in stretches]),
-        int(np.argmax(lengths >= 0.8 * lengths.max())),
-    )
+    levels = np.array([stretch.mean() for stretch in stretches])
+    main = int(np.argmax(lengths >= 0.8 * lengths.max()))
     doubt = stretches[main].std() * np.sqrt(1 / lengths + 1 / lengths[main])
     alike = (np.abs(levels - levels[main]) <= 3 * doubt) & (np.abs(np.arange(len(levels)) - main) != 1)
     return np.repeat(alike, lengths)

@@ -72,14 +72,12 @@ def allow_for(
     return x, fit, taken
 
 
-# %% ../../../nbs/methods/failures/allowances.ipynb #81a4f0cc
+# %% ../../../nbs/methods/failures/allowances.ipynb #fd524f6c
 def looks_sorted(y: np.ndarray, groups: np.ndarray) -> bool:
     "Whether the outcomes come in one block each within `groups` of rows, where chance would mix them."
     order = np.argsort(groups, kind="stable")
     changes = ((np.diff(y[order]) != 0) & (np.diff(groups[order]) == 0)).sum()
     rows, failures = np.bincount(groups), np.bincount(groups, y)
-    mixed, by_chance = (
-        ((failures > 0) & (failures < rows)).sum(),
-        (2 * failures * (rows - failures) / np.maximum(rows, 1)).sum(),
-    )
+    mixed = ((failures > 0) & (failures < rows)).sum()
+    by_chance = (2 * failures * (rows - failures) / np.maximum(rows, 1)).sum()
     return bool(changes == mixed and by_chance > mixed + 8)

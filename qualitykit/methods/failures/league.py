@@ -138,7 +138,7 @@ def _to_name(scores: Scores, alpha: float) -> np.ndarray:
     return verdicts
 
 
-# %% ../../../nbs/methods/failures/league.ipynb #ce3a1d6d
+# %% ../../../nbs/methods/failures/league.ipynb #e2de3efa
 @dataclass(frozen=True, eq=False)
 class League:
     "`verdicts` are +1, 0 or −1, with the p-value of the round that gave each. `usual` is the last round's fit."
@@ -153,11 +153,9 @@ class League:
 
 def hold_league(field: Field, alpha: float, seed: int) -> League:
     "Every round, until one finds nothing."
-    count, rng, draws = (
-        len(field.family),
-        np.random.default_rng(seed),
-        int(np.clip(100 / alpha, 2000, 50_000)) - 1,
-    )
+    count = len(field.family)
+    rng = np.random.default_rng(seed)
+    draws = int(np.clip(100 / alpha, 2000, 50_000)) - 1
     current = field.without(np.zeros(count, dtype=bool))
     able = comparable(field, current)
     verdicts, round_p = np.zeros(count, dtype=int), np.full(count, np.nan)

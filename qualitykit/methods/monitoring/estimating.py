@@ -98,7 +98,7 @@ class Sensor:
         return Estimates(*map(np.concatenate, zip(*(vars(p).values() for p in pieces), strict=True))), recent
 
 
-# %% ../../../nbs/methods/monitoring/estimating.ipynb #0faca5c9
+# %% ../../../nbs/methods/monitoring/estimating.ipynb #78c4ca6d
 def _worst(sensor: Sensor, states: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, ...]:
     "For each row: the worst state among the readings that it uses, whose that is, and whether too many are flat."
     n, kept = len(ages), len(sensor.kernel) - 1
@@ -119,17 +119,13 @@ def _estimate(
     sensor: Sensor, x: np.ndarray, ages: np.ndarray, flat: np.ndarray, recent: Recent
 ) -> tuple[Estimates, Recent]:
     found, checked = sensor.guard.check(x, flat)
-    filled, states, kept = (
-        _continued(recent.filled, found.filled),
-        _continued(recent.states, checked),
-        slice(len(x), None),
-    )
+    filled = _continued(recent.filled, found.filled)
+    states = _continued(recent.states, checked)
+    kept = slice(len(x), None)
     values, young = sensor.intercept + filtered(filled, sensor.kernel, ages), ages < len(sensor.kernel) - 1
-    (state, blamed, withheld), doubt, doubts = (
-        _worst(sensor, states, ages),
-        np.zeros(values.shape),
-        recent.doubt,
-    )
+    state, blamed, withheld = _worst(sensor, states, ages)
+    doubt = np.zeros(values.shape)
+    doubts = recent.doubt
     trusted = (state < ODD) & ~young
     if found.filled is not x or doubts.any():
         # The errors of filled readings may persist from lag to lag, so they add up as if they did.

@@ -73,16 +73,14 @@ class _Ridge:
         return np.concatenate([np.eye(learnt.shape[1]), -self._guess - learnt])
 
 
-# %% ../../../nbs/methods/monitoring/forecasting.ipynb #8c16b33d
+# %% ../../../nbs/methods/monitoring/forecasting.ipynb #2f34f4a4
 class Forecast:
     "Whitened one-step errors of the windows with these `folds`, from a guess `by_component` or by signal."
 
     def __init__(self, folds: Folds, width: int, by_component: bool) -> None:
-        self._folds, self._options, self.lags = (
-            folds,
-            (width, by_component),
-            len(folds.whole.mean) // width - 1,
-        )
+        self._folds = folds
+        self._options = (width, by_component)
+        self.lags = len(folds.whole.mean) // width - 1
         ridges, squares = [_Ridge(rest, *self._options) for rest in folds.training], []
         for ridge, held in zip(ridges, self._held(), strict=True):
             squares.append([((held @ m) * m).sum(axis=0) for m in map(ridge.error_map, _PENALTIES)])

@@ -42,7 +42,7 @@ def _equal_counts(counts: np.ndarray, below: int) -> Iterator[tuple[np.ndarray, 
             yield (batch := rows[start : start + size]), firsts[batch, None] + np.arange(count)
 
 
-# %% ../../../nbs/methods/monitoring/reconstruction.ipynb #e1f4448e
+# %% ../../../nbs/methods/monitoring/reconstruction.ipynb #d2493745
 _RIDGE = 1e-4
 _NONE = np.empty(0, np.intp)
 
@@ -59,11 +59,9 @@ def reconstruct(whitening: Whitening, x: np.ndarray) -> Reconstruction:
     if not gaps.any():
         return Reconstruction(x, np.zeros(len(x)), _NONE, _NONE, _NONE)
     (rows, columns), filled = np.divmod(np.flatnonzero(gaps), x.shape[1]), x.copy(order="K")
-    counts, values, variances = (
-        np.bincount(rows, minlength=len(x)),
-        whitening.mean[columns],
-        np.ones(len(rows)),
-    )
+    counts = np.bincount(rows, minlength=len(x))
+    values = whitening.mean[columns]
+    variances = np.ones(len(rows))
     filled[rows, columns] = values
     lost, pulls = (counts >= width) * float(width), _pulls(whitening, filled, rows, columns)
     for batch, own in _equal_counts(counts, width):

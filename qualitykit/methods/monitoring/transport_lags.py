@@ -113,7 +113,7 @@ class _Tamed:
         return found * (self.sizes > 1e-20 * len(series))  # of a constant, only rounding is left
 
 
-# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #b8a62fe8
+# %% ../../../nbs/methods/monitoring/transport_lags.ipynb #735de783
 class _Regression:
     "The regression of `y` on any few of the columns of `candidates`."
 
@@ -127,10 +127,8 @@ class _Regression:
         products = np.array([self._with(column) for column in chosen]).reshape(len(chosen), len(self._sizes))
         root = np.linalg.cholesky(products[:, chosen])
         along = linalg.solve_triangular(root, np.c_[products, self._with_y[chosen]], lower=True)
-        left, unexplained = (
-            self._sizes - (along[:, :-1] ** 2).sum(axis=0),
-            self.y @ self.y - along[:, -1] @ along[:, -1],
-        )
+        left = self._sizes - (along[:, :-1] ** 2).sum(axis=0)
+        unexplained = self.y @ self.y - along[:, -1] @ along[:, -1]
         gains = (self._with_y - along[:, -1] @ along[:, :-1]) ** 2 / np.where(
             left > 1e-7 * self._sizes, left, np.inf
         )

@@ -191,7 +191,7 @@ def earlier_values(
     return np.array([values[link[:length]] for length in lengths]).reshape(len(lengths), n_rows).T
 
 
-# %% ../../../nbs/methods/prediction/chain_links.ipynb #12acb1a7
+# %% ../../../nbs/methods/prediction/chain_links.ipynb #4c826505
 def fit_on_predictions(
     estimator: Any,
     orders: Sequence[Chain],
@@ -205,10 +205,8 @@ def fit_on_predictions(
     models: dict[Chain, Any] = {}
     crossed: dict[Chain, np.ndarray] = {}
     for length in range(1, y.shape[1] + 1):
-        links, needed = (
-            [link for link in links_of(orders) if len(link) == length],
-            folds * (length < y.shape[1]),
-        )
+        links = [link for link in links_of(orders) if len(link) == length]
+        needed = folds * (length < y.shape[1])
         jobs = [
             delayed(_fit_and_cross)(
                 estimator, link, x, earlier_values(link, crossed, len(x)), y[:, link[-1]], needed, *fitting

@@ -111,7 +111,7 @@ class _Sorted:
         return nodes[:count, :3].copy(), numbers[:count].copy()
 
 
-# %% ../../../nbs/methods/prediction/forests.ipynb #7b236553
+# %% ../../../nbs/methods/prediction/forests.ipynb #e0630057
 class Trees(RegressorMixin, BaseEstimator):
     """The mean of `count` trees with `leaf` rows or more in each leaf, whose nodes try a `share` of the inputs.
 
@@ -126,13 +126,11 @@ class Trees(RegressorMixin, BaseEstimator):
         drawn: int | None = None,
         random_state: int | None = None,
     ) -> None:
-        self.count, self.leaf, self.share, self.drawn, self.random_state = (
-            count,
-            leaf,
-            share,
-            drawn,
-            random_state,
-        )
+        self.count = count
+        self.leaf = leaf
+        self.share = share
+        self.drawn = drawn
+        self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
         x, weights = check_array(X, dtype=np.float32, input_name="X"), row_counts(sample_weight, len(y))

@@ -75,7 +75,7 @@ def _first_limits(bounds: np.ndarray, k: int) -> np.ndarray:
     return np.sort(np.fmin(least, np.inf), axis=1)[:, k]
 
 
-# %% ../../../nbs/methods/prediction/neighbours.ipynb #93aafe03
+# %% ../../../nbs/methods/prediction/neighbours.ipynb #1b5ad753
 _TILE, _BLOCK = 4 * _GROUPS, 256
 
 
@@ -117,11 +117,9 @@ class Neighbours:
 
     def nearest(self, z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         "The positions of the `k` nearest other states of each row of `z`, and their distances."
-        near, distances, order = (
-            np.empty((len(z), k), np.intp),
-            np.empty((len(z), k)),
-            np.argsort(z @ self.axis),
-        )
+        near = np.empty((len(z), k), np.intp)
+        distances = np.empty((len(z), k))
+        order = np.argsort(z @ self.axis)
 
         def fill(start: int) -> None:
             rows = order[start : start + _BLOCK]
