@@ -136,7 +136,7 @@ class DriversResult(Result):
         return _tables(self)
 
 
-# %% ../../../nbs/analyses/causes/drivers.ipynb #857758dc
+# %% ../../../nbs/analyses/causes/drivers.ipynb #9b521f71
 @analysis
 def drivers(
     table: pd.DataFrame,
@@ -170,10 +170,8 @@ def drivers(
         raise InputError(
             f"alpha must be from {1 / (permutations + 1):.2g} to {MOST_ALPHA}, not {alpha}. A smaller one needs more permutations."
         )
-    failure, shared = (
-        {"event": event, "above": above, "below": below},
-        {"nominal": nominal, "missing": missing, "lump": lump, "time": time},
-    )
+    failure = {"event": event, "above": above, "below": below}
+    shared = {"nominal": nominal, "missing": missing, "lump": lump, "time": time}
     data = search_table(
         table, target, failure, inputs, max_lag, (permutations, seed), not independent, **shared
     )

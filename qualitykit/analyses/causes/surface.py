@@ -88,13 +88,11 @@ def _group_table(model: SurfaceModel) -> Table:
     )
 
 
-# %% ../../../nbs/analyses/causes/surface.ipynb #f146652a
+# %% ../../../nbs/analyses/causes/surface.ipynb #9968fb1d
 def _headline(model: SurfaceModel, chosen_from: int, adrift: bool) -> str:
     target, variables = model.data.target, model.design.variables
-    what, used = (
-        target.event or f"'{target.name}'",
-        {factor.position for term in model.design.terms for factor in term.factors},
-    )
+    what = target.event or f"'{target.name}'"
+    used = {factor.position for term in model.design.terms for factor in term.factors}
     if not used:
         effect = (
             f"an effect on {what} that can be told from drift"

@@ -53,7 +53,7 @@ def agreement_chart(model: SurfaceModel) -> Chart:
     )
 
 
-# %% ../../../nbs/analyses/causes/surface_charts.ipynb #cbf290d8
+# %% ../../../nbs/analyses/causes/surface_charts.ipynb #ee2f3223
 _GRID = 60
 
 
@@ -90,10 +90,8 @@ def contour_chart(model: SurfaceModel, profile: Profile, plotted: Sequence[Hasha
             [*marked(places[0], model.data.y, sample.rows, None), fit],
         )
     x, y = (np.linspace(*entry.span, _GRID) for entry in inputs)
-    positions, grid = (
-        [sample.design.names.index(name) for name in plotted[:2]],
-        np.dstack(np.meshgrid(x, y)).reshape(-1, 2),
-    )
+    positions = [sample.design.names.index(name) for name in plotted[:2]]
+    grid = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
     heights = model.scorer.band(list(varied(profile.encoded, positions, grid).T), single=False)[0].reshape(
         _GRID, _GRID
     )

@@ -90,14 +90,12 @@ class Expanded:
         return grow_tree(data, 2, 2 * leaf, leaf, False, stop=weaker)
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #af4119bd
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #a7888c11
 def _second_order(design: Design, n_rows: int) -> Design:
     paired = [variable.name for variable in design.variables if len(variable.levels) <= 2]
     squares = [(variable.name,) * 2 for variable in design.variables if not variable.levels]
-    count, most = (
-        len(design.terms) + len(squares) + len(paired) * (len(paired) - 1) // 2,
-        min(n_rows - 3, MAX_SURFACE_TERMS),
-    )
+    count = len(design.terms) + len(squares) + len(paired) * (len(paired) - 1) // 2
+    most = min(n_rows - 3, MAX_SURFACE_TERMS)
     if count > most:
         raise InputError(
             f"A second-order model of {counted(len(design.variables), 'input')} has {counted(count, 'term')}, and "
@@ -122,7 +120,7 @@ def expand(
     return Expanded(sample, target, y, x[:, np.r_[True, kept]] if aliased else x, aliased)
 
 
-# %% ../../../nbs/analyses/causes/surface_model.ipynb #1c891a91
+# %% ../../../nbs/analyses/causes/surface_model.ipynb #9e68c037
 def _drift(y: np.ndarray, x: Any, errors: np.ndarray, clocked: bool) -> ErrorDrift | None:
     if errors.std() < 1e-7 * y.std() or (memory(errors) is None and memory(y) is None):
         return None
@@ -135,10 +133,8 @@ def _full_model(data: Expanded, timed: bool) -> FullModel:
     errors = data.y - data.y.mean()
     errors -= data.x @ (root @ data.triangle[:-1, -1])
     blocks = [(), *(tuple(factor.position for factor in term.factors) for term in data.sample.design.terms)]
-    uneven, drift = (
-        uneven_pulls(data.x, errors, root @ root.T),
-        _drift(data.y, data.x, errors, True) if timed else None,
-    )
+    uneven = uneven_pulls(data.x, errors, root @ root.T)
+    drift = _drift(data.y, data.x, errors, True) if timed else None
     return FullModel(data.triangle, len(errors), blocks, uneven, drift.pulls if drift else None)
 
 

@@ -55,7 +55,7 @@ def _node_text(rules: Rules, node: int, top: int, folded: bool) -> tuple[str, st
     return _rule_text(rules, node), facts + " ▸" * folded
 
 
-# %% ../../../nbs/analyses/causes/tree_chart.ipynb #d9ce4641
+# %% ../../../nbs/analyses/causes/tree_chart.ipynb #6368f39e
 def _drawing(
     rules: Rules, shown: set[int], grown: set[int], kept: set[int], top: int = 1, selected: int = 0
 ) -> Chart:
@@ -64,10 +64,8 @@ def _drawing(
     numbers = np.array(list(lines))
     depth = np.array([node.bit_length() - top.bit_length() for node in lines])
     right = _ROOT_WIDTH + depth * (_WIDTH + _GAP) + 0.0
-    left, y = (
-        right - np.where(depth, _WIDTH, _ROOT_WIDTH),
-        -_LINE * np.array(list(lines.values()), dtype=float),
-    )
+    left = right - np.where(depth, _WIDTH, _ROOT_WIDTH)
+    y = -_LINE * np.array(list(lines.values()), dtype=float)
     real = np.array([node == 1 or node // 2 in kept for node in lines])
     means = np.array([rules.nodes[node].mean for node in lines])
     every_mean = [

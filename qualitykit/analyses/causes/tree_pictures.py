@@ -22,17 +22,15 @@ from ..history_axes import input_axis, marked, run_layers, time_axis
 from .tree_model import TreeModel
 
 
-# %% ../../../nbs/analyses/causes/tree_pictures.ipynb #4fb3d84d
+# %% ../../../nbs/analyses/causes/tree_pictures.ipynb #074d591f
 def cut_curve(model: TreeModel, node: int, name: Hashable) -> pd.Series:
     "The share of the variation at `node` that each cut of an input explains."
     if name not in (names := model.data.sample.design.names):
         raise InputError(f"The tree has no input {name!r}. It has {listed(names, 8)}.")
     rows, column = model.rows_at(node), names.index(name)
-    x, y, levels = (
-        model.data.inputs.values[column][rows],
-        model.data.y[rows],
-        model.rules.variables[column].levels,
-    )
+    x = model.data.inputs.values[column][rows]
+    y = model.data.y[rows]
+    levels = model.rules.variables[column].levels
     if levels:
         ranked = pd.Series(y).groupby(x).mean().sort_values(kind="stable").index
         x = np.where(np.isnan(x), np.nan, ranked.get_indexer(pd.Index(x)))
@@ -46,10 +44,8 @@ def cut_chart(model: TreeModel, node: int) -> Chart:
     split = model.grower.nodes[node].split if node in model.grown else None
     variable = model.rules.variables[split.column if split else int(model.rivals_at(node).gains[0].argmax())]
     curve, axis = cut_curve(model, node, variable.name), input_axis(variable, np.zeros(0))[0]
-    at, shares = (
-        np.arange(len(curve), dtype=float) if variable.levels else curve.index.to_numpy(float),
-        curve.to_numpy(),
-    )
+    at = np.arange(len(curve), dtype=float) if variable.levels else curve.index.to_numpy(float)
+    shares = curve.to_numpy()
     if variable.levels:
         ticks = {float(i): shortened(curve.index[i], 8) for i in range(0, len(at), len(at) // 8 + 1)}
         axis = Axis(f"{axis.label}, by rising mean: cut after", ticks=ticks)

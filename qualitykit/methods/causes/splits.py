@@ -22,7 +22,7 @@ def gain(n_left: float, sum_left: float, n: float, total: float) -> float:
     return excess * excess / (n_left * (n - n_left) * n)
 
 
-# %% ../../../nbs/methods/causes/splits.ipynb #00040701
+# %% ../../../nbs/methods/causes/splits.ipynb #05f07c34
 @compiled
 def best_cuts(
     values: np.ndarray,
@@ -47,13 +47,11 @@ def best_cuts(
     state[:, 1] /= state[:, 0]
     for row in order:
         node = node_of[row]
-        n, mean, n_left, excess, bar = (
-            state[node, 0],
-            state[node, 1],
-            state[node, 2],
-            state[node, 3],
-            state[node, 4],
-        )
+        n = state[node, 0]
+        mean = state[node, 1]
+        n_left = state[node, 2]
+        excess = state[node, 3]
+        bar = state[node, 4]
         # The gain is excess² n / (n_left n_right). Few cuts beat the record, so the rest are spared the division.
         beats = excess * excess * n > bar * (n_left * (n - n_left))
         if beats and min_leaf <= n_left <= n - min_leaf and values[row] > values[last[node]]:
