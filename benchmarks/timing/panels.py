@@ -156,11 +156,8 @@ def redraw(name, table, value):
 
 @lru_cache(2)
 def opened(name, n):
-    panel = (
-        getattr(qk, name)(mill(n), **PANELS[name][2], **QUICKER.get(name, {}) if n > 100_000 else {})
-        .panel()
-        .wait()
-    )
+    options = PANELS[name][2] | (QUICKER.get(name, {}) if n > 100_000 else {})
+    panel = getattr(qk, name)(mill(n), **options).panel().wait()
     panel.turn_to(PAGES.get(name))
     return panel.wait()
 
