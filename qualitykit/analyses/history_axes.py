@@ -69,7 +69,7 @@ def input_axis(variable: Variable, values: np.ndarray) -> tuple[Axis, np.ndarray
     return column_axis(Column(variable.name, role, values, variable.levels, unit=variable.unit))
 
 
-# %% ../../nbs/analyses/history_axes.ipynb #7362541c
+# %% ../../nbs/analyses/history_axes.ipynb #cfe9ac5d
 def marked(x: np.ndarray, y: np.ndarray, rows: np.ndarray, marks: np.ndarray | Groups | None) -> list[Layer]:
     "Points for the `rows` that have both values. `marks` says which failed, or gives their groups."
     shown = ~(np.isnan(x) | np.isnan(y))
@@ -79,6 +79,8 @@ def marked(x: np.ndarray, y: np.ndarray, rows: np.ndarray, marks: np.ndarray | G
             Points(x[passed], y[passed], rows=rows[passed], name="pass"),
             Points(x[failed], y[failed], rows=rows[failed], name="fail", role="alarm"),
         ]
+    if shown.all():
+        return [Points(x, y, rows=rows, groups=marks)]
     groups = marks and replace(marks, codes=marks.codes[shown])
     return [Points(x[shown], y[shown], rows=rows[shown], groups=groups)]
 

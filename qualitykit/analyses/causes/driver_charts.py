@@ -10,7 +10,6 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ...core.charts import Axis, Boxes, Chart, Layer, Line, Points, Role, named_rows
 from ...core.wording import shortened
@@ -39,22 +38,31 @@ def ranking_chart(verdicts: Verdicts, chance_r2: float) -> Chart:
     return Chart(f"The leading {len(top)} of {len(verdicts.terms):,} signals", axis, rows, layers)
 
 
-# %% ../../../nbs/analyses/causes/driver_charts.ipynb #6ae671cc
+# %% ../../../nbs/analyses/causes/driver_charts.ipynb #a5703dd8
 def _label(verdicts: Verdicts, name: Hashable) -> str:
     lag = verdicts.terms["lag"].to_dict()[name]
     return shortened(name, 24) + f", lag {lag}" * bool(lag)
+
+
+def _means_by_part(x: np.ndarray, y: np.ndarray, nominal: bool) -> tuple[np.ndarray, np.ndarray]:
+    "The means of `x` and `y` in each level, or in each of up to ten parts with about as many rows."
+    if (gaps := np.isnan(x)).any():
+        x, y = x[~gaps], y[~gaps]
+    if nominal or not len(x):
+        parts = x.astype(np.intp)
+    else:
+        shares = np.linspace(0, 1, np.clip(len(x) // 12, 3, 10) + 1)[1:-1]
+        edges = np.quantile(x[:: len(x) // 20_000 + 1], shares)
+        parts = (x > edges[:, None]).sum(axis=0, dtype=np.int8).astype(np.intp)  # quicker than a search
+    counts, xs, ys = (np.bincount(parts, weights) for weights in (None, x, y))
+    return xs[counts > 0] / counts[counts > 0], ys[counts > 0] / counts[counts > 0]
 
 
 def effect_chart(verdicts: Verdicts, name: Hashable) -> Chart:
     "The target against one signal."
     (variable, x), data = verdicts.values_of(name), verdicts.data
     axis, places = input_axis(variable, x)
-    parts = (
-        x
-        if variable.levels
-        else np.ceil(pd.Series(x).rank(pct=True).to_numpy() * np.clip(len(x) // 12, 3, 10))
-    )
-    at, means = pd.DataFrame({"x": x, "y": data.y}).groupby(parts).mean().to_numpy().T
+    at, means = _means_by_part(x, data.y, bool(variable.levels))
     label = "failure rate" if data.target.event else "mean"
     layers = marked(places, data.y, data.sample.rows, data.y if data.target.event else None)
     layers.append((Points if variable.levels else Line)(at, means, role="fit", name=label))

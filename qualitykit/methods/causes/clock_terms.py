@@ -159,7 +159,7 @@ class Clock:
             yield from _steps(plain)
 
 
-# %% ../../../nbs/methods/causes/clock_terms.ipynb #6c94a03a
+# %% ../../../nbs/methods/causes/clock_terms.ipynb #663b78ac
 def _judged(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: list[ClockTerm]
 ) -> Iterator[ClockTerm]:
@@ -183,7 +183,7 @@ def _best_term(
     catalogue: Catalogue, target: np.ndarray, known: np.ndarray, offered: Iterator[ClockTerm]
 ) -> ClockTerm | None:
     # A long history has room for few proposals at a time, though enough to outweigh the known columns.
-    batches = iter(lambda: list(islice(offered, max(2**13 // len(target), len(known) // 2, 4))), [])
+    batches = iter(lambda: list(islice(offered, max(2**10 // len(target), len(known) // 4, 3))), [])
     judged = (term for batch in batches for term in _judged(catalogue, target, known, batch))
     return max((term for term in judged if term.margin > 0), key=lambda term: term.margin, default=None)
 

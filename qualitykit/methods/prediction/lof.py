@@ -16,7 +16,7 @@ from ...core.blocks import fill_blocks
 from ..settings.familiarity import spread_rows
 from .neighbours import Neighbours
 
-# %% ../../../nbs/methods/prediction/lof.ipynb #7132cfba
+# %% ../../../nbs/methods/prediction/lof.ipynb #312e2cf7
 _LEAST_RADIUS = 0.01
 _MOST_STATES = 20_000
 
@@ -43,17 +43,23 @@ class Lof:
         return self.factors(*self._search.nearest(z, self.k)) if self.k else np.ones(len(z))
 
 
-def fit_lof(z: np.ndarray, k: int) -> tuple[Lof, np.ndarray]:
-    "The LOF of rows `z`, whose columns have unit variance, and their own scores. A long history is thinned evenly."
+def _distinct(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "The distinct rows in the order of their first appearance, and which of them each row is."
     as_bytes = np.add(z, 0.0, order="C").view(f"V{8 * z.shape[1]}").ravel()  # -0 becomes 0
     firsts, groups = np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
-    distinct, state_of = z[np.sort(firsts)], np.argsort(np.argsort(firsts))[groups]
+    return z[np.sort(firsts)], np.argsort(np.argsort(firsts))[groups]
+
+
+def fit_lof(z: np.ndarray, k: int) -> tuple[Lof, np.ndarray]:
+    "The LOF of rows `z`, whose columns have unit variance, and their own scores. A long history is thinned evenly."
+    distinct, state_of = _distinct(z)
     if len(distinct) == 1:
         return Lof(distinct, 0, np.ones(1), np.ones(1)), np.ones(len(z))
     kept = spread_rows(len(distinct), _MOST_STATES)
-    near, distances = Neighbours(distinct[kept]).nearest(distinct, min(k, len(kept) - 1))
+    states = distinct if len(kept) == len(distinct) else distinct[kept]
+    near, distances = Neighbours(states).nearest(distinct, min(k, len(kept) - 1))
     radii = np.maximum(distances[kept, -1], _LEAST_RADIUS)
-    lof = Lof(distinct[kept], near.shape[1], radii, np.maximum(distances, radii[near])[kept].mean(axis=1))
+    lof = Lof(states, near.shape[1], radii, np.maximum(distances, radii[near])[kept].mean(axis=1))
     return lof, lof.factors(near, distances)[state_of]
 
 

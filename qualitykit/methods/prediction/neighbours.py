@@ -75,7 +75,7 @@ def _first_limits(bounds: np.ndarray, k: int) -> np.ndarray:
     return np.sort(np.fmin(least, np.inf), axis=1)[:, k]
 
 
-# %% ../../../nbs/methods/prediction/neighbours.ipynb #1b5ad753
+# %% ../../../nbs/methods/prediction/neighbours.ipynb #e0faadea
 _TILE, _BLOCK = 4 * _GROUPS, 256
 
 
@@ -89,14 +89,16 @@ class Neighbours:
             self.axis = (centred @ self.axis) @ centred
             self.axis /= np.linalg.norm(self.axis)
         self.names = np.argsort(centred @ self.axis)
-        self.states, centred = np.ascontiguousarray(states[self.names]), centred[self.names]
+        self.states = np.ascontiguousarray(states[self.names])
+        np.subtract(self.states, self.center, out=centred)
         along, self.squares = centred @ self.axis, np.einsum("ij,ij->i", centred, centred)
         self.lows, self.highs = along[::_TILE, None], np.r_[along[_TILE - 1 : -1 : _TILE], along[-1]][:, None]
         # Padding fills the last tile. Its bounds are NaN, which passes no limit.
         self.factors = np.full(
             (len(states) + -len(states) % _GROUPS, states.shape[1] + 1), np.nan, np.float32
         )
-        self.factors[: len(states)] = np.c_[-2 * centred, (1 - self.slack) * self.squares]
+        np.multiply(centred, -2, out=self.factors[: len(states), :-1])
+        self.factors[: len(states), -1] = (1 - self.slack) * self.squares
 
     def _block(self, z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         centred = z - self.center
