@@ -187,7 +187,7 @@ def _profiler(result: SoftSensorResult) -> Profiler:
     )
 
 
-# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #5a263292
+# %% ../../../nbs/analyses/monitoring/soft_sensor.ipynb #75b3bcf8
 def _charts(result: SoftSensorResult) -> Mapping[str, Chart]:
     record, trial, shown = result.record, result.trial, result.shown
     name, search, (fit, k) = record.targets[shown], trial.chosen.fitted.search, trial.chosen.fit_of(shown)
@@ -205,7 +205,7 @@ def _charts(result: SoftSensorResult) -> Mapping[str, Chart]:
         scores=lambda: draw.target_scores(
             tabulate.scores_in(fit, 2), record.y[fit.group.rows, shown], record.sample.rows[fit.group.rows]
         ),
-        effects=lambda: draw.largest_bars("Effects", "Per standard deviation of the input", names, effects),
+        effects=lambda: draw.largest_bars("Effects", "Per SD, or per level", names, effects),
         vip=lambda: draw.largest_bars("Importance", "VIP", names, result.vip.to_numpy()),
         lags=lambda: draw.lag_chart(result.lag_intervals, search.found.evidence, int(search.last.max())),
     )
