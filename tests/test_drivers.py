@@ -34,10 +34,10 @@ def test_a_lens_is_generalised_least_squares():
 
 @pytest.mark.parametrize("pass_fail", [False, True])
 def test_unrelated_random_walks_are_drift_and_not_drivers(pass_fail):
-    tables = [series(seed, memory=1) for seed in range(10)]
+    tables = [series(seed, memory=1) for seed in range(20)]
     results = [search(x.drop(columns=0), x[0] > x[0].median() if pass_fail else x[0]) for x in tables]
-    assert sum(bool(confirmed(result)) for result in results) <= 1
-    assert sum(result.summary["drift"] > 0 for result in results) >= 9
+    assert sum(bool(confirmed(result)) for result in results) <= 2
+    assert sum(result.summary["drift"] > 0 for result in results) >= 18
     assert all(result.summary["chance_r2"] > 2 * result.summary["chance_r2_shuffled"] for result in results)
 
 
@@ -73,11 +73,11 @@ def test_a_slow_driver_under_fresh_noise_is_found():
 
 def test_a_slow_driver_is_found_though_the_clock_could_explain_its_drift():
     results = []
-    for seed in range(10):
+    for seed in range(16):
         table = series(seed, memory=1)
         results.append(search(table, table[3] + series(100 + seed, memory=0)[0]))
     clocked = [result for result in results if result.verdicts.round_of(3).terms]
-    assert len(clocked) >= 4 and sum(3 in confirmed(result) for result in clocked) >= len(clocked) - 1
+    assert len(clocked) >= 6 and sum(3 in confirmed(result) for result in clocked) >= len(clocked) - 1
 
 
 def test_a_signal_that_copies_a_faint_step_with_the_trend_and_cycle_is_drift():

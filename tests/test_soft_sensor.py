@@ -90,12 +90,12 @@ def test_the_equation_reproduces_score(options):
 
 def test_no_skill_is_claimed_for_unrelated_drifting_series():
     rng, identified = np.random.default_rng(0), 0
-    for run in range(10):
+    for run in range(20):
         table = pd.DataFrame(rng.normal(size=(400, 9)).cumsum(axis=0), columns=[*"abcdefghy"])
         result = qk.soft_sensor(table, "y", max_lag=10 * (run % 2))
         assert "does not beat" in result.findings[0]
         identified += (result.lag_intervals["verdict"] == "identified").any()
-    assert identified <= 1
+    assert identified <= 2
 
 
 @pytest.mark.parametrize("options", [{}, {"every": 10}, {"drift": 0.98}])
