@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["without_inputs", "Targets", "ShownTarget", "lump_slider", "Offer", "TargetControl"]
 
-# %% ../../nbs/panels/column_controls.ipynb #3075ad90
+# %% ../../nbs/panels/column_controls.ipynb #d3456283
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -19,6 +19,7 @@ from ..data.inputs import Objection, why_unusable
 from ..data.targets import has_two_values, usual_event
 from .controls import Choice, Control, Dial, Several, Slider, set_choices
 from .picker import Picker, forgetting
+from .questions import FAILURE
 
 
 # %% ../../nbs/panels/column_controls.ipynb #219dcd5c
@@ -114,7 +115,7 @@ def _ways_to_fail(table: pd.DataFrame, column: Column, pass_fail: bool) -> tuple
     return sides if pass_fail else {("", None): "as a number", **sides}, None
 
 
-# %% ../../nbs/panels/column_controls.ipynb #ba6544a1
+# %% ../../nbs/panels/column_controls.ipynb #3dacd7a2
 class TargetControl(Control):
     "The target and what counts as its failure. Unless `pass_fail`, a number may also be taken as it is."
 
@@ -145,10 +146,10 @@ class TargetControl(Control):
     def _new_failure(self) -> dict[str, Any]:
         option, level = self.failure.value
         value = starting_limit(self._column(), option) if option in ("above", "below") else level
-        return {"event": None, "above": None, "below": None} | ({option: value} if option else {})
+        return dict.fromkeys(FAILURE) | ({option: value} if option else {})
 
     def follow(self, call: Call) -> None:
-        definition = tuple(call[option] for option in ("target", "event", "above", "below"))
+        definition = tuple(call[option] for option in ("target", *FAILURE))
         if self._shown == definition:
             return
         if not self._shown or self._shown[0] != call["target"]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["CardView", "CardsPage", "panel", "start"]
 
-# %% ../../nbs/panels/explore.ipynb #b6f2be39
+# %% ../../nbs/panels/explore.ipynb #3aca5088
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from .controls import risk_choice
 from .live_chart import LiveChart
 from .pages import Page
 from .panel import Panel
+from .questions import FAILURE
 from .style import PAGE_HEIGHT
 
 # %% ../../nbs/panels/explore.ipynb #83323345
@@ -74,11 +75,11 @@ class CardsPage(Page):
         self._list.children = [*(self.views[name] for name in cards), self._small_print]
 
 
-# %% ../../nbs/panels/explore.ipynb #503d1407
+# %% ../../nbs/panels/explore.ipynb #5b540ba1
 def panel(call: Call) -> Panel:
     "The live panel of a call of `qk.explore`."
     if call["target"] is None:
-        failure = {option: call[option] for option in ("event", "above", "below")}
+        failure = {option: call[option] for option in FAILURE}
         call = call.but(**start(open_table(call.table, None, failure, call["nominal"])))
     offer = Offer(call)
     controls = [

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["panel", "start"]
 
-# %% ../../nbs/panels/surface.ipynb #776e4b13
+# %% ../../nbs/panels/surface.ipynb #b3865946
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,13 @@ from .controls import Choice, Several, Switch, risk_choice
 from .pages import Slot
 from .panel import Panel
 from .profiler import PROFILER_PAGES
+from .questions import FAILURE
 
 
-# %% ../../nbs/panels/surface.ipynb #07b4ad1a
+# %% ../../nbs/panels/surface.ipynb #31c08c49
 class _Target(Choice):
     def options(self, value: Any) -> dict[str, Any]:
-        cleared = dict.fromkeys(("event", "above", "below", "contour", "keep"))
+        cleared = dict.fromkeys((*FAILURE, "contour", "keep"))
         return {"target": value} | without_inputs(self.call, value) | cleared
 
 
