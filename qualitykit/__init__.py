@@ -14,9 +14,11 @@ __all__ = [
     "compare_charts",
     "control_chart",
     "datasets",
-    "drivers",
     "distribution",
+    "drivers",
+    "explore",
     "ledger",
+    "load",
     "logistic",
     "machines",
     "mca",
@@ -26,15 +28,13 @@ __all__ = [
     "pca",
     "predict_quality",
     "read",
+    "relearn",
+    "report",
     "soft_sensor",
     "surface",
     "units",
-    "workbench",
-    "explore",
-    "report",
-    "load",
     "watch",
-    "relearn",
+    "workbench",
 ]
 
 # %% ../nbs/package.ipynb #90186188
@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from qualitykit.panels.workbench import workbench as workbench
     from qualitykit.reading.table import read as read
 
-# %% ../nbs/package.ipynb #1777a196
+# %% ../nbs/package.ipynb #ca17ba50
 _all_ = [
     "ChainEnsemble",
     "InputError",
@@ -86,9 +86,11 @@ _all_ = [
     "compare_charts",
     "control_chart",
     "datasets",
-    "drivers",
     "distribution",
+    "drivers",
+    "explore",
     "ledger",
+    "load",
     "logistic",
     "machines",
     "mca",
@@ -98,17 +100,16 @@ _all_ = [
     "pca",
     "predict_quality",
     "read",
+    "relearn",
+    "report",
     "soft_sensor",
     "surface",
     "units",
-    "workbench",
-    "explore",
-    "report",
-    "load",
     "watch",
-    "relearn",
+    "workbench",
 ]
 
+# %% ../nbs/package.ipynb #8b8fe473
 _HOMES = {
     "ChainEnsemble": "methods.prediction.chains",
     "InputError": "core.errors",
@@ -121,7 +122,9 @@ _HOMES = {
     "control_chart": "analyses.control.control_chart",
     "distribution": "core.distributions",
     "drivers": "analyses.causes.drivers",
+    "explore": "analyses.first_look.explore",
     "ledger": "data.ledger",
+    "load": "output.saving",
     "logistic": "analyses.failures.logistic",
     "machines": "analyses.failures.machines",
     "mca": "analyses.patterns.mca",
@@ -131,18 +134,17 @@ _HOMES = {
     "pca": "analyses.patterns.pca",
     "predict_quality": "analyses.prediction.predict_quality",
     "read": "reading.table",
+    "relearn": "floor.relearning",
+    "report": "output.report",
     "soft_sensor": "analyses.monitoring.soft_sensor",
     "surface": "analyses.causes.surface",
     "units": "data.ledger",
-    "workbench": "panels.workbench",
-    "explore": "analyses.first_look.explore",
-    "report": "output.report",
-    "load": "output.saving",
     "watch": "floor.watching",
-    "relearn": "floor.relearning",
+    "workbench": "panels.workbench",
 }
 
 
+# %% ../nbs/package.ipynb #bd61701a
 def __getattr__(name: str) -> Any:
     if name == "datasets":
         return import_module("qualitykit.datasets")
